@@ -1,0 +1,1 @@
+"""Speed and validation evidence. `python -m benchmarks --help` says how to run it."""

@@ -1,0 +1,38 @@
+"""Regenerate an evidence page: `python -m benchmarks speed`, or `python -m benchmarks validation [PART ...]`."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import re
+from pathlib import Path
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+
+
+def replace_section(page: Path, part: str, body: str) -> None:
+    """Put a part's Markdown between its markers, leaving the rest of the page as it is."""
+    opening, closing = f"<!-- {part} -->", f"<!-- end {part} -->"
+    section = f"{opening}\n{body.strip()}\n{closing}"
+    text = page.read_text(encoding="utf-8")
+    text, found = re.subn(f"{opening}.*?{closing}", lambda _: section, text, flags=re.DOTALL)
+    page.write_text(text if found else f"{text}\n{section}\n", encoding="utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("page", choices=["speed", "validation"])
+    parser.add_argument("parts", nargs="*", help="modules of benchmarks/PAGE; all of them by default")
+    arguments = parser.parse_args()
+    # One thread for the product and for every peer, set before any of them loads.
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "RAYON_NUM_THREADS"):
+        os.environ[variable] = "1"
+    package = importlib.import_module(f"benchmarks.{arguments.page}")
+    for part in arguments.parts or [module.name for module in pkgutil.iter_modules(package.__path__)]:
+        body = importlib.import_module(f"{package.__name__}.{part}").section()
+        print(body, flush=True)
+        replace_section(DOCS / f"{arguments.page}.md", part, body)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Each module times one part of the product beside its peers, and gives its section of docs/speed.md."""

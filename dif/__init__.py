@@ -1,0 +1,1 @@
+"""Differential item functioning: mixed-logit models, their comparison, and screening."""

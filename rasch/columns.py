@@ -1,0 +1,134 @@
+"""Reading a DataFrame's columns as numbers or as categories, by one rule for every method."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rasch.arrays import Floats, Ints
+from rasch.errors import DataError, counted, listing, suggestion
+
+VALUE_LABELS = "value_labels"
+"""The key in `DataFrame.attrs` of a mapping from column to code to label."""
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """A column as numbered levels. Only levels that occur are listed; a missing value has code -1."""
+
+    codes: Ints
+    levels: tuple[str, ...]
+    values: tuple[Any, ...]
+    """What stands in the column for each level: the same text, or the code behind a label."""
+
+    def find(self, level: object, column: str) -> int:
+        """The position of a level, given by its name or by its code."""
+        for names in (self.levels, [level_name(value) for value in self.values]):
+            if level_name(level) in names:
+                return names.index(level_name(level))
+        raise DataError(f"Column {column!r} has no level {level!r}. {suggestion(level, self.levels)}")
+
+
+def as_names(names: str | Iterable[str] | None) -> list[str]:
+    """One column name, several or none, as a list."""
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else list(names)
+
+
+def require_columns(data: pd.DataFrame, names: Iterable[str]) -> None:
+    """Refuse a name that matches no column, or more than one."""
+    if not isinstance(data, pd.DataFrame):
+        raise DataError(f"The data must be a pandas DataFrame, not {type(data).__name__}.")
+    present = Counter(data.columns)
+    for name in names:
+        if present[name] == 0:
+            raise DataError(f"The data have no column {name!r}. {suggestion(name, data.columns)}")
+        if present[name] > 1:
+            raise DataError(f"The data have {present[name]} columns named {name!r}. Rename all but one.")
+
+
+def value_labels(data: pd.DataFrame, column: str) -> Mapping[Any, str]:
+    labels: Mapping[Any, str] = data.attrs.get(VALUE_LABELS, {}).get(column, {})
+    return labels
+
+
+def level_name(value: object) -> str:
+    """A value as the name of a level: 2.0 is "2"."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def is_category(data: pd.DataFrame, column: str, categorical: Collection[str] = ()) -> bool:
+    """Text, a column whose every value has a label, or one that the user declared.
+
+    A label on some values only, such as "89 or older" on an age, leaves a column numeric.
+    """
+    values = data[column]
+    if column in categorical or isinstance(values.dtype, pd.CategoricalDtype):
+        return True
+    if not pd.api.types.is_numeric_dtype(values):
+        held = pd.api.types.infer_dtype(values)
+        return held not in ("integer", "floating", "mixed-integer-float", "boolean", "decimal")
+    labels = value_labels(data, column)
+    return bool(labels) and all(value in labels for value in values.dropna().unique())
+
+
+def categories(data: pd.DataFrame, column: str) -> Categories:
+    """A column's levels, in the order of a pandas category, of the codes, or of the alphabet."""
+    codes, found = pd.factorize(data[column], sort=True)
+    labels = value_labels(data, column)
+    values = found.tolist()
+    levels = [str(labels.get(value, level_name(value))) for value in values]
+    shared = Counter(levels)
+    if labels:  # distinct codes that share a label stay distinct
+        levels = [
+            f"{level} ({level_name(value)})" if shared[level] > 1 else level
+            for level, value in zip(levels, values, strict=True)
+        ]
+    _refuse_respellings(column, levels, codes)
+    blank = np.array([not level.strip() for level in levels], dtype=bool)
+    if blank.any():
+        renumbered = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)
+        kept = np.flatnonzero(~blank)
+        return Categories(renumbered[codes], tuple(levels[k] for k in kept), tuple(values[k] for k in kept))
+    return Categories(codes, tuple(levels), tuple(values))
+
+
+def _refuse_respellings(column: str, levels: list[str], codes: Ints) -> None:
+    first: dict[str, int] = {}
+    for position, level in enumerate(levels):
+        folded = " ".join(level.casefold().split())
+        other = first.setdefault(folded, position)
+        if folded and other != position:
+            both = [f"{levels[k]!r} ({counted(int((codes == k).sum()), 'row')})" for k in (other, position)]
+            raise DataError(f"Column {column!r} spells one value two ways: {both[0]} and {both[1]}. Use one spelling.")
+
+
+def numbers(data: pd.DataFrame, column: str) -> Floats:
+    """A column as floats, NaN where it is missing. Text and infinities are refused."""
+    values = data[column]
+    if not pd.api.types.is_numeric_dtype(values):
+        held = values.astype(object)
+        values = pd.to_numeric(held, errors="coerce")
+        text = held[values.isna() & held.notna()]
+        text = text[text.astype(str).str.strip() != ""]
+        if len(text):
+            raise DataError(f"Column {column!r} must hold numbers, but has {value_counts(text)}. Recode them.")
+    floats = values.to_numpy(dtype=np.float64, na_value=np.nan)
+    if n_infinite := int(np.isinf(floats).sum()):
+        raise DataError(f"Column {column!r} is infinite in {counted(n_infinite, 'row')}. Correct or blank them.")
+    return floats
+
+
+def value_counts(values: Any) -> str:
+    """Offending values for a message: "8 (16 rows), 'n/a' (1 row)"."""
+    counts = pd.Series(values).value_counts()
+    return listing(
+        f"{repr(value) if isinstance(value, str) else level_name(value)} ({counted(count, 'row')})"
+        for value, count in counts.items()
+    )

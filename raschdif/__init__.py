@@ -1,0 +1,1 @@
+"""The front door: survey files, study files, tables, plots and reports."""
