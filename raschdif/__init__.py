@@ -1,1 +1,65 @@
-"""The front door: survey files, study files, tables, plots and reports."""
+"""The front door: survey files, study files, tables, plots and reports.
+
+Each name is imported when it is first used, so that the command line starts quickly and the `experiments` extra
+stays optional.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rasch.errors import DataError
+    from raschdif import endorsement, heterogeneity
+    from raschdif.exhibits import figures, tables
+    from raschdif.files.reading import read
+    from raschdif.progress import progress_bar
+    from raschdif.section import Appendix, Figure, Section
+    from raschdif.study.record import load_results
+    from raschdif.study.running import run
+    from raschdif.table import Table
+
+__all__ = [
+    "Appendix",
+    "DataError",
+    "Figure",
+    "Section",
+    "Table",
+    "endorsement",
+    "figures",
+    "heterogeneity",
+    "load_results",
+    "progress_bar",
+    "read",
+    "run",
+    "tables",
+]
+
+_HOMES = {
+    "Appendix": "raschdif.section",
+    "DataError": "rasch.errors",
+    "Figure": "raschdif.section",
+    "Section": "raschdif.section",
+    "Table": "raschdif.table",
+    "figures": "raschdif.exhibits",
+    "load_results": "raschdif.study.record",
+    "progress_bar": "raschdif.progress",
+    "read": "raschdif.files.reading",
+    "run": "raschdif.study.running",
+    "tables": "raschdif.exhibits",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    if name in __all__:
+        return importlib.import_module(f"raschdif.{name}")
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version("raschdif")
+    raise AttributeError(f"module 'raschdif' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Study files: their settings, the recodes, the run, and its outputs."""
