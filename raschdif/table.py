@@ -67,9 +67,9 @@ def joined(pieces: Sequence[Text], separator: str = " ") -> Rich:
 
 @dataclass(frozen=True)
 class Marked:
-    """A number with significance stars or a note's letter after it."""
+    """A number or a label with significance stars or a note's letter after it."""
 
-    value: float
+    value: float | Text
     mark: str
 
 
@@ -143,7 +143,7 @@ class Table:
         values = [value for row in self.body for cell in row if (value := number_in(cell)) is not None]
         signs = ["n.e. = not estimable."] * any(map(math.isnan, values))
         signs += ["∞ = the data set no finite limit to this value."] * any(map(math.isinf, values))
-        return list(dict.fromkeys([*self.notes, *([" ".join(signs)] if signs else [])]))
+        return list(dict.fromkeys([*filter(None, self.notes), *([" ".join(signs)] if signs else [])]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table in the format that the path ends in: .txt, .md, .tex, .html, .docx, .xlsx or .csv."""

@@ -1,8 +1,10 @@
 """Figures as PDF, SVG and PNG, drawn without pyplot and without changing matplotlib's settings."""
 
 import io
+import warnings
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from raschdif.section import Figure
 
@@ -34,6 +36,8 @@ _SETTINGS: dict[str, Any] = {
     "svg.hashsalt": "raschdif",  # otherwise the ids are random
 }
 _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_IMAGES: WeakKeyDictionary[Figure, dict[str, bytes]] = WeakKeyDictionary()
+"""Several documents hold the same image, which is drawn once."""
 
 
 def _style() -> AbstractContextManager[None]:
@@ -42,20 +46,28 @@ def _style() -> AbstractContextManager[None]:
     return style.context(["default", _SETTINGS])
 
 
-def drawn(figure: Figure) -> "Canvas":
+def drawn(figure: Figure, *, viewer_has_fonts: bool = False) -> "Canvas":
     from matplotlib.figure import Figure as Canvas
+
+    from raschdif.render.glyphs import find_glyphs
 
     with _style():
         canvas = Canvas(figsize=figure.size, layout="constrained")
         figure.draw(canvas)
+        find_glyphs(canvas, spell_out_missing=not viewer_has_fonts)
     return canvas
 
 
 def image(figure: Figure, kind: str) -> bytes:
-    canvas, content = drawn(figure), io.BytesIO()
-    with _style():
-        canvas.savefig(content, format=kind, metadata=_UNDATED[kind])
-    return content.getvalue()
+    made = _IMAGES.setdefault(figure, {})
+    if kind not in made:
+        canvas, content = drawn(figure, viewer_has_fonts=kind == "svg"), io.BytesIO()
+        with _style(), warnings.catch_warnings():
+            if kind == "svg":
+                warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            canvas.savefig(content, format=kind, metadata=_UNDATED[kind])
+        made[kind] = content.getvalue()
+    return made[kind]
 
 
 def path(figure: Figure, kind: str) -> str:
