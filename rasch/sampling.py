@@ -1,0 +1,216 @@
+"""How the rows stand for people: frequencies, sampling weights, strata and primary sampling units (PSUs)."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from rasch.arrays import Flags, Floats, Ints, group_rows
+from rasch.columns import categories, numbers, require_columns, value_counts
+from rasch.errors import DataError, counted, listing
+from rasch.results import TestResult
+
+Rows = Ints | Flags | slice
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """The design of a survey, or of a part of one. An array is None where the user declared no such thing."""
+
+    n_rows: int
+    counts: Floats | None = None
+    """How many persons each row stands for."""
+    weights: Floats | None = None
+    """Sampling weights, with a mean of 1 over persons. All 1 where only strata or PSUs were declared."""
+    stratum: Ints | None = None
+    """Each row's stratum, from 0. Set whenever `weights` is."""
+    psu: Ints | None = None
+    """Each row's PSU, numbered across strata. None where each person is a PSU."""
+    stratum_sizes: Floats | None = None
+    """The PSUs of each stratum in the whole survey, whichever rows are selected."""
+
+    @property
+    def design_based(self) -> bool:
+        """Whether standard errors and tests must come from the design rather than from the model."""
+        return self.weights is not None
+
+    @property
+    def weight(self) -> Floats | None:
+        """What multiplies each row's log-likelihood: its count times its sampling weight. None means 1."""
+        if self.counts is None or self.weights is None:
+            return self.weights if self.counts is None else self.counts
+        return self.counts * self.weights
+
+    @property
+    def n_persons(self) -> int:
+        return self.n_rows if self.counts is None else round(self.counts.sum())
+
+    @property
+    def df(self) -> int:
+        """The design degrees of freedom: PSUs less strata, of those that hold a selected row."""
+        assert self.stratum is not None
+        n_units = self.n_persons if self.psu is None else np.count_nonzero(np.bincount(self.psu))
+        return max(int(n_units - np.count_nonzero(np.bincount(self.stratum))), 1)
+
+    def select(self, rows: Rows) -> "Sampling":
+        """Some rows as a domain: their weights again average 1, and the PSUs left empty still count."""
+        counts = None if self.counts is None else self.counts[rows]
+        if self.weights is None or self.stratum is None:
+            return Sampling(len(np.empty(self.n_rows, dtype=bool)[rows]), counts)
+        weights = _mean_one(self.weights[rows], counts)
+        psu = None if self.psu is None else self.psu[rows]
+        return replace(self, n_rows=len(weights), counts=counts, weights=weights, stratum=self.stratum[rows], psu=psu)
+
+    def covariance(self, blocks: Iterable[tuple[Rows, Floats]]) -> Floats:
+        """The design covariance of the weighted total of a vector, such as the likelihood's gradient.
+
+        Each block is some rows and one person's unweighted vector for each of them; `[(slice(None), vectors)]` gives
+        all at once. Rows in no block count as zero.
+        """
+        assert self.weights is not None and self.stratum is not None and self.stratum_sizes is not None
+        sizes, weight = self.stratum_sizes, self.weight
+        assert weight is not None
+        unit = self.stratum if self.psu is None else self.psu
+        _, first, unit = np.unique(unit, return_index=True, return_inverse=True)
+        totals: Floats | float = 0.0
+        squares: Floats | float = 0.0
+        for rows, vectors in blocks:
+            totals += sum_rows(vectors, unit[rows], len(first), weight[rows])
+            if self.psu is None:
+                size = sizes[self.stratum[rows]]
+                scaled = vectors * np.sqrt(weight[rows] * self.weights[rows] * size / (size - 1))[:, None]
+                squares += scaled.T @ scaled
+        assert isinstance(totals, np.ndarray)
+        if self.psu is not None:
+            return self.covariance_of_totals(totals, self.stratum[first])
+        covariance: Floats = squares - (totals.T / (sizes[self.stratum[first]] - 1)) @ totals
+        return covariance
+
+    def covariance_of_totals(self, totals: Floats, strata: Ints) -> Floats:
+        """The same from weighted totals, one row per PSU, and those PSUs' strata. PSUs left out count as zero."""
+        assert self.stratum_sizes is not None
+        sizes = self.stratum_sizes
+        present, stratum = np.unique(strata, return_inverse=True)
+        by_stratum = sum_rows(totals, stratum, len(present)) / np.sqrt(sizes[present] - 1)[:, None]
+        scaled = totals * np.sqrt(sizes[strata] / (sizes[strata] - 1))[:, None]
+        covariance: Floats = scaled.T @ scaled - by_stratum.T @ by_stratum
+        return covariance
+
+
+def sum_rows(values: Floats, group: Ints, n_groups: int, weight: Floats | None = None) -> Floats:
+    """Weighted sums of a matrix's rows by group."""
+    from scipy.sparse import csc_array
+
+    entries = np.ones(len(group)) if weight is None else weight
+    sums: Floats = csc_array((entries, group, np.arange(len(group) + 1)), shape=(n_groups, len(group))) @ values
+    return sums
+
+
+def read_sampling(
+    data: pd.DataFrame,
+    *,
+    counts: str | None = None,
+    weights: str | None = None,
+    strata: str | None = None,
+    psu: str | None = None,
+) -> Sampling:
+    """Validate the design columns, over all rows. Methods then leave out the rows whose `weight` is zero."""
+    settings = {"counts": counts, "weights": weights, "strata": strata, "psu": psu}
+    for setting, name in settings.items():
+        if name is not None and not pd.api.types.is_scalar(name):
+            raise DataError(f"{setting} must be the name of one column, not a {type(name).__name__}.")
+    if named := [name for name in settings.values() if name is not None]:
+        require_columns(data, named)
+    frequency = None if counts is None else _frequencies(data, counts)
+    if weights is None and strata is None and psu is None:
+        return Sampling(len(data), frequency)
+
+    weight = np.ones(len(data)) if weights is None else _amounts(data, weights, "weight")
+    stratum, stratum_names = np.zeros(len(data), dtype=np.int64), ("",)
+    if strata is not None:
+        stratum, stratum_names = _identifiers(data, strata)  # type: ignore[assignment]
+    if psu is None:
+        unit, sizes = None, np.bincount(stratum, frequency)
+    else:  # PSU 1 of one stratum is not PSU 1 of the next
+        unit, first = group_rows([stratum, _identifiers(data, psu)[0]], len(data))
+        sizes = np.bincount(stratum[first], np.bincount(unit, frequency) > 0)
+    if lonely := [repr(stratum_names[h]) for h in np.flatnonzero(sizes == 1)]:
+        if strata is None:
+            raise DataError("The data have only one PSU, and standard errors for a sample need two or more.")
+        raise DataError(
+            f"Column {strata!r} has only one PSU in stratum {listing(lonely)}, and a variance needs two. "
+            "Merge each such stratum with a similar one."
+        )
+    # A stratum whose counts are all zero adds nothing, whatever its size.
+    return Sampling(len(data), frequency, _mean_one(weight, frequency), stratum, unit, np.maximum(sizes, 2.0))
+
+
+def _amounts(data: pd.DataFrame, column: str, noun: str) -> Floats:
+    values = numbers(data, column)
+    if n_missing := int(np.isnan(values).sum()):
+        raise DataError(f"Column {column!r} is missing in {counted(n_missing, 'row')}. Give each a {noun}, or drop it.")
+    if (values < 0).any():
+        raise DataError(f"Column {column!r} has negative {noun}s: {value_counts(values[values < 0])}. Correct them.")
+    if not values.any():
+        raise DataError(f"Column {column!r} has no {noun} above zero. Check that it is the right column.")
+    return values
+
+
+def _frequencies(data: pd.DataFrame, column: str) -> Floats:
+    values = _amounts(data, column, "count")
+    if len(odd := values[(values != np.round(values)) | (values > 1e12)]):
+        raise DataError(
+            f"Column {column!r} must hold whole numbers of persons, but has {value_counts(odd)}. "
+            "If these are sampling weights, give the column as `weights`."
+        )
+    return values
+
+
+def _identifiers(data: pd.DataFrame, column: str) -> tuple[Ints, tuple[str, ...]]:
+    found = categories(data, column)
+    if n_missing := int((found.codes < 0).sum()):
+        raise DataError(f"Design column {column!r} is missing in {counted(n_missing, 'row')}. Fill or drop them.")
+    return found.codes, found.levels
+
+
+def _mean_one(weights: Floats, counts: Floats | None) -> Floats:
+    persons = (weights > 0) * (1.0 if counts is None else counts)
+    if not persons.any():
+        return weights
+    weights = weights / weights.max()
+    return weights * float(persons.sum() / (weights @ persons))
+
+
+def rao_scott(name: str, statistic: float, design_effects: Floats, design_df: float, note: str = "") -> TestResult:
+    """The second-order Rao-Scott test, from one design effect (an eigenvalue) per degree of freedom."""
+    total, squares = float(design_effects.sum()), float(design_effects @ design_effects)
+    return rao_scott_from_traces(name, statistic, len(design_effects), total, squares, design_df, note)
+
+
+def rao_scott_from_traces(
+    name: str, statistic: float, df: int, total: float, squares: float, design_df: float, note: str = ""
+) -> TestResult:
+    """The same test from the sum of the design effects and the sum of their squares.
+
+    The statistic is reported over the mean design effect. Its p-value allows for their spread too, by an F distribution.
+    """
+    from scipy.special import fdtrc
+
+    if df < 1:
+        return TestResult.not_testable(name, "no degrees of freedom are left")
+    if not total > 1e-9 * df or not math.isfinite(total):
+        return TestResult.not_testable(name, "the sampling units do not vary enough to estimate the design effect")
+    if design_df > 1:
+        # Sampling error alone spreads the eigenvalues of an estimated covariance. Left in, that costs the test most of
+        # its power once df nears the number of PSUs. This is the unbiased estimate under a Wishart distribution.
+        squares = design_df**2 / ((design_df - 1) * (design_df + 2)) * (squares - total**2 / design_df)
+    effective = max(total**2 / max(squares, total**2 / df), 1.0)
+    ratio = max(float(statistic), 0.0) / total
+    p_value = float(fdtrc(effective, effective * design_df, ratio))
+    detail = (
+        f"Divided by a mean design effect of {total / df:.2f}; "
+        f"p is from F({effective:.1f}, {effective * design_df:.0f})."
+    )
+    return TestResult(name, ratio * df, df, p_value, "Rao-Scott", f"{note} {detail}".strip())
