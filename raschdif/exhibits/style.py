@@ -65,8 +65,11 @@ def legend(canvas: "Canvas", styles: Sequence[dict[str, Any]], labels: Sequence[
     """A legend above the axes, from the plot keywords of each entry."""
     from matplotlib.lines import Line2D
 
+    from raschdif.render.glyphs import spelled_out
+    from raschdif.render.printing import cells_wide
+
     texts = [wrapped(label, 44) for label in labels]
-    longest = max(len(row) for text in texts for row in text.split("\n"))
+    longest = max(cells_wide(spelled_out(row)) for text in texts for row in text.split("\n"))
     columns = math.ceil(len(texts) / math.ceil(len(texts) / max(1, 104 // (longest + 10))))
     handles: list[Artist] = [Line2D([], [], **style) for style in styles]
     canvas.legend(handles, texts, loc="outside upper center", ncols=columns)

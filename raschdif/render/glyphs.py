@@ -17,11 +17,8 @@ def find_glyphs(canvas: Canvas, *, spell_out_missing: bool) -> None:
     ticks = {axis: [label.get_text() for label in axis.get_majorticklabels()] for axis in axes}
     texts = canvas.findobj(Text)
     characters = {character for text in texts for character in text.get_text()} - {"\n"}
-    shown = {ord(character): printable(character) for character in characters}
-    families = {character: _family_with(character) for character in characters if shown[ord(character)] == character}
-    if spell_out_missing:
-        shown |= {ord(character): code_point(character) for character, family in families.items() if not family}
-    fallbacks = sorted({family for family in families.values() if family} - {_FONT})
+    shown = {ord(c): spelled_out(c) if spell_out_missing else printable(c) for c in characters}
+    fallbacks = sorted({_family_with(character) for character in "".join(shown.values())} - {_FONT, ""})
     for axis, labels in ticks.items():
         if labels != (legible := [label.translate(shown) for label in labels]):
             axis.set_ticks(axis.get_majorticklocs(), legible)
@@ -31,10 +28,15 @@ def find_glyphs(canvas: Canvas, *, spell_out_missing: bool) -> None:
             text.set_fontfamily([_FONT, *fallbacks, "sans-serif"])
 
 
+def spelled_out(text: str) -> str:
+    """The text with code points for the characters that no font has."""
+    return "".join(character if _family_with(character) else code_point(character) for character in printable(text))
+
+
 @cache
 def _family_with(character: str) -> str:
     """The first family that has the character, if any. matplotlib's fonts for mathematics are passed over."""
-    upright = {font.name for font in font_manager.fontManager.ttflist if font.style == "normal"}
+    upright = {font.name for font in font_manager.fontManager.ttflist if (font.style, font.weight) == ("normal", 400)}
     others = sorted(name for name in upright if not name.startswith(("cm", "STIX", "Last Resort")))
     for family in [_FONT, *others]:
         if ord(character) in _characters_of(family):

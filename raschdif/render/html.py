@@ -103,7 +103,7 @@ def _head(whole: Printed) -> list[str]:
         f'<th class="spanner" colspan="{len(run)}"><div>{_inline(title)}</div></th>' if title else "<td></td>"
         for title, run in whole.spanners
     )
-    lower = "".join(f'<th scope="col"{_side(slot)}>{_inline(slot.header)}</th>' for slot in whole.slots)
+    lower = "".join(f'<th scope="col"{_side(s)}>{_cell(Entry(s.header), s.header_room)}</th>' for s in whole.slots)
     return [f"<tr>{row}</tr>" for row in (upper, lower) if row]
 
 
@@ -114,14 +114,14 @@ def _body(whole: Printed) -> list[str]:
         if isinstance(row, Panel):
             lines.append(f'<tr class="panel"><th colspan="{len(whole.slots)}">{_inline(row.title)}</th></tr>')
         else:
-            label, *others = map(_cell, row, whole.slots)
+            label, *others = map(_cell, row, (slot.mark_room for slot in whole.slots))
             cells = (f"<td{_side(slot)}>{cell}</td>" for cell, slot in zip(others, whole.slots[1:], strict=True))
             lines.append(f"<tr>{stub}{label}</th>{''.join(cells)}</tr>")
     return lines
 
 
-def _cell(entry: Entry, slot: Slot) -> str:
+def _cell(entry: Entry, mark_room: int) -> str:
     mark = f"<sup>{entry.mark}</sup>" if entry.mark.isalpha() else _inline(entry.mark)
-    if slot.mark_room:
-        mark = f'<span class="mark" style="width: {slot.mark_room / 2:g}em">{mark}</span>'
+    if mark_room:
+        mark = f'<span class="mark" style="width: {mark_room / 2:g}em">{mark}</span>'
     return _inline(entry.text) + mark

@@ -23,7 +23,8 @@ _PREAMBLE = r"""\documentclass[11pt]{article}
 \floatplacement{table}{H}
 \floatplacement{figure}{H}
 \setlength{\intextsep}{16pt}
-\setlength{\LTcapwidth}{\textwidth}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{6pt}
 \setlength{\emergencystretch}{3em}
 \raggedbottom
 """
@@ -42,12 +43,12 @@ def document(appendix: Appendix) -> bytes:
     for section in appendix.sections:
         blocks += _section(section)
     body = "\n\n".join(filter(None, blocks))
-    return f"{_PREAMBLE % packages_for(body)}{macros_for(body)}\\begin{{document}}\n\n{body}\n\n\\end{{document}}\n".encode()
+    preamble = _PREAMBLE % packages_for(body) + macros_for(body)
+    return f"{preamble}\\begin{{document}}\n\n{body}\n\n\\end{{document}}\n".encode()
 
 
 def _section(section: Section) -> list[str]:
-    # A heading cannot hold on to a table that is pushed to the next page, so each section starts one.
-    blocks = [f"\\clearpage\n\\section*{{{source(section.title)}}}", *map(_table, section.tables)]
+    blocks = [rf"\section*{{{source(section.title)}}}", *map(_table, section.tables)]
     blocks += map(_figure, section.figures)
     if section.notes:
         notes = (rf"\item {source(note)}" for note in section.notes)
@@ -104,7 +105,7 @@ def _whole(part: Printed) -> list[str]:
 def _breaking(part: Printed, caption: str, continued: str, notes: list[Text]) -> list[str]:
     """A table that runs over pages, with its headings on each."""
     return [
-        r"\setlength{\LTleft}{0pt}\setlength{\LTright}{0pt}\setlength{\LTpost}{0pt}",
+        r"\setlength{\LTleft}{0pt}\setlength{\LTright}{0pt plus 1fil}\setlength{\LTpost}{0pt}",
         rf"\begin{{longtable}}{{{_columns(part)}}}",
         *[rf"{caption}\\", *_head(part), r"\endfirsthead"],
         *[rf"{continued}\\", *_head(part), r"\endhead"],
@@ -118,7 +119,7 @@ def _breaking(part: Printed, caption: str, continued: str, notes: list[Text]) ->
 
 def _notes(notes: list[Text]) -> list[str]:
     lines = [rf"\noindent {source(note)}\par" for note in notes]
-    return [r"\par\smallskip{\footnotesize\raggedright", *lines, "}"] if lines else []
+    return [r"\par\smallskip{\footnotesize\raggedright\setlength{\parskip}{0pt}", *lines, "}"] if lines else []
 
 
 def _share(width: float) -> str:
@@ -147,7 +148,11 @@ def _head(part: Printed) -> list[str]:
             cells.append(rf"\multicolumn{{{len(run)}}}{{c{'@{}' * last}}}{{{heading}}}" if title else "")
             rules += rf"\cmidrule{'(l)' if last else '(lr)'}{{{run.start + 1}-{run.stop}}}" if title else ""
         lines += [" & ".join(cells) + r" \\", rules]
-    headers = (_heading(s.header, s.width, "raggedleft" if s.numeric else "raggedright") for s in part.slots)
+    headers = (
+        _heading(slot.header, slot.width, "raggedleft" if slot.numeric else "raggedright")
+        + (rf"\hspace*{{{slot.header_room / 2:g}em}}" if slot.header_room else "")
+        for slot in part.slots
+    )
     return [*lines, " & ".join(headers) + r" \\", r"\midrule"]
 
 

@@ -80,6 +80,8 @@ class Slot:
     numeric: bool
     mark_room: int
     """The length of the longest mark on a number. Shorter marks are padded to it, which keeps the digits in line."""
+    header_room: int
+    """The same for a short heading, which then stands over the digits and not over the marks."""
     width: float
     """What it takes to keep every cell on one line or, in a part that has been fitted, what it was given."""
     least: float
@@ -140,8 +142,9 @@ def _slot(column: Column, entries: list[Entry], numeric: bool, indent: int, meas
     body = max(map(measure, {plain(entry.text) for entry in entries}), default=0) + marks + indent
     header = plain(column.header)
     longest_word = min(max(map(measure, header.split()), default=1), _NARROWEST_TEXT)
-    least = max(body if numeric else min(body, _NARROWEST_TEXT), longest_word)
-    return Slot(column.header, column.spanner, numeric, marks * numeric, max(least, body, measure(header)), least)
+    least = max(body if numeric else min(body, _NARROWEST_TEXT), longest_word, min(measure(header) / 2.5, 14))
+    rooms = marks * numeric, marks * numeric * (measure(header) + marks <= least)
+    return Slot(column.header, column.spanner, numeric, *rooms, max(least, body, measure(header)), least)
 
 
 def _widened(slots: list[Slot], measure: Callable[[str], float]) -> list[Slot]:

@@ -34,7 +34,7 @@ _CJK_FONTS = {"gb2312": "gbsn", "shift_jis": "min", "big5": "bsmi", "euc_kr": "m
 """The fonts of the CJK package, by the character set that each covers."""
 
 _MACROS = r"""\makeatletter
-\protected\def\rdmissing#1{{[U+#1]}\GenericWarning{}{LaTeX Warning: No font has U+#1, so its code is printed}}
+\protected\def\rdmissing#1{{[U+#1]}\GenericWarning{}{LaTeX Warning: No font has U+#1; its code is printed}\allowbreak}
 \protected\def\rdchar#1#2{\ifdefined\Umathcode\iffontchar\font"#1 #2\else\rdmissing{#1}\fi
   \else\@ifundefined{u8:\detokenize{#2}}{\rdmissing{#1}}{#2}\fi}
 \protected\def\rdcyrillic#1#2{\@ifundefined{T@T2A}{\rdchar{#1}{#2}}{{\fontencoding{T2A}\selectfont\rdchar{#1}{#2}}}}
@@ -65,7 +65,7 @@ def packages_for(body: str) -> str:
 
 def _escaped(text: str) -> str:
     text = _LONG_WORD.sub(_breakable, unicodedata.normalize("NFC", printable(text)))
-    return _LIGATURE.sub(r"\1{}", "".join(map(_character, text)))
+    return _LIGATURE.sub(r"\1\\mbox{}", "".join(map(_character, text)))
 
 
 def _breakable(word: re.Match[str]) -> str:

@@ -52,7 +52,10 @@ def _lines(part: Printed) -> list[str]:
         titles = [plain(title) for title, _ in spanners]
         underlines = ["-" * width if title else "" for title, width in zip(titles, across, strict=True)]
         lines += _row(titles, across, "^" * len(across), bottom=True) + _row(underlines, across, "^" * len(across))
-    lines += [*_row([plain(slot.header) for slot in part.slots], widths, sides, bottom=True), rule]
+    lines += [
+        *_row([plain(slot.header) + " " * slot.header_room for slot in part.slots], widths, sides, bottom=True),
+        rule,
+    ]
     indent = 2 * part.has_panels
     for row in part.rows:
         if isinstance(row, Panel):

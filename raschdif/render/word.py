@@ -133,11 +133,12 @@ def _add_table(word: Document, table: Table) -> None:
 
 
 def _runs(text: Text) -> str:
-    return "".join(
-        f'<w:r><w:rPr>{_RUN_STYLES[span.style]}</w:rPr><w:t xml:space="preserve">{escape(printable(span.text))}</w:t></w:r>'
-        for span in spans(text)
-        if span.text
-    )
+    run = '<w:r><w:rPr>{}</w:rPr><w:t xml:space="preserve">{}</w:t></w:r>'
+    return "".join(run.format(_RUN_STYLES[s.style], escape(printable(s.text))) for s in spans(text) if s.text)
+
+
+def _flush_right(room: float) -> str:
+    return f'<w:ind w:right="{room * _DIGIT:.0f}"/><w:jc w:val="right"/>'
 
 
 def _paragraph(text: Text, style: str, *, keep: bool, layout: str = "") -> str:
@@ -189,7 +190,7 @@ def _head(part: Printed, widths: list[int]) -> list[str]:
     ]
     ruled = f"<w:tcBorders>{_rule('bottom', 4)}</w:tcBorders>{bottom}"
     lower = [
-        _cell(slot.header, [width], '<w:jc w:val="right"/>' * slot.numeric, frame=ruled)
+        _cell(slot.header, [width], _flush_right(slot.header_room) * slot.numeric, frame=ruled)
         for slot, width in zip(part.slots, widths, strict=True)
     ]
     return [_row(cells, heading=True) for cells in (upper, lower) if cells]
@@ -202,8 +203,7 @@ def _entries(
     for entry, slot, width in zip(row, slots, widths, strict=True):
         raised = entry.mark.isalpha()
         if slot.numeric:
-            unused = slot.mark_room - len(entry.mark) * (0.55 if raised else 1)
-            layout = f'<w:ind w:right="{unused * _DIGIT:.0f}"/><w:jc w:val="right"/>'
+            layout = _flush_right(slot.mark_room - len(entry.mark) * (0.55 if raised else 1))
         else:
             layout = f'<w:ind w:left="{2 * _DIGIT}"/>' * (indented and not cells)
         cells.append(_cell(entry.text + (sup(entry.mark) if raised else entry.mark), [width], layout, keep=keep))
