@@ -1,0 +1,1 @@
+"""Survey files, in every format, as one kind of DataFrame."""

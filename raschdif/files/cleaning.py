@@ -1,0 +1,141 @@
+"""From cells as people type them to numbers, or to text with one spelling for each value."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from rasch.columns import level_name
+from rasch.errors import DataError, counted, listing
+from raschdif.files.spelling import folded, number, tidy
+from raschdif.files.survey import Absent, Variable, without_codes
+
+NO_VALUE = re.compile(r"na|n/a|nan|null|<na>|\.[a-z]?|#(n/a|null!|div/0!|value!|num!|ref!|name\?)", re.IGNORECASE)
+"""What R, Stata, SAS, pandas and spreadsheets write for a missing value. It is missing only among numbers."""
+
+_MOST_LEVELS = 500
+"""Text with more distinct values is an identifier or free text, where letter case may matter."""
+_TRUTH = {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "1": 1, "0": 0}
+
+
+def tidied(variable: Variable, missing_codes: Collection[object]) -> Variable:
+    """Strip the text, make anything that is not a number text, and mark the missing codes."""
+    values = [_cell(value) for value in variable.values]
+    labels = {_cell(code): tidy(str(label)) for code, label in variable.value_labels.items()}
+    labels = {code: label for code, label in labels.items() if label and code is not None}
+    variable = replace(variable, values=values, value_labels=labels, label=tidy(variable.label))
+    return replace(variable, values=without_codes(variable, missing_codes))
+
+
+def _cell(value: object) -> Any:
+    if value is None or type(value) in (int, float, Absent):
+        return str(value) if type(value) is int and abs(value) > 2**53 else value
+    return tidy(value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)) or None
+
+
+def decimal_mark(variables: Mapping[str, Variable], usual: str | None) -> str:
+    """The decimal mark that the numbers show. Where they could be read either way, the usual one, or a refusal."""
+    shown: dict[str, str] = {}
+    doubtful = None
+    for name, variable in variables.items():
+        texts = [text for text in variable.values[:2000] if isinstance(text, str) and not NO_VALUE.fullmatch(text)]
+        marked = [text for text in texts if "." in text or "," in text]
+        marks = [mark for mark in ".," if marked and _mostly_numbers(texts, marked, mark)]
+        if len(marks) == 1:
+            shown.setdefault(marks[0], f"{marked[0]!r} in column {name!r}")
+        elif marks:
+            doubtful = doubtful or (name, marked[0])
+    if len(shown) == 1:
+        return next(iter(shown))
+    if shown and usual is None:
+        raise DataError(f'The file has both {shown["."]} and {shown[","]}. Set decimal to "." or ",".')
+    if doubtful and not shown and not (usual and usual in doubtful[1]):
+        raise DataError(
+            f"In column {doubtful[0]!r}, {doubtful[1]!r} may have a decimal mark or a thousands separator. "
+            'Set decimal to "." or ",".'
+        )
+    return usual or "."
+
+
+def _mostly_numbers(texts: list[str], marked: list[str], mark: str) -> bool:
+    if any(number(text, mark) is None for text in marked):
+        return False
+    return 2 * sum(number(text, mark) is not None for text in texts) > len(texts)
+
+
+def typed(name: str, variable: Variable, mark: str) -> tuple[Variable, list[str]]:
+    """A variable as numbers where all its text is numbers or yes and no, and otherwise as text, with any notes."""
+    texts = {value for value in variable.values if isinstance(value, str)}
+    markers = {text for text in texts if NO_VALUE.fullmatch(text)}
+    meanings: dict[Any, Any] = {text: Absent(text) for text in markers}
+    words = texts - markers
+    has_numbers = any(isinstance(value, int | float) for value in variable.values)
+    if (numbers := _all_numbers(words, mark)) is not None and (words or has_numbers or not _in_order(variable)):
+        labels = {
+            number(code, mark) if isinstance(code, str) else code: label
+            for code, label in variable.value_labels.items()
+        }
+        labels = {_whole(code): label for code, label in labels.items() if code is not None}
+        return _recoded(variable, meanings | numbers, labels), []
+    if (truths := _all_truths(variable, words, bool(markers))) is not None:
+        return _recoded(variable, meanings | truths, {0: "No", 1: "Yes"}), []
+    return _one_spelling(name, variable, markers)
+
+
+def _in_order(variable: Variable) -> bool:
+    """A factor's levels are values, even one named NA."""
+    return variable.ordered and any(isinstance(value, str) for value in variable.values)
+
+
+def _whole(code: float) -> float:
+    return int(code) if float(code).is_integer() else code
+
+
+def _recoded(variable: Variable, meanings: Mapping[Any, Any], labels: Mapping[Any, str]) -> Variable:
+    values = [meanings.get(value, value) for value in variable.values] if meanings else variable.values
+    return replace(variable, values=values, value_labels=labels)
+
+
+def _all_numbers(words: Collection[str], mark: str) -> dict[str, float] | None:
+    numbers = {}
+    for word in words:
+        if (value := number(word, mark)) is None:
+            return None
+        numbers[word] = value
+    return numbers
+
+
+def _all_truths(variable: Variable, words: Collection[str], has_markers: bool) -> dict[str, int] | None:
+    if not 0 < len(words) < 50 or variable.value_labels:
+        return None
+    keys = {folded(value) for value in [*words, *(v for v in variable.values if isinstance(v, int | float))]}
+    if not keys <= _TRUTH.keys():
+        return None
+    # F may be female, N north, and NO beside NA Norway, unless the opposite answer is there too.
+    pairs = all((one in keys) == (other in keys) for one, other in ("yn", "tf"))
+    if not pairs or (has_markers and len({_TRUTH[key] for key in keys}) < 2):
+        return None
+    return {word: _TRUTH[folded(word)] for word in words}
+
+
+def _one_spelling(name: str, variable: Variable, markers: Collection[str]) -> tuple[Variable, list[str]]:
+    values = [level_name(value) if isinstance(value, int | float) else value for value in variable.values]
+    labels = {level_name(code): label for code, label in variable.value_labels.items()}
+    variable = replace(variable, values=values, value_labels=labels)
+    if len(values) > _MOST_LEVELS:
+        return variable, []
+    counts: dict[str, int] = {}
+    for value, count in zip(values, variable.counts().tolist(), strict=True):
+        if isinstance(value, str):
+            counts[value] = counts.get(value, 0) + count
+    commonest: dict[str, str] = {}
+    by_count = sorted(counts, key=lambda text: (-counts[text], text))
+    spelling = {text: text if text in labels else commonest.setdefault(folded(text), text) for text in by_count}
+    merged = [f"{text!r} ({counted(counts[text], 'row')}) as {to!r}" for text, to in spelling.items() if text != to]
+    notes = [f"Column {name!r} reads {listing(merged)}."] if merged else []
+    notes += [
+        f"Column {name!r} has the text {text!r} in {counted(counts[text], 'row')}. "
+        "It is a value like any other, unless it is declared missing."
+        for text in sorted(markers)
+    ]
+    return _recoded(variable, spelling, labels), notes

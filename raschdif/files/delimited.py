@@ -1,0 +1,159 @@
+"""CSV and TSV files."""
+
+import csv
+import io
+import itertools
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rasch.errors import DataError, counted
+from raschdif.files.header import Header, empty_rows_note, find_header, rows_wanted
+from raschdif.files.survey import Request, Survey, Variable
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_CHARACTERS = 20_000
+_BLOCK_BYTES = 4 << 20
+"""The parser holds one block of all columns at a time, and no row may be longer."""
+
+
+def read_delimited(request: Request) -> Survey:
+    encoding = request.encoding or encoding_of(request.path)
+    certain = request.encoding or encoding.lower().startswith(("ascii", "utf"))
+    notes = [] if certain else [f"The text was read as {encoding}. If letters look wrong, set encoding."]
+    try:
+        delimiter = request.delimiter or _delimiter(request, encoding)
+        with request.path.open(encoding=encoding) as file:
+            header = find_header(_records(file, delimiter, rows_wanted(request)), request)
+            _records(file, delimiter, header.first_data_row)
+            rows = _Rows(file, delimiter)
+            variables = _body(rows, delimiter, header, request.path.name)
+    except (UnicodeError, LookupError) as error:
+        raise DataError(
+            f'{request.path.name} cannot be read as {encoding} text. Set encoding, such as "utf-8" or "cp1252".'
+        ) from error
+    if rows.n_quotes % 2:
+        _refuse_open_quote(request, encoding, delimiter)
+    decimal = "." if delimiter != ";" or header.qualtrics else None
+    return Survey(variables, (*notes, *header.notes, *empty_rows_note(rows.n_empty)), decimal, header.unnamed)
+
+
+def _records(file: io.TextIOBase, delimiter: str, count: int) -> list[list[str]]:
+    """The first records of a file, which is left open just after them."""
+    file.seek(0)
+    return list(itertools.islice(csv.reader(file, delimiter=delimiter, skipinitialspace=True), count))
+
+
+def _refuse_open_quote(request: Request, encoding: str, delimiter: str) -> None:
+    """A quotation mark that is never closed swallows the rows below it. One inside a cell, as in 5'11", is harmless."""
+    with request.path.open(encoding=encoding) as file:
+        records, start = csv.reader(file, delimiter=delimiter, strict=True), 1
+        try:
+            for _ in records:
+                start = records.line_num + 1
+        except csv.Error as error:
+            raise DataError(
+                f"Line {start} of {request.path.name} opens a quotation and never closes it. Mend it."
+            ) from error
+
+
+def encoding_of(path: Path) -> str:
+    import chardet
+
+    content = path.read_bytes()
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = chardet.detect(content, encoding_era=era, max_bytes=len(content) or 1)["encoding"]
+    if encoding is None:
+        raise DataError(f"{path.name} is not a text file. Give it the ending of its format, such as .xlsx.")
+    return encoding
+
+
+def _delimiter(request: Request, encoding: str) -> str:
+    from clevercsv import Detector
+
+    with request.path.open(encoding=encoding) as file:
+        lines = itertools.islice(file, request.skip_rows or 0, None)
+        sample = ""
+        for count, line in enumerate(itertools.islice(lines, 200)):
+            if len(sample) > _SAMPLE_CHARACTERS and count > 5:
+                break
+            sample += line[:_SAMPLE_CHARACTERS].replace("\0", "")
+    dialect = Detector().detect(sample, delimiters=_DELIMITERS) if sample.strip() else None
+    if dialect is None and sample.strip():
+        raise DataError(f'It is unclear what separates the columns of {request.path.name}. Set delimiter, such as ";".')
+    return (dialect and dialect.delimiter) or ","
+
+
+def _body(rows: "_Rows", delimiter: str, header: Header, file: str) -> dict[str, Variable]:
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    uneven = []
+
+    def refuse(row: Any) -> str:
+        uneven.append(row)
+        return "error"
+
+    wanted = list(dict.fromkeys(header.names[position] for position in header.chosen.values()))
+    as_text = dict.fromkeys(wanted, pa.dictionary(pa.int32(), pa.string()))
+    try:
+        table = arrow_csv.read_csv(
+            rows,
+            arrow_csv.ReadOptions(column_names=header.names, use_threads=False, block_size=_BLOCK_BYTES),
+            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=refuse),
+            arrow_csv.ConvertOptions(include_columns=wanted, column_types=as_text),
+        )
+    except pa.ArrowInvalid as error:
+        if not uneven:
+            raise
+        row = uneven[0]
+        raise DataError(
+            f"Row {header.first_data_row + row.number} of {file} has {counted(row.actual_columns, 'field')} for "
+            f"{counted(row.expected_columns, 'column name')}: {row.text[:60]!r}. "
+            "Mend or delete it, or set delimiter or skip_rows if the names were misread."
+        ) from error
+    return {name: _variable(table[header.names[k]], header.labels[k]) for name, k in header.chosen.items()}
+
+
+def _variable(column: Any, label: str) -> Variable:
+    whole = column.combine_chunks()
+    values = [_unquoted(text) for text in whole.dictionary.to_pylist()]
+    return Variable(whole.indices.to_numpy().astype(np.min_scalar_type(len(values))), values, label)
+
+
+def _unquoted(text: str) -> str:
+    """The parser leaves the quotes on a cell that follows a delimiter and a space."""
+    inner = text.strip()
+    return inner[1:-1] if text[:1] == " " and len(inner) > 1 and inner[0] == inner[-1] == '"' else text
+
+
+class _Rows(io.RawIOBase):
+    """The rest of an open text file, less its empty rows, as the bytes that Arrow parses.
+
+    Arrow sees only the columns asked for, so it could not tell an empty row from a person who skipped those.
+    """
+
+    def __init__(self, file: io.TextIOBase, delimiter: str) -> None:
+        self._file = file
+        self._delimiter = delimiter
+        self._empty = re.compile(rf'\n(?:[ \t\x1a\xa0{re.escape(delimiter)}]|"")++(?=\n|\Z)')
+        self._started = False
+        self.n_empty = 0
+        self.n_quotes = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        text = self._file.read(size // 8) + self._file.readline()
+        if not text and self._started:
+            return b""
+        self._started = True  # Arrow refuses a stream with nothing in it, as when there are names but no rows
+        self.n_quotes += text.count('"')
+        return self._empty.sub(self._count, "\n" + text).encode()
+
+    def _count(self, row: re.Match[str]) -> str:
+        self.n_empty += self._delimiter in row[0]
+        return "\n"

@@ -1,0 +1,161 @@
+"""`read`: any survey file as a DataFrame."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from rasch.columns import as_names
+from rasch.errors import DataError, listing, require_option, suggestion
+from raschdif.files import cleaning, delimited, frames, labelled, long, spreadsheet
+from raschdif.files.survey import Request, Survey, Variable, to_frame
+
+Code = str | float
+Codes = Code | Iterable[Code]
+
+_READERS: dict[str, Callable[[Request], Survey]] = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat"], delimited.read_delimited),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], spreadsheet.read_spreadsheet),
+    **dict.fromkeys([".sav", ".zsav", ".por"], labelled.read_spss),
+    ".dta": labelled.read_stata,
+    **dict.fromkeys([".sas7bdat", ".xpt"], labelled.read_sas),
+    **dict.fromkeys([".rds", ".rdata", ".rda"], frames.read_r),
+    ".parquet": frames.read_parquet,
+}
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    columns: str | Iterable[str] | None = None,
+    missing_codes: Codes | Mapping[str, Codes] = (),
+    sheet: str | int | None = None,
+    skip_rows: int | None = None,
+    label_rows: int | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    person: str | None = None,
+    item: str | None = None,
+    answer: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel, SPSS, Stata, SAS, R or Parquet file, with one row for each person.
+
+    The columns hold the file's codes. `attrs` holds "value_labels" (column, code, label), "variable_labels",
+    "missing" (column, reason, count) and "notes" on what the reader decided.
+
+    Parameters
+    ----------
+    columns
+        The only columns to read.
+    missing_codes
+        Codes or labels that mean no answer, in every column, or as a mapping from column to its codes.
+        Those that an SPSS, Stata or SAS file declares need not be given.
+    sheet
+        A worksheet's name or its number from 1, or the name of a data frame in an .RData file.
+    skip_rows, label_rows
+        The number of rows above the column names, and of rows of questions or units below them.
+    delimiter, decimal, encoding
+        Found from the file unless given.
+    person, item, answer
+        For a file with one row for each answer, the columns that hold these.
+    """
+    names = None if columns is None else list(dict.fromkeys(as_names(columns)))
+    request = Request(Path(path).expanduser(), names, sheet, skip_rows, label_rows, delimiter, encoding)
+    _check(request, decimal)
+    layout = _layout(person, item, answer)
+    # Which of the names are items shows only once a long file has been read.
+    survey = _open(replace(request, columns=None) if layout else request)
+    codes = _codes_by_column(missing_codes, survey, layout)
+    variables = {name: cleaning.tidied(variable, codes[name]) for name, variable in survey.variables.items()}
+    variables = {
+        name: variable
+        for name, variable in variables.items()
+        if name not in survey.unnamed or any(value is not None for value in variable.values)
+    }
+    if layout:
+        variables, notes = _by_person(variables, layout, request, survey, decimal)
+    else:
+        variables, notes = _typed(variables, survey, decimal)
+    return to_frame(variables, [*survey.notes, *notes])
+
+
+def _check(request: Request, decimal: str | None) -> None:
+    path = request.path
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        near = os.listdir(path.parent) if os.path.isdir(path.parent) else []  # noqa: PTH112, PTH208
+        surveys = sorted(name for name in near if Path(name).suffix.lower() in _READERS)
+        raise DataError(f"There is no file {str(path)!r}. {suggestion(path.name, surveys) if surveys else ''}".strip())
+    if path.suffix.lower() not in _READERS:
+        raise DataError(f"The format of {path.name} is unknown. Its name must end in one of {listing(_READERS, 30)}.")
+    require_option("decimal", decimal, [None, ".", ","])
+    if (delimiter := request.delimiter) is not None and not (
+        len(delimiter) == 1 and delimiter.isascii() and delimiter not in '"\r\n\0'
+    ):
+        raise DataError(f'delimiter must be one character, such as ";" or "\\t", not {delimiter!r}.')
+    for setting, rows in (("skip_rows", request.skip_rows), ("label_rows", request.label_rows)):
+        if rows is not None and not (isinstance(rows, int) and 0 <= rows < 10**9):
+            raise DataError(f"{setting} must be a number of rows, not {rows!r}.")
+    if request.columns == []:
+        raise DataError("columns is empty. Name at least one column, or leave it out to read them all.")
+
+
+def _layout(person: str | None, item: str | None, answer: str | None) -> long.Layout | None:
+    if person is None and item is None and answer is None:
+        return None
+    if person is None or item is None or answer is None or len({person, item, answer}) < 3:
+        raise DataError("A file with one row for each answer needs person, item and answer: three different columns.")
+    return long.Layout(person, item, answer)
+
+
+def _open(request: Request) -> Survey:
+    try:
+        return _READERS[request.path.suffix.lower()](request)
+    except (DataError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file
+        raise DataError(
+            f"{request.path.name} cannot be read as a {request.path.suffix} file: {str(error).strip('.')[:200]}. "
+            "Check that it opens in the program that made it, and save it again; for unreadable text, set encoding."
+        ) from error
+
+
+def _codes_by_column(
+    codes: Codes | Mapping[str, Codes], survey: Survey, layout: long.Layout | None
+) -> dict[str, list[Code]]:
+    def listed(given: Codes) -> list[Code]:
+        return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+    if not isinstance(codes, Mapping):
+        everywhere, keys = listed(codes), (layout.person, layout.item) if layout else ()
+        return {name: [] if name in keys else everywhere for name in survey.variables}
+    for name in codes.keys() - survey.variables.keys():
+        raise DataError(f"missing_codes names {name!r}, which was not read. {suggestion(name, survey.variables)}")
+    return {name: listed(codes.get(name, ())) for name in survey.variables}
+
+
+def _typed(
+    variables: dict[str, Variable], survey: Survey, decimal: str | None
+) -> tuple[dict[str, Variable], list[str]]:
+    mark = decimal or cleaning.decimal_mark(variables, survey.decimal)
+    typed = {name: cleaning.typed(name, variable, mark) for name, variable in variables.items()}
+    notes = ["Commas in numbers were read as decimal marks."] if mark == "," and not decimal else []
+    return {name: pair[0] for name, pair in typed.items()}, notes + [n for pair in typed.values() for n in pair[1]]
+
+
+def _by_person(
+    variables: dict[str, Variable], layout: long.Layout, request: Request, survey: Survey, decimal: str | None
+) -> tuple[dict[str, Variable], list[str]]:
+    found = replace(request, columns=[layout.person, layout.item, layout.answer]).choose(list(variables))
+    layout = long.Layout(*(list(variables)[position] for position in found.values()))
+    identifier = variables[layout.person]  # "a1" and "A1", or "1.1" and "1.10", may be two persons
+    others, notes = _typed({n: v for n, v in variables.items() if n != layout.person}, survey, decimal)
+    wide, varying = long.widened({layout.person: identifier, **others}, layout)
+    if unusable := [name for name in varying if name in (request.columns or ())]:
+        raise DataError(f"Column {unusable[0]!r} differs between the rows of one person. Give each person one value.")
+    if varying and request.columns is None:
+        notes.append(f"Left out, because they differ between the rows of one person: {listing(varying)}.")
+    names = list(wide)
+    return {name: wide[names[position]] for name, position in request.choose(names).items()}, notes

@@ -1,0 +1,45 @@
+"""Excel and OpenDocument workbooks."""
+
+from typing import Any
+
+import pandas as pd
+
+from rasch.columns import level_name
+from rasch.errors import DataError, listing, suggestion
+from raschdif.files.header import empty_rows_note, find_header, rows_wanted
+from raschdif.files.survey import Request, Survey, Variable
+
+
+def read_spreadsheet(request: Request) -> Survey:
+    rows = _sheet(request).to_python(skip_empty_area=False)
+    header = find_header([[level_name(cell) for cell in row] for row in rows[: rows_wanted(request)]], request)
+    body = [row for row in rows[header.first_data_row :] if any(str(cell).strip() for cell in row)]
+    n_empty = len(rows[header.first_data_row :]) - len(body)
+    variables = {
+        name: Variable.of(pd.Series([_cell(row[k]) for row in body], dtype=object), header.labels[k])
+        for name, k in header.chosen.items()
+    }
+    return Survey(variables, (*header.notes, *empty_rows_note(n_empty)), ".", header.unnamed)
+
+
+def _cell(value: object) -> object:
+    """TRUE as text, which would otherwise be counted with the number 1 before it is cleaned."""
+    return str(value) if isinstance(value, bool) else value
+
+
+def _sheet(request: Request) -> Any:
+    from python_calamine import CalamineWorkbook
+
+    file, wanted = request.path.name, request.sheet
+    with CalamineWorkbook.from_path(request.path) as book:
+        names = book.sheet_names
+        if wanted is None:
+            filled = [sheet for name in names if (sheet := book.get_sheet_by_name(name)).height]
+            if len(filled) > 1:
+                raise DataError(f"{file} has several sheets: {listing(s.name for s in filled)}. Set sheet to one.")
+            return filled[0] if filled else book.get_sheet_by_index(0)
+        if str(wanted) in names:
+            return book.get_sheet_by_name(str(wanted))
+        if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+            return book.get_sheet_by_index(int(wanted) - 1)
+        raise DataError(f"{file} has no sheet {wanted!r}. {suggestion(wanted, names)}")

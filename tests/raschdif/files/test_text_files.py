@@ -1,0 +1,206 @@
+"""A CSV file as people save it gives what a clean one gives, or a message that names the cause."""
+
+import copy
+import pickle
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from surveys import CASES, case
+
+import raschdif
+from rasch import DataError
+
+CLEAN = """\
+i1,i2,group,weight
+1,0,Größe,1.5
+0,,Liberal,0.25
+1,1,None,1200.5
+0,1,Größe,2
+1,0,Liberal,0.75
+0,0,Liberal,1
+"""
+EXPECTED = pd.DataFrame(
+    {
+        "i1": [1, 0, 1, 0, 1, 0],
+        "i2": [0, np.nan, 1, 1, 0, 0],
+        "group": ["Größe", "Liberal", "None", "Größe", "Liberal", "Liberal"],
+        "weight": [1.5, 0.25, 1200.5, 2, 0.75, 1],
+    }
+)
+LINES = CLEAN.splitlines()
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+SAME = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "blank rows": "\n".join(["", *LINES[:3], "", "  ", ",,,", *LINES[3:], ",,,", '"","","",""', ""]),
+    "spaces": CLEAN.replace(",", " , "),
+    "quoted after a space": "\n".join(", ".join(f'"{cell}"' for cell in line.split(",")) for line in LINES),
+    "a title": "Survey of 2020\n\n" + CLEAN,
+    "a padded title": "Survey of 2020,,,\nExported,Monday,,\n,,,\n" + CLEAN,
+    "a line for Excel": "sep=;\n" + CLEAN.replace(",", ";"),
+    "an empty last column": CLEAN.replace("\n", ",\n"),
+    "decimal commas": EUROPEAN,
+    "decimal commas in quotes": "\n".join(",".join(f'"{c}"' for c in line.split(";")) for line in EUROPEAN.split()),
+    "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
+    "thousands points": EUROPEAN.replace("1200,5", "1.200,5"),
+    "thousands spaces": EUROPEAN.replace("1200,5", "1\xa0200,5"),
+    "yes and no": CLEAN.replace("\n1,", "\nYes,", 1).replace("\n1,", "\nTRUE,", 1).replace("\n0,", "\nno ,"),
+    "R's NA": CLEAN.replace("0,,", "0,NA,"),
+    "Stata's dot": CLEAN.replace("0,,", "0,.,"),
+    "a spreadsheet error": CLEAN.replace("0,,", "0,#N/A,"),
+    "another spelling": CLEAN.replace("Liberal", "liberal ", 1),
+    "a padding byte": CLEAN.replace("Liberal", "Liberal\0", 1),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "survey.CSV"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return raschdif.read(path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize("variant", SAME)
+def test_a_saved_file_reads_as_the_clean_one(read, variant):
+    pd.testing.assert_frame_equal(read(SAME[variant]), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "survey.CSV is empty"),
+        (CLEAN + "1,0,Liberal,1,9\n", "Row 8 of survey.CSV has 5 fields for 4 column names: '1,0,Liberal,1,9'"),
+        (CLEAN + "1,0", "Row 8 of survey.CSV has 2 fields"),
+        (CLEAN.replace(",0.25", ',"0.25'), "Line 3 of survey.CSV opens a quotation"),
+        ("1,1,A\n0,1,B\n1,0,A\n", "Row 1 of survey.CSV holds data where the column names should be"),
+        ("\n".join([LINES[0], "First?,Second?,Group,Weight", *LINES[1:]]), "Set label_rows = 1"),
+        ("a;w\n1;1.234\n0;2.500\n1;7\n", "'1.234' may have a decimal mark or a thousands separator. Set decimal"),
+        ('a,w\n1,"1,234"\n0,"2,500"\n', "'1,234' may have a decimal mark or a thousands separator. Set decimal"),
+        ("a;b\n0.5;0,25\n1.5;1,5\n", "both '0.5' in column 'a' and '0,25' in column 'b'"),
+        (b"PK\x03\x04" + bytes(range(256)) * 4, "is not a text file"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(DataError, match=message):
+        read(content)
+
+
+def test_each_setting_settles_its_doubt(read):
+    assert read("a;w\n1;1.234\n0;2.500\n", decimal=",")["w"].tolist() == [1234, 2500]
+    assert read("a;w\n1;1.234\n0;2.500\n", decimal=".")["w"].tolist() == [1.234, 2.5]
+    labelled = read("\n".join([LINES[0], "First?,Second?,Group,Weight", *LINES[1:]]), label_rows=1)
+    pd.testing.assert_frame_equal(labelled, EXPECTED)
+    assert labelled.attrs["variable_labels"]["i2"] == "Second?"
+    pd.testing.assert_frame_equal(read("a,b,c,d\n" + CLEAN, skip_rows=1), EXPECTED)
+    assert read("city,n\nŁódź,1\n".encode("cp1250"), encoding="cp1250")["city"][0] == "Łódź"
+    assert read("a:b\n1:2\n", delimiter=":")["b"][0] == 2
+
+
+def test_a_wrong_encoding_is_named(read):
+    with pytest.raises(DataError, match="cannot be read as utf-8 text. Set encoding"):
+        read(CLEAN.encode("cp1252"), encoding="utf-8")
+
+
+def test_an_accent_far_down_the_file_is_read(read):
+    data = read(("i1,group\n" + "1,Liberal\n" * 30_000 + "0,Größe\n").encode("cp1252"))
+    assert data["group"].iloc[-1] == "Größe"
+
+
+def test_groups_named_none_or_na_stay_groups(read):
+    data = read("religion,country\nNone,NA\nNA,NO\nnull,NO\nHindu,NA\n")
+    assert data["religion"].tolist() == ["None", "NA", "null", "Hindu"]
+    assert data["country"].tolist() == ["NA", "NO", "NO", "NA"]
+    assert "has the text 'NA' in 1 row" in " ".join(data.attrs["notes"])
+
+
+def test_letters_are_answers_only_beside_their_opposite(read):
+    data = read("sex,agrees\nF,Y\nF,N\n")
+    assert data["sex"].tolist() == ["F", "F"]
+    assert data["agrees"].tolist() == [1, 0]
+
+
+def test_long_identifiers_are_not_rounded(read):
+    assert read("id,a\n90071992547409931,1\n90071992547409932,0\n")["id"].nunique() == 2
+
+
+def test_merged_spellings_are_noted(read):
+    assert read(SAME["another spelling"]).attrs["notes"] == ("Column 'group' reads 'liberal' (1 row) as 'Liberal'.",)
+
+
+def test_repeated_names_are_told_apart(read):
+    assert list(read("q,q,,r\n1,0,5,1\n0,1,6,1\n")) == ["q (column 1)", "q (column 2)", "column 3", "r"]
+    with pytest.raises(DataError, match="has no column 'q'"):
+        read("q,q,r\n1,0,1\n", columns=["q"])
+
+
+def test_choosing_columns_keeps_every_person(read):
+    pd.testing.assert_frame_equal(read(SAME["blank rows"], columns=["i2"]), EXPECTED[["i2"]])
+    assert list(read(CLEAN.upper(), columns=["weight", "i1"])) == ["weight", "i1"]
+    with pytest.raises(DataError, match=r"no column 'wieght'\. Did you mean 'weight'"):
+        read(CLEAN, columns="wieght")
+    with pytest.raises(DataError, match="are in row 2. Set skip_rows = 1"):
+        read("a,b,c\nx,y,z\nu,v,w\n", columns=["x", "y"])
+
+
+def test_qualtrics_export():
+    data = raschdif.read(CASES / "qualtrics.csv")
+    items = [f"i{k}" for k in range(1, 6)]
+    answers = case("missing_codes")[items]
+    pd.testing.assert_frame_equal(2 - data[items], answers.where(answers.isin([0, 1])))
+    assert data.attrs["variable_labels"]["i1"] == "Do you back proposal 1, as described?"
+
+
+def test_missing_codes_are_counted_by_reason():
+    data = raschdif.read(CASES / "missing_codes.csv", missing_codes=[8, 9, -99])
+    assert pd.DataFrame(data.attrs["missing"]).sum(axis=1).to_dict() == {"8": 16, "9": 14, "-99": 24}
+    assert list(raschdif.read(CASES / "missing_codes.csv", missing_codes={"i1": 8}).attrs["missing"]) == ["i1"]
+
+
+def test_labels_survive_pandas_and_pickling(read):
+    data = read(SAME["yes and no"])
+    for other in (data[data["i1"] == 1], copy.deepcopy(data), pickle.loads(pickle.dumps(data)), pd.concat([data] * 2)):
+        assert other.attrs["value_labels"] == {"i1": {0: "No", 1: "Yes"}}
+    del data.copy().attrs["value_labels"]["i1"]
+    assert "i1" in data.attrs["value_labels"]
+
+
+LONG = "id,sex,question,said,seconds\na1,f,q1,1,3\na1,,q2,0,4\nA1,m,q2,1,5\nb,m,q1,,6\nb,m,q2,0,7\n"
+LAYOUT = {"person": "id", "item": "question", "answer": "said"}
+
+
+def test_one_row_for_each_answer(read):
+    data = read(LONG, **LAYOUT)
+    expected = {"id": ["a1", "A1", "b"], "sex": ["f", "m", "m"], "q1": [1, np.nan, np.nan], "q2": [0, 1, 0]}
+    pd.testing.assert_frame_equal(data, pd.DataFrame(expected))
+    assert data.attrs["missing"]["q1"] == {"blank": 1, "no row": 1}
+    assert list(read(LONG, columns=["q2", "sex"], **LAYOUT)) == ["q2", "sex"]
+    with pytest.raises(DataError, match="'seconds' differs between the rows of one person"):
+        read(LONG, columns=["q1", "seconds"], **LAYOUT)
+    with pytest.raises(DataError, match="Person 'b' answers item 'q2' more than once"):
+        read(LONG + "b,m,q2,1,8\n", **LAYOUT)
+
+
+@given(st.text(alphabet='ab1,;."\n\r \t', max_size=60))
+def test_arbitrary_text_is_read_or_refused(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "arbitrary.csv"
+    path.write_text(text)
+    try:
+        assert raschdif.read(path).columns.is_unique
+    except DataError as error:
+        assert "arbitrary.csv" in str(error) or "decimal" in str(error)
