@@ -15,6 +15,14 @@ MAX_CLUSTERS = 100_000
 MAX_PARAMETERS = 50_000
 """Coefficients of one DIF model."""
 MAX_REPLICATIONS = 1_000_000
+MAX_SCORE_GROUPS = 5_000
+"""Groups in an R1c test without pooling: one for each set of answered items and raw score."""
+MAX_SIMULATED_ANSWERS = 2_000_000
+"""Persons times items, for a simulated R1c p-value."""
+MAX_DESIGN_RESIDUALS = 6_000
+"""Groups times item parameters, in a design-corrected test of a Rasch model."""
+MAX_ODDS_RATIOS = 2_000_000
+"""Groups times pairs of items."""
 
 IDENTIFIER_LEVELS = 10
 """From this many levels on, a column with fewer than two persons per level is taken for an identifier."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,22 @@ class Sampling:
         n_units = self.n_persons if self.psu is None else np.count_nonzero(np.bincount(self.psu))
         return max(int(n_units - np.count_nonzero(np.bincount(self.stratum))), 1)
 
+    @property
+    def critical_value(self) -> float:
+        """The standard errors on each side of a 95% interval: from t on the design's df, or else from the normal."""
+        if not self.design_based:
+            return 1.959963984540054
+        from scipy.special import stdtrit
+
+        return float(stdtrit(self.df, 0.975))
+
+    def p_values(self, z: Floats) -> Floats:
+        """Two-sided p-values, from the same distribution."""
+        from scipy.special import ndtr, stdtr
+
+        tail: Floats = stdtr(self.df, -np.abs(z)) if self.design_based else ndtr(-np.abs(z))
+        return 2 * tail
+
     def select(self, rows: Rows) -> "Sampling":
         """Some rows as a domain: their weights again average 1, and the PSUs left empty still count."""
         counts = None if self.counts is None else self.counts[rows]
@@ -69,24 +86,28 @@ class Sampling:
         Each block is some rows and one person's unweighted vector for each of them; `[(slice(None), vectors)]` gives
         all at once. Rows in no block count as zero.
         """
+        remaining = iter(blocks)
+        first = next(remaining)
+        whole = ((rows, slice(None), vectors) for rows, vectors in chain([first], remaining))
+        return self.covariance_of_parts(whole, first[1].shape[1])
+
+    def covariance_of_parts(self, blocks: Iterable[tuple[Rows, slice, Floats]], size: int) -> Floats:
+        """The same where each block's vectors are zero outside a slice of their `size` entries."""
         assert self.weights is not None and self.stratum is not None and self.stratum_sizes is not None
         sizes, weight = self.stratum_sizes, self.weight
         assert weight is not None
-        unit = self.stratum if self.psu is None else self.psu
-        _, first, unit = np.unique(unit, return_index=True, return_inverse=True)
-        totals: Floats | float = 0.0
-        squares: Floats | float = 0.0
-        for rows, vectors in blocks:
-            totals += sum_rows(vectors, unit[rows], len(first), weight[rows])
+        unit, first = group_rows([self.stratum if self.psu is None else self.psu], self.n_rows)
+        totals, squares = np.zeros((len(first), size)), np.zeros((size, size))
+        for rows, entries, vectors in blocks:
+            totals[:, entries] += sum_rows(vectors, unit[rows], len(first), weight[rows])
             if self.psu is None:
-                size = sizes[self.stratum[rows]]
-                scaled = vectors * np.sqrt(weight[rows] * self.weights[rows] * size / (size - 1))[:, None]
-                squares += scaled.T @ scaled
-        assert isinstance(totals, np.ndarray)
+                n_units = sizes[self.stratum[rows]]
+                scaled = vectors * np.sqrt(weight[rows] * self.weights[rows] * n_units / (n_units - 1))[:, None]
+                squares[entries, entries] += scaled.T @ scaled
         if self.psu is not None:
             return self.covariance_of_totals(totals, self.stratum[first])
-        covariance: Floats = squares - (totals.T / (sizes[self.stratum[first]] - 1)) @ totals
-        return covariance
+        squares -= (totals.T / (sizes[self.stratum[first]] - 1)) @ totals
+        return squares
 
     def covariance_of_totals(self, totals: Floats, strata: Ints) -> Floats:
         """The same from weighted totals, one row per PSU, and those PSUs' strata. PSUs left out count as zero."""
@@ -128,9 +149,8 @@ def read_sampling(
         return Sampling(len(data), frequency)
 
     weight = np.ones(len(data)) if weights is None else _amounts(data, weights, "weight")
-    stratum, stratum_names = np.zeros(len(data), dtype=np.int64), ("",)
-    if strata is not None:
-        stratum, stratum_names = _identifiers(data, strata)  # type: ignore[assignment]
+    one_stratum = np.zeros(len(data), dtype=np.int64), ("",)
+    stratum, stratum_names = one_stratum if strata is None else _identifiers(data, strata)
     if psu is None:
         unit, sizes = None, np.bincount(stratum, frequency)
     else:  # PSU 1 of one stratum is not PSU 1 of the next
@@ -194,7 +214,7 @@ def rao_scott_from_traces(
 ) -> TestResult:
     """The same test from the sum of the design effects and the sum of their squares.
 
-    The statistic is reported over the mean design effect. Its p-value allows for their spread too, by an F distribution.
+    The statistic is reported over the mean design effect. Its p-value, from F, allows for their spread too.
     """
     from scipy.special import fdtrc
 

@@ -1,0 +1,273 @@
+"""`rasch.fit` and its result."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from rasch import curves, dimensions, residuals, subgroups
+from rasch.answers import Scale
+from rasch.arrays import Floats, Ints
+from rasch.errors import DataError, counted, listing, require_option
+from rasch.existence import calibrate
+from rasch.parameters import ItemParameters
+from rasch.persons import Persons, estimate_traits
+from rasch.r1c import r1c
+from rasch.replications import Progress
+from rasch.results import Result, TestResult
+from rasch.sample import Sample, read_sample
+from rasch.splits import Split, read_split
+from rasch.sufficient import Cells
+
+MODEL_NAMES = {"rasch": "Rasch", "partial_credit": "Partial-credit", "rating_scale": "Rating-scale"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """A scale fitted by conditional maximum likelihood. Its tables are made when first asked for."""
+
+    items: tuple[str, ...]
+    codes: tuple[tuple[int, ...], ...]
+    """For each item, the original codes of scores 0, 1, ..."""
+    model: str
+    missing: str
+    weighted: bool
+    """Whether standard errors and tests follow a sampling design."""
+    conditional_loglik: float
+    n_parameters: int
+    n_persons: int
+    """Those with an answer, extreme scorers included."""
+    n_extreme: int
+    n_dropped: int
+    notes: tuple[str, ...]
+    _parameters: ItemParameters
+    _index: "pd.Index[Any]"
+    _offered: Ints
+    """The rows of the user's data that this fit was given, dropped ones included."""
+    converged: bool = field(default=True, init=False)
+    """Always true: data without a maximum are refused."""
+
+    @property
+    def difficulties(self) -> pd.DataFrame:
+        """By item: estimate, se, the 95% interval and status. An ordinal item's difficulty is its mean threshold."""
+        return self._parameters.difficulties
+
+    @property
+    def thresholds(self) -> pd.DataFrame:
+        """The trait values at which two neighbouring codes are equally likely, with the same columns."""
+        return self._parameters.thresholds
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """Of the finite difficulties."""
+        return self._parameters.covariance
+
+    @property
+    def joint_loglik(self) -> float:
+        """The log-likelihood at these difficulties and Warm's person estimates, extreme scorers included."""
+        return self._persons.joint_loglik
+
+    @cached_property
+    def _persons(self) -> Persons:
+        return Persons(self._parameters.fitted, self._parameters.log_weights)
+
+    def r1c(
+        self,
+        *,
+        score_groups: str = "auto",
+        p_value: str = "auto",
+        replications: int = 999,
+        seed: int = 0,
+        workers: int | None = None,
+        progress: Progress | None = None,
+    ) -> TestResult:
+        """Glas's test that the items work alike at every score.
+
+        `score_groups` is "auto", which pools sparse scores, or "each". `p_value` is "asymptotic", "simulated", or
+        "auto", which simulates where expected counts are thin.
+        """
+        return r1c(self._persons, score_groups, p_value, replications, seed, workers, progress)
+
+    def andersen(self, split: Split = "median") -> TestResult:
+        """The likelihood-ratio test of equal item parameters: across the median score, or the values of a column."""
+        return subgroups.andersen(self._parameters.fitted, read_split(split, self._persons, self._index, self._offered))
+
+    def wald(self, split: Split = "median") -> pd.DataFrame:
+        """The same comparison item by item. `z` is for the first group's difficulty less the second's."""
+        return subgroups.wald(self._parameters.fitted, read_split(split, self._persons, self._index, self._offered))
+
+    def martin_lof(self, split: str | Sequence[str] | Sequence[Sequence[str]] = "median") -> TestResult:
+        """The test that sets of items measure one trait: easy against hard, some against the rest, or several sets."""
+        return dimensions.martin_lof(self._parameters, split)
+
+    def q3(self) -> pd.DataFrame:
+        """Correlations between the items' residuals. A pair that too few persons answered has none."""
+        return residuals.q3(self._persons)
+
+    def item_fit(self) -> pd.DataFrame:
+        """Infit and outfit mean squares, and their conditional versions with standard errors and p-values."""
+        return residuals.item_fit(self._persons)
+
+    def person_fit(self) -> pd.DataFrame:
+        """Infit, outfit and the standardised likelihood `lz`, on the data's index. An extreme score has none."""
+        return self._by_row(residuals.person_fit(self._persons))
+
+    def persons(self, method: str = "warm") -> pd.DataFrame:
+        """Each row's raw score, number of answers, estimate ("warm" or "ml") and se, on the data's index."""
+        require_option("method", method, ("warm", "ml"))
+        statistics, cell = self._parameters.fitted.sample.reduced
+        traits, own = self._persons.warm if method == "warm" else self._persons.ml, self._persons.reduced[1]
+        cells = statistics.cells
+        return self._by_row(
+            {
+                "score": cells.score[cell],
+                "n_answers": cells.sets.sum(axis=1)[cells.set[cell]],
+                "estimate": traits.estimate[own],
+                "se": traits.se[own],
+            }
+        )
+
+    def score_table(self, method: str = "warm") -> pd.DataFrame:
+        """The estimate for each raw score on all the estimated items, and the persons who have it on all of them."""
+        require_option("method", method, ("warm", "ml"))
+        fitted = self._parameters.fitted
+        support, cells = fitted.solution.support, self._persons.reduced[0].cells
+        scores = np.arange(support.lowest @ support.estimated, support.highest @ support.estimated + 1)
+        whole = Cells(support.estimated[None], np.zeros_like(scores), scores, np.ones(len(scores)))
+        traits = estimate_traits(self._parameters.log_weights, whole, warm=method == "warm")
+        complete = (cells.sets == support.estimated).all(axis=1)[cells.set]
+        persons = np.bincount(self._persons.reduced[1], fitted.sample.sampling.counts) * complete
+        n_persons = np.bincount(cells.score, persons, scores[-1] + 1)[scores].astype(np.int64)
+        columns = {"n_persons": n_persons, "estimate": traits.estimate, "se": traits.se}
+        return pd.DataFrame(columns, index=pd.Index(scores, name="score"))
+
+    def reliability(self) -> float:
+        """Person separation: the share of the variance of the finite ML estimates that is not error, at least 0."""
+        return self._persons.reliability()
+
+    def category_probabilities(self, trait: ArrayLike) -> pd.DataFrame:
+        """One row per estimated item, code and trait value: item, code, trait, probability."""
+        values, probabilities = self._curves(trait)
+        fitted = self._parameters.fitted
+        item, score = np.nonzero(fitted.sample.possible & fitted.solution.support.estimated[:, None])
+        return pd.DataFrame(
+            {
+                "item": pd.Index(self.items)[item].repeat(len(values)),
+                "code": np.repeat([self.codes[i][k] for i, k in zip(item, score, strict=True)], len(values)),
+                "trait": np.tile(values, len(item)),
+                "probability": probabilities[score, :, item].ravel(),
+            }
+        )
+
+    def expected_scores(self, trait: ArrayLike) -> pd.DataFrame:
+        """The expected score, counted from 0, by trait value and estimated item."""
+        values, probabilities = self._curves(trait)
+        return self._by_trait(values, curves.moments(probabilities)[0])
+
+    def information(self, trait: ArrayLike) -> pd.DataFrame:
+        """Information by trait value and estimated item. The test's is the sum over items."""
+        values, probabilities = self._curves(trait)
+        return self._by_trait(values, curves.moments(probabilities)[1])
+
+    def observed_scores(self, bins: int = 12) -> pd.DataFrame:
+        """Mean scores of the informative persons, in bins of Warm's estimate: item, trait, n_persons, observed, and
+        expected given the raw scores. With few distinct estimates, each has a bin."""
+        return residuals.observed_scores(self._persons, bins)
+
+    def _curves(self, trait: ArrayLike) -> tuple[Floats, Floats]:
+        values = np.asarray(pd.to_numeric(np.ravel(trait), errors="coerce"), dtype=np.float64)
+        if not np.isfinite(values).all():
+            raise DataError("trait must hold finite numbers, such as numpy.linspace(-4, 4, 81).")
+        return values, curves.category_probabilities(self._parameters.log_weights, values)[0]
+
+    def _by_trait(self, trait: Floats, values: Floats) -> pd.DataFrame:
+        table = pd.DataFrame(values, index=pd.Index(trait, name="trait"), columns=pd.Index(self.items, name="item"))
+        return table.loc[:, self._parameters.fitted.solution.support.estimated]
+
+    def _by_row(self, columns: dict[str, Any]) -> pd.DataFrame:
+        table = pd.DataFrame(columns, index=self._parameters.fitted.sample.rows).reindex(self._offered)
+        return table.set_axis(self._index[self._offered])
+
+    def _overview(self) -> tuple[str, list[pd.DataFrame]]:
+        headline = (
+            f"{MODEL_NAMES[self.model]} model: {counted(len(self.items), 'item')}, {counted(self.n_persons, 'person')} "
+            f"({self.n_extreme:,} extreme), conditional log-likelihood {self.conditional_loglik:.3f}"
+        )
+        return headline, [self.difficulties] if self.model == "rasch" else [self.difficulties, self.thresholds]
+
+
+def fit(
+    data: pd.DataFrame,
+    items: Iterable[str],
+    *,
+    model: str = "rasch",
+    scale: Scale = None,
+    missing: str = "keep",
+    counts: str | None = None,
+    weights: str | None = None,
+    strata: str | None = None,
+    psu: str | None = None,
+) -> Fit:
+    """Fit one scale by conditional maximum likelihood.
+
+    Parameters
+    ----------
+    data, items
+        One row per person, and the columns that hold the answers.
+    model
+        "rasch" for answers coded 0 and 1; "partial_credit" or "rating_scale" for ordered answers.
+    scale
+        The codes of ordered answers, lowest first, for all items or by item. By default they come from the data.
+    missing
+        "keep" uses every answer given, and "drop" only the persons who answered all items.
+    counts
+        A column of frequencies. The result is that of the expanded data.
+    weights, strata, psu
+        Columns of a sampling design. Standard errors and tests then follow it.
+    """
+    sample = read_sample(data, items, model, scale, missing, counts=counts, weights=weights, strata=strata, psu=psu)
+    return fit_sample(sample, missing, data.index)
+
+
+def fit_sample(offered: Sample, missing: str, index: "pd.Index[Any]") -> Fit:
+    sample = offered.select(offered.usable(missing))
+    parameters = ItemParameters(calibrate(sample))
+    solution = parameters.fitted.solution
+    n_dropped = offered.sampling.n_persons - sample.sampling.n_persons
+    return Fit(
+        items=sample.items,
+        codes=sample.codes,
+        model=sample.model,
+        missing=missing,
+        weighted=sample.sampling.design_based,
+        conditional_loglik=solution.loglik,
+        n_parameters=solution.n_parameters,
+        n_persons=sample.sampling.n_persons,
+        n_extreme=sample.n_extreme,
+        n_dropped=n_dropped,
+        notes=(*_sample_notes(offered, sample, missing, n_dropped), *parameters.notes()),
+        _parameters=parameters,
+        _index=index,
+        _offered=offered.rows,
+    )
+
+
+def _sample_notes(offered: Sample, sample: Sample, missing: str, n_dropped: int) -> list[str]:
+    weights, cells = offered.sampling.weights, sample.reduced[0].cells
+    n_weightless = 0 if weights is None else offered.sampling.select(weights == 0).n_persons
+    reason = "a missing answer" if missing == "drop" else "no answer"
+    counts = {
+        "Left out for a weight of zero: {}.": n_weightless,
+        f"Left out for having {reason}: {{}}.": n_dropped - n_weightless,
+        "One answer says nothing about the items: {} gave only one.": sample.count(
+            cells.sets.sum(axis=1)[cells.set] == 1
+        ),
+    }
+    notes = [text.format(counted(count, "person")) for text, count in counts.items() if count]
+    if sample.width > 2 and (binary := [name for name, m in zip(sample.items, sample.highest, strict=True) if m == 1]):
+        notes.append(f"Read as having two categories: {listing(binary)}.")
+    return notes

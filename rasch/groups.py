@@ -1,0 +1,139 @@
+"""`rasch.fit_groups`: one fit for each group."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rasch.answers import Scale
+from rasch.columns import as_names, level_name
+from rasch.errors import DataError, counted
+from rasch.fitting import MODEL_NAMES, Fit, fit_sample
+from rasch.replications import Progress
+from rasch.results import Result
+from rasch.sample import read_sample
+from rasch.splits import distinct_names, read_groups
+
+Key = str | tuple[str, ...]
+"""A group's level or, with several grouping columns, a tuple of them."""
+
+_TEST = ("r1c", "df", "p_value")
+_FIT = ("n_persons", "n_extreme", "conditional_loglik", "joint_loglik")
+_DIFFICULTY = ("item", "estimate", "se", "lower", "upper", "status")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupFits(Result, Mapping[Key, Fit]):
+    """A mapping from group to fit. A group that could not be fitted is in `failures` instead, with the reason."""
+
+    by: tuple[str, ...]
+    item_names: tuple[str, ...]
+    model: str
+    groups: tuple[Key, ...]
+    """All the groups, fitted or not."""
+    failures: Mapping[Key, str]
+    notes: tuple[str, ...]
+    _fits: Mapping[Key, Fit]
+    _sizes: Mapping[Key, tuple[int, int]]
+    """The persons and extreme scorers of the groups without a fit."""
+
+    def __getitem__(self, group: object) -> Fit:
+        key = _key(tuple(map(level_name, group if isinstance(group, tuple) else (group,))))
+        if key in self.failures:
+            raise KeyError(f"Group {group!r} has no fit. {self.failures[key]}")
+        return self._fits[key]
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._fits)
+
+    def __len__(self) -> int:
+        return len(self._fits)
+
+    @cached_property
+    def difficulties(self) -> pd.DataFrame:
+        """The fits' difficulties in one table, with a row for each group and item."""
+        rows = [(*_levels(key), *row) for key, fit in self.items() for row in fit.difficulties.itertuples()]
+        return pd.DataFrame(rows, columns=[*self.by, *_DIFFICULTY])
+
+    def summary(
+        self,
+        *,
+        score_groups: str = "auto",
+        p_value: str = "auto",
+        replications: int = 999,
+        seed: int = 0,
+        workers: int | None = None,
+        progress: Progress | None = None,
+    ) -> pd.DataFrame:
+        """One row for each group: its R1c test, with the options of `Fit.r1c`, its size and its log-likelihoods."""
+        rows = []
+        for done, key in enumerate(self.groups, start=1):
+            numbers: tuple[Any, ...]
+            if key in self.failures:
+                numbers = (np.nan, 0, np.nan, *self._sizes[key], np.nan, np.nan, "none", self.failures[key])
+            else:
+                fit = self._fits[key]
+                test = fit.r1c(
+                    score_groups=score_groups, p_value=p_value, replications=replications, seed=seed, workers=workers
+                )
+                note = " ".join([*fit.notes, test.note]).strip()
+                sizes = (getattr(fit, name) for name in _FIT)
+                numbers = (test.statistic, test.df, test.p_value, *sizes, test.reference, note)
+            rows.append((len(self.item_names), *_levels(key), *numbers))
+            if progress:
+                progress(done, len(self.groups))
+        return pd.DataFrame(rows, columns=["items", *self.by, *_TEST, *_FIT, "reference", "note"])
+
+    def _overview(self) -> tuple[str, list[pd.DataFrame]]:
+        headline = f"{MODEL_NAMES[self.model]} model: difficulties in {counted(len(self), 'group')}"
+        estimates = {", ".join(_levels(key)): fit.difficulties["estimate"] for key, fit in self.items()}
+        return headline, [pd.DataFrame(estimates)] if estimates else []
+
+
+def _key(levels: tuple[str, ...]) -> Key:
+    return levels[0] if len(levels) == 1 else levels
+
+
+def _levels(key: Key) -> tuple[str, ...]:
+    return (key,) if isinstance(key, str) else key
+
+
+def fit_groups(
+    data: pd.DataFrame,
+    items: Iterable[str],
+    *,
+    by: str | Iterable[str],
+    model: str = "rasch",
+    scale: Scale = None,
+    missing: str = "keep",
+    counts: str | None = None,
+    weights: str | None = None,
+    strata: str | None = None,
+    psu: str | None = None,
+    progress: Progress | None = None,
+) -> GroupFits:
+    """Fit the scale in each combination of the `by` columns. The other options are those of `fit`.
+
+    The answer codes and the sampling design are read from all the rows, so each group is a domain of one survey.
+    """
+    if not (columns := as_names(by)):
+        raise DataError("by names no column. Name the columns that form the groups, or use rasch.fit.")
+    sample = read_sample(data, items, model, scale, missing, counts=counts, weights=weights, strata=strata, psu=psu)
+    groups = read_groups(data, columns, sample.sampling.counts)
+    keys = tuple(map(_key, groups.levels))
+    fits, failures, sizes = {}, {}, {}
+    for done, (key, rows) in enumerate(zip(keys, groups.rows, strict=True), start=1):
+        group = sample.select(rows)
+        try:
+            fits[key] = fit_sample(group, missing, data.index)
+        except DataError as error:
+            used = group.select(group.usable(missing))
+            failures[key], sizes[key] = str(error), (used.sampling.n_persons, used.n_extreme)
+        if progress:
+            progress(done, len(keys))
+    notes = (*groups.notes, *(f"{', '.join(_levels(key))} has no fit. {reason}" for key, reason in failures.items()))
+    names = distinct_names(columns, ("items", "reference", "note", *_TEST, *_FIT, *_DIFFICULTY))
+    return GroupFits(names, sample.items, model, keys, failures, notes, fits, sizes)

@@ -1,0 +1,126 @@
+"""Person estimates, which depend only on the items answered and the raw score."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+from rasch.answers import Scores
+from rasch.arrays import Floats, Ints
+from rasch.curves import category_probabilities, moments, trait_range
+from rasch.sample import Calibration
+from rasch.sufficient import Cells, Statistics, reduce
+from rasch.support import Support
+
+_NEIGHBOURS = np.arange(-3, 4)
+_INTERPOLATION = np.linalg.inv(polynomial.polyvander(_NEIGHBOURS, 6))
+
+
+@dataclass(frozen=True, eq=False)
+class Traits:
+    """By cell. An ML estimate is infinite at an extreme score, and any estimate is NaN without an answer."""
+
+    estimate: Floats
+    se: Floats
+    log_kernel: Floats
+    """The part of the log-likelihood that depends on the trait."""
+
+
+@dataclass(frozen=True, eq=False)
+class Persons:
+    fitted: Calibration
+    log_weights: Floats
+
+    @cached_property
+    def scores(self) -> Scores:
+        """The answers as the estimates see them: none to an item without one, and none beyond its categories in use."""
+        sample, support = self.fitted.sample, self.fitted.solution.support
+        changed = np.flatnonzero((support.used != sample.possible).any(axis=1))
+        scores = sample.scores.copy(order="F") if len(changed) else sample.scores
+        for item in changed:
+            nearest = np.clip(np.arange(sample.width), support.lowest[item], support.highest[item])
+            table = np.append(np.where(support.used[item, nearest] & support.estimated[item], nearest, -1), -1)
+            scores[:, item] = table[scores[:, item]]
+        return scores
+
+    @cached_property
+    def reduced(self) -> tuple[Statistics, Ints]:
+        sample = self.fitted.sample
+        return sample.reduced if self.scores is sample.scores else reduce(self.scores, sample.width, sample.weight)
+
+    @cached_property
+    def warm(self) -> Traits:
+        return estimate_traits(self.log_weights, self.reduced[0].cells, warm=True)
+
+    @cached_property
+    def ml(self) -> Traits:
+        return estimate_traits(self.log_weights, self.reduced[0].cells, warm=False)
+
+    @cached_property
+    def joint_loglik(self) -> float:
+        statistics, used = self.reduced[0], self.log_weights > -np.inf
+        return float(statistics.totals[used] @ self.log_weights[used] + statistics.cells.weight @ self.warm.log_kernel)
+
+    @cached_property
+    def level(self) -> Ints:
+        """Each row's raw score or, where answers are missing, the score on all items that its estimate implies."""
+        statistics, cell = self.fitted.sample.reduced
+        if len(statistics.cells.sets) == 1:
+            return statistics.cells.score[cell]
+        grid = np.linspace(*trait_range(self.log_weights), 1000)
+        expected = moments(category_probabilities(self.log_weights, grid)[0])[0].sum(axis=1)
+        trait = np.nan_to_num(self.ml.estimate)
+        return np.rint(np.interp(trait, grid, expected)).astype(np.int64)[self.reduced[1]]
+
+    def reliability(self) -> float:
+        finite = np.isfinite(self.ml.estimate)
+        weight, estimate = self.reduced[0].cells.weight[finite], self.ml.estimate[finite]
+        n_persons = self.fitted.sample.sampling.select(finite[self.reduced[1]]).n_persons
+        spread = np.average((estimate - np.average(estimate, weights=weight)) ** 2, weights=weight)
+        error = np.average(self.ml.se[finite] ** 2, weights=weight) * (n_persons - 1) / n_persons
+        return float(1 - error / spread) if spread > error else 0.0
+
+
+def estimate_traits(log_weights: Floats, cells: Cells, *, warm: bool) -> Traits:
+    """Maximise the likelihood or, for Warm's estimate, the likelihood times the root of the information.
+
+    Warm's criterion can have several peaks, so the highest is found on a grid and refined on the polynomial through
+    the seven nearest points. That is good to about 1e-7, and costs matrix products only.
+    """
+    support = Support(log_weights > -np.inf)
+    spacing = min(0.1, 0.15 / (support.highest - support.lowest).max())
+    low, high = trait_range(log_weights)
+    grid = spacing * np.arange(np.floor(low / spacing) - 3, np.ceil(high / spacing) + 4)
+    probabilities, log_norms = category_probabilities(log_weights, grid)
+    variances = moments(probabilities)[1]
+    estimate, se, log_kernel = np.empty((3, len(cells.set)))
+    for block in cells.blocks:
+        kernel = cells.score[block.cells, None] * grid - (block.sets @ log_norms.T[block.items])[block.set]
+        log_information = np.log(np.maximum(block.sets @ variances.T[block.items], 1e-300))
+        criterion = kernel + (log_information / 2 - 1e-10 * grid)[block.set] if warm else kernel  # ties go down
+        near = criterion[:, 3:-3].argmax(axis=1) + 3 + _NEIGHBOURS[:, None]
+        kernel_near = _INTERPOLATION @ kernel[np.arange(len(kernel)), near]
+        information_near = _INTERPOLATION @ log_information[block.set, near]
+        offset = _peak(kernel_near + information_near / 2 if warm else kernel_near)
+        estimate[block.cells] = grid[near[3]] + spacing * offset
+        se[block.cells] = np.exp(-polynomial.polyval(offset, information_near, tensor=False) / 2)
+        log_kernel[block.cells] = polynomial.polyval(offset, kernel_near, tensor=False)
+    if not warm:
+        for scores, limit in ((support.lowest, -np.inf), (support.highest, np.inf)):
+            extreme = cells.score == (cells.sets @ scores)[cells.set]
+            estimate[extreme], se[extreme] = limit, np.inf
+    silent = ~(cells.sets @ support.estimated)[cells.set]
+    estimate[silent] = se[silent] = np.nan
+    return Traits(estimate, se, log_kernel)
+
+
+def _peak(coefficients: Floats) -> Floats:
+    """Where each column's polynomial is highest, within one grid step."""
+    slope = coefficients[1:] * np.arange(1, 7)[:, None]
+    bend = slope[1:] * np.arange(1, 6)[:, None]
+    offset = np.zeros(coefficients.shape[1])
+    for _ in range(4):
+        curvature = np.minimum(polynomial.polyval(offset, bend, tensor=False), -1e-14)
+        offset = np.clip(offset - polynomial.polyval(offset, slope, tensor=False) / curvature, -1, 1)
+    return offset
