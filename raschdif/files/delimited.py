@@ -119,8 +119,19 @@ def _body(rows: "_Rows", delimiter: str, header: Header, file: str) -> dict[str,
 
 def _variable(column: Any, label: str) -> Variable:
     whole = column.combine_chunks()
-    values = [_unquoted(text) for text in whole.dictionary.to_pylist()]
+    values = _measurements(whole.dictionary) or [_unquoted(text) for text in whole.dictionary.to_pylist()]
     return Variable(whole.indices.to_numpy().astype(np.min_scalar_type(len(values))), values, label)
+
+
+def _measurements(texts: Any) -> list[Any] | None:
+    """A great many plain decimals, such as weights, converted at once. Anything else is cleaned value by value."""
+    from pyarrow import compute
+
+    if len(texts) < 5_000 or not compute.any(compute.match_substring_regex(texts, r"\.\d{4}")).as_py():
+        return None
+    if not compute.all(compute.match_substring_regex(texts, r"^(-?\d{1,15}(\.\d+)?([eE][+-]?\d+)?)?$")).as_py():
+        return None
+    return list(compute.if_else(compute.equal(texts, ""), None, texts).cast("float64").to_pylist())
 
 
 def _unquoted(text: str) -> str:

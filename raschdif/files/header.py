@@ -1,5 +1,6 @@
 """Finding the column names, and the first row of data, at the top of a text file or a worksheet."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -90,12 +91,15 @@ def _choose(names: list[str], rows: Sequence[Row], request: Request) -> dict[str
     try:
         return request.choose(names)
     except DataError as error:
-        for position, row in enumerate(rows):
-            if row.count("") < len(row) and distinct_names(row) != names and set(request.columns or ()) <= set(row):
-                raise DataError(
-                    f"The column names of {request.path.name} are in row {position + 1}. Set skip_rows = {position}."
-                ) from error
-        raise
+        for position in range(min(len(rows), 20)):
+            with contextlib.suppress(DataError):
+                request.choose(distinct_names(rows[position]))
+                break
+        else:
+            raise
+        raise DataError(
+            f"The column names of {request.path.name} are in row {position + 1}. Set skip_rows = {position}."
+        ) from error
 
 
 def _qualtrics_rows(header: Row, below: Sequence[Row]) -> int:

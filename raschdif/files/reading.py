@@ -1,8 +1,8 @@
 """`read`: any survey file as a DataFrame."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +14,7 @@ from raschdif.files.survey import Request, Survey, Variable, to_frame
 
 Code = str | float
 Codes = Code | Iterable[Code]
+Chooser = Callable[[Sequence[str]], Sequence[str]]
 
 _READERS: dict[str, Callable[[Request], Survey]] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat"], delimited.read_delimited),
@@ -29,7 +30,7 @@ _READERS: dict[str, Callable[[Request], Survey]] = {
 def read(
     path: str | os.PathLike[str],
     *,
-    columns: str | Iterable[str] | None = None,
+    columns: str | Iterable[str] | Chooser | None = None,
     missing_codes: Codes | Mapping[str, Codes] = (),
     sheet: str | int | None = None,
     skip_rows: int | None = None,
@@ -49,7 +50,7 @@ def read(
     Parameters
     ----------
     columns
-        The only columns to read.
+        The only columns to read, or a function that picks them from the names in the file.
     missing_codes
         Codes or labels that mean no answer, in every column, or as a mapping from column to its codes.
         Those that an SPSS, Stata or SAS file declares need not be given.
@@ -62,8 +63,7 @@ def read(
     person, item, answer
         For a file with one row for each answer, the columns that hold these.
     """
-    names = None if columns is None else list(dict.fromkeys(as_names(columns)))
-    request = Request(Path(path).expanduser(), names, sheet, skip_rows, label_rows, delimiter, encoding)
+    request = Request(Path(path).expanduser(), _chooser(columns), sheet, skip_rows, label_rows, delimiter, encoding)
     _check(request, decimal)
     layout = _layout(person, item, answer)
     # Which of the names are items shows only once a long file has been read.
@@ -82,6 +82,14 @@ def read(
     return to_frame(variables, [*survey.notes, *notes])
 
 
+def _chooser(columns: str | Iterable[str] | Chooser | None) -> Chooser | None:
+    if columns is None or callable(columns):
+        return columns
+    if not (wanted := as_names(columns)):
+        raise DataError("columns is empty. Name at least one column, or leave it out to read them all.")
+    return lambda names: wanted
+
+
 def _check(request: Request, decimal: str | None) -> None:
     path = request.path
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
@@ -98,8 +106,6 @@ def _check(request: Request, decimal: str | None) -> None:
     for setting, rows in (("skip_rows", request.skip_rows), ("label_rows", request.label_rows)):
         if rows is not None and not (isinstance(rows, int) and 0 <= rows < 10**9):
             raise DataError(f"{setting} must be a number of rows, not {rows!r}.")
-    if request.columns == []:
-        raise DataError("columns is empty. Name at least one column, or leave it out to read them all.")
 
 
 def _layout(person: str | None, item: str | None, answer: str | None) -> long.Layout | None:
@@ -148,14 +154,15 @@ def _typed(
 def _by_person(
     variables: dict[str, Variable], layout: long.Layout, request: Request, survey: Survey, decimal: str | None
 ) -> tuple[dict[str, Variable], list[str]]:
-    found = replace(request, columns=[layout.person, layout.item, layout.answer]).choose(list(variables))
+    found = replace(request, columns=_chooser(astuple(layout))).choose(list(variables))
     layout = long.Layout(*(list(variables)[position] for position in found.values()))
     identifier = variables[layout.person]  # "a1" and "A1", or "1.1" and "1.10", may be two persons
     others, notes = _typed({n: v for n, v in variables.items() if n != layout.person}, survey, decimal)
     wide, varying = long.widened({layout.person: identifier, **others}, layout)
-    if unusable := [name for name in varying if name in (request.columns or ())]:
-        raise DataError(f"Column {unusable[0]!r} differs between the rows of one person. Give each person one value.")
-    if varying and request.columns is None:
+    names = [*wide, *varying]
+    chosen = {name: names[position] for name, position in request.choose(names).items()}
+    if unusable := [name for name in chosen.values() if name in varying]:
+        if request.columns:
+            raise DataError(f"Column {unusable[0]!r} differs between the rows of one person. Give each one value.")
         notes.append(f"Left out, because they differ between the rows of one person: {listing(varying)}.")
-    names = list(wide)
-    return {name: wide[names[position]] for name, position in request.choose(names).items()}, notes
+    return {name: wide[source] for name, source in chosen.items() if source in wide}, notes

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,8 +12,14 @@ from raschdif.files.survey import Request, Survey, Variable
 
 
 def read_spreadsheet(request: Request) -> Survey:
-    rows = _sheet(request).to_python(skip_empty_area=False)
+    merges = request.path.suffix.lower() != ".ods"  # calamine cannot tell which cells of these are merged
+    sheet = _sheet(request, merges)
+    rows = sheet.to_python(skip_empty_area=False)
     header = find_header([[level_name(cell) for cell in row] for row in rows[: rows_wanted(request)]], request)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+        for row in rows[top : bottom + 1] if top >= header.first_data_row else ():
+            if left < len(row):
+                row[left] = rows[top][left]  # a cell that is merged down several rows holds for each
     body = [row for row in rows[header.first_data_row :] if any(str(cell).strip() for cell in row)]
     n_empty = len(rows[header.first_data_row :]) - len(body)
     variables = {
@@ -27,19 +34,19 @@ def _cell(value: object) -> object:
     return str(value) if isinstance(value, bool) else value
 
 
-def _sheet(request: Request) -> Any:
+def _sheet(request: Request, merges: bool) -> Any:
     from python_calamine import CalamineWorkbook
 
     file, wanted = request.path.name, request.sheet
     with CalamineWorkbook.from_path(request.path) as book:
-        names = book.sheet_names
+        names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=merges)
         if wanted is None:
-            filled = [sheet for name in names if (sheet := book.get_sheet_by_name(name)).height]
+            filled = [sheet for name in names if (sheet := load(name)).height]
             if len(filled) > 1:
                 raise DataError(f"{file} has several sheets: {listing(s.name for s in filled)}. Set sheet to one.")
-            return filled[0] if filled else book.get_sheet_by_index(0)
+            return filled[0] if filled else load(names[0])
         if str(wanted) in names:
-            return book.get_sheet_by_name(str(wanted))
+            return load(str(wanted))
         if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
-            return book.get_sheet_by_index(int(wanted) - 1)
+            return load(names[int(wanted) - 1])
         raise DataError(f"{file} has no sheet {wanted!r}. {suggestion(wanted, names)}")

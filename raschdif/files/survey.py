@@ -1,7 +1,7 @@
 """What a reader is asked for, what it gives back, and the DataFrame that this becomes."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -33,7 +33,8 @@ class Request:
     """A file, and the settings of `read` that say how to open it."""
 
     path: Path
-    columns: Sequence[str] | None = None
+    columns: Callable[[Sequence[str]], Sequence[str]] | None = None
+    """From the names in the file to those that are wanted."""
     sheet: str | int | None = None
     skip_rows: int | None = None
     label_rows: int | None = None
@@ -49,7 +50,7 @@ class Request:
         for name, position in positions.items():
             alike.setdefault(name.casefold(), []).append(position)
         chosen = {}
-        for column in self.columns:
+        for column in self.columns(names):
             name = tidy(column)
             found = [positions[name]] if name in positions else alike.get(name.casefold(), [])
             if len(found) != 1:

@@ -124,3 +124,12 @@ def test_an_r_workspace_with_two_frames():
     pd.testing.assert_frame_equal(
         raschdif.read(R_FILES / "workspace.RData", sheet="survey"), raschdif.read(R_FILES / "survey.rds")
     )
+
+
+def test_a_cell_merged_down_several_rows_holds_for_each(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["school", "q1"], ["North", 1], [None, 0], ["South", 1], [None, 1]]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(tmp_path / "s.xlsx")
+    assert raschdif.read(tmp_path / "s.xlsx")["school"].fillna("-").tolist() == ["North", "North", "South", "-"]

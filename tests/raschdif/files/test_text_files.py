@@ -204,3 +204,9 @@ def test_arbitrary_text_is_read_or_refused(tmp_path_factory, text):
         assert raschdif.read(path).columns.is_unique
     except DataError as error:
         assert "arbitrary.csv" in str(error) or "decimal" in str(error)
+
+
+def test_many_decimals_are_read_exactly(read):
+    weights = np.append(np.random.default_rng(1).lognormal(sigma=4, size=6_000), np.nan)
+    data = read(pd.DataFrame({"q": 1, "w": weights}).to_csv(index=False))
+    np.testing.assert_array_equal(data["w"], weights)

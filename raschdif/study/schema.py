@@ -1,0 +1,158 @@
+"""The sections and keys of a study file. docs/study-file.md explains each."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
+
+from rasch.errors import suggestion
+from raschdif import render
+from raschdif.study.analysis_keys import Analysis, DifSettings, RaschSettings, ScreenSettings
+from raschdif.study.base import Experiment, OneOrMore, Settings
+from raschdif.study.coding import Codes, Coding, Recode
+
+FORMAT = 1
+"""The version of the study file's format."""
+
+PathText = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=1000, pattern=r"^[^\x00-\x1f]*$"),
+    # A study written on Windows runs anywhere.
+    BeforeValidator(lambda text: text.replace("\\", "/") if isinstance(text, str) else text),
+]
+
+
+class Filter(Settings):
+    keep: dict[str, Codes] = Field(default={})
+    """A row stays only if each of these columns has one of its codes."""
+    drop: dict[str, Codes] = Field(default={})
+    """A row goes if any of these columns has one of its codes."""
+
+    def columns(self) -> list[str]:
+        return [*self.keep, *self.drop]
+
+
+class Data(Filter):
+    file: PathText
+    sheet: str | int | None = None
+    skip_rows: int | None = None
+    label_rows: int | None = None
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    missing_codes: OneOrMore[int | float | str] = Field(default=[])
+    person: str | None = None
+    item: str | None = None
+    answer: str | None = None
+    id: str | None = None
+    complete_cases: bool = False
+
+    def reading(self) -> dict[str, Any]:
+        """The options of `read`."""
+        return self.model_dump(exclude={"file", "keep", "drop", "id", "complete_cases"})
+
+
+class Design(Settings):
+    weights: str | None = None
+    counts: str | None = None
+    strata: str | None = None
+    psu: str | None = None
+
+    def columns(self) -> list[str]:
+        return list(self.model_dump(exclude_none=True).values())
+
+
+class Scale(Coding):
+    items: OneOrMore[str] = Field(min_length=1)
+    reverse: OneOrMore[str] = Field(default=[])
+    model: Literal["rasch", "partial_credit", "rating_scale"] | None = None
+
+    @model_validator(mode="after")
+    def _reverse_names_items(self) -> Self:
+        for item in self.reverse:
+            if item not in self.items:
+                raise ValueError(f"reverse names {item!r}, which is not an item. {suggestion(item, self.items)}")
+        return self
+
+
+class Sample(Filter):
+    scale: str | None = None
+
+
+class Output(Settings):
+    folder: PathText | None = None
+    formats: OneOrMore[str] = Field(default=list(render.TABLE_FORMATS))
+    figures: OneOrMore[str] = Field(default=list(render.FIGURE_FORMATS))
+
+    @field_validator("formats", "figures")
+    @classmethod
+    def _known(cls, names: list[str], info: Any) -> list[str]:
+        known = render.TABLE_FORMATS if info.field_name == "formats" else render.FIGURE_FORMATS
+        for name in names:
+            if name not in known:
+                raise ValueError(f"There is no format {name!r}. {suggestion(name, known)}")
+        return names
+
+
+class Study(Settings):
+    format: int = FORMAT
+    title: str = "Appendix"
+    about: str = ""
+    data_note: str = ""
+    seed: int = Field(default=1, ge=0)
+    workers: int | None = Field(default=None, ge=-1, le=1024)
+    data: Data
+    design: Design = Field(default_factory=Design)
+    recode: dict[str, Recode] = Field(default={})
+    labels: dict[str, str] = Field(default={})
+    scales: dict[str, Scale] = Field(default={})
+    samples: dict[str, Sample] = Field(default={})
+    rasch: RaschSettings | None = None
+    screen: ScreenSettings | None = None
+    dif: DifSettings | None = None
+    output: Output = Field(default_factory=Output)
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        if not self.analyses and not self.experiments:
+            raise ValueError(
+                "The study has no analysis. Add [rasch], [dif], [screen], [endorsement] or [heterogeneity]."
+            )
+        if self.analyses and not self.scales:
+            raise ValueError("The study has no scale. Add one, such as [scales.Attitudes], with items = [...].")
+        if self.experiments and self.design.columns():
+            raise ValueError(f"[{next(iter(self.experiments))}] cannot use [design]. Give it a study file of its own.")
+        self._check_samples()
+        if self.dif:
+            self.dif.require_items([item for scale in self.scales.values() for item in scale.items])
+        return self
+
+    def _check_samples(self) -> None:
+        for name, sample in self.samples.items():
+            if sample.scale is None and len(self.scales) != 1:
+                raise ValueError(f"samples.{name} must name its scale. {suggestion('', self.scales)}")
+            if sample.scale is not None and sample.scale not in self.scales:
+                raise ValueError(
+                    f"samples.{name}: there is no scale {sample.scale!r}. {suggestion(sample.scale, self.scales)}"
+                )
+        known = [*self.samples, *self.scales]
+        for key, analysis in self.analyses.items():
+            for name in analysis.samples:
+                if name not in known:
+                    raise ValueError(f"{key}.samples: there is no sample or scale {name!r}. {suggestion(name, known)}")
+
+    @property
+    def analyses(self) -> dict[str, Analysis]:
+        sections = {"rasch": self.rasch, "screen": self.screen, "dif": self.dif}
+        return {key: section for key, section in sections.items() if section is not None}
+
+    @property
+    def experiments(self) -> dict[str, Experiment]:
+        return {key: section for key, section in self if isinstance(section, Experiment)}
+
+    def samples_of(self, analysis: Analysis) -> dict[str, Sample]:
+        """The samples that an analysis names, or else all of them. A scale's name stands for all its rows."""
+        samples = {}
+        for name in analysis.samples or self.samples or self.scales:
+            sample = self.samples.get(name, Sample(scale=name))
+            samples[name] = sample.model_copy(update={"scale": sample.scale or next(iter(self.scales))})
+        return samples

@@ -1,0 +1,219 @@
+"""`raschdif init`: a first study file for a survey, with the choices that are left to make marked CHECK."""
+
+import json
+import os
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rasch.columns import is_category, level_name, require_columns, value_labels
+from rasch.errors import DataError
+from raschdif.files.codebook import described
+from raschdif.files.reading import read
+from raschdif.files.spelling import folded
+from raschdif.files.survey import VARIABLE_LABELS
+from raschdif.study.schema import FORMAT
+
+_WIDTH = 116
+_MOST_CODES = 11
+_MOST_GROUPS = 12
+_MOST_DESCRIBED = 40
+_DESIGN_NAMES = {
+    "weights": r"w|wts?\w*|\w*(weight|wgt|wght)\w*|\w+_?wt",
+    "strata": r"\w*strat(um|a)?",
+    "psu": r"\w*psu|school(_?id)?|cluster",
+}
+_GROUP_NAMES = r"group|country|\w*sex|gender|female|ideo(logy)?"
+
+
+def write_template(
+    file: Path, out: Path | None, items: Sequence[str], group: str | None, reading: Mapping[str, Any]
+) -> Path:
+    out = out or Path(f"{file.stem}.toml")
+    if os.path.lexists(out):
+        raise DataError(f"{str(out)!r} is already there, and was left as it is. Name another file with --out.")
+    data = read(file, **reading)
+    items = [name for given in items for name in ([given] if given in data else given.split(","))]
+    require_columns(data, [*items, *filter(None, [group])])
+    items = items or _likely_items(data.drop(columns=[group] if group else []))
+    others = [name for name in data.columns if name not in items]
+    group = group or _likely_group(data, others)
+    text = "\n\n".join(
+        [
+            _opening(file, out, reading),
+            _scale(data, items),
+            *_group(data, group),
+            _design(others),
+            _analyses(items, group),
+            _other_columns(data, [name for name in others if name != group]),
+        ]
+    )
+    try:
+        out.write_text(text.rstrip() + "\n", encoding="utf-8")
+    except OSError as error:
+        raise DataError(f"{str(out)!r} cannot be written: {error.strerror}. Name another file with --out.") from error
+    return out
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else level_name(value)
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
+
+
+def _list(key: str, values: Sequence[object]) -> str:
+    words = [_toml(value) for value in values]
+    if len(line := f"{key} = [{', '.join(words)}]") <= _WIDTH:
+        return line
+    per_line = max(_WIDTH // (max(map(len, words)) + 2), 1)
+    lines = [", ".join(words[start : start + per_line]) for start in range(0, len(words), per_line)]
+    return f"{key} = [\n" + "".join(f"    {line},\n" for line in lines) + "]"
+
+
+def _comment(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, initial_indent="# ", subsequent_indent="#     ", max_lines=3)
+
+
+def _about(data: pd.DataFrame, name: str) -> str:
+    label = data.attrs[VARIABLE_LABELS].get(name)
+    return _comment(f"{name}{f' ({label[:80]})' if label else ''}: {described(data, name)}")
+
+
+def _values(data: pd.DataFrame, name: str) -> list[Any]:
+    return sorted(data[name].dropna().unique().tolist())
+
+
+def _likely_items(data: pd.DataFrame) -> list[str]:
+    """The longest run of neighbouring columns that have the same few codes, or nearly."""
+    runs: list[tuple[set[Any], list[str]]] = []
+    for name in data.columns:
+        labels = value_labels(data, name)
+        codes = {folded(labels.get(code, code)) for code in data[name].dropna().unique()[: _MOST_CODES + 1]}
+        if not 2 <= len(codes) <= _MOST_CODES or re.fullmatch(_GROUP_NAMES + "|finished", name, re.IGNORECASE):
+            runs.append((set(), []))
+        elif runs and _alike(runs[-1][0], codes):
+            runs[-1][0].update(codes)
+            runs[-1][1].append(name)
+        else:
+            runs.append((codes, [name]))
+    items = max((names for _, names in runs), key=len, default=[])
+    if len(items) < 2:
+        raise DataError("No columns look like the items of a scale. Name them with --items.")
+    return items
+
+
+def _alike(codes: set[Any], others: set[Any]) -> bool:
+    """Most codes are shared: an item may lack an answer that nobody chose, or a code for no answer."""
+    return len(codes & others) >= max(2, len(codes | others) / 2 + (min(len(codes), len(others)) == 2) / 2)
+
+
+def _likely_group(data: pd.DataFrame, names: Sequence[str]) -> str | None:
+    few = [name for name in names if 2 <= data[name].nunique() <= _MOST_GROUPS]
+    named = [name for name in few if re.fullmatch(_GROUP_NAMES, name, re.IGNORECASE)]
+    return next(iter([*named, *(name for name in few if is_category(data, name)), *few]), None)
+
+
+def _opening(file: Path, out: Path, reading: Mapping[str, Any]) -> str:
+    data, home = file.resolve(), out.resolve().parent
+    nearby = data.is_relative_to(home.parent) and home.parent != Path(home.anchor)
+    path = Path(os.path.relpath(data, home)) if nearby or data.is_relative_to(home) else data
+    options = "".join(f"{key} = {_toml(value)}\n" for key, value in reading.items() if value is not None)
+    return f"""\
+# A raschdif study. Look over the lines marked CHECK; a # makes the rest of a line a comment.
+format = {FORMAT}
+title = {_toml(f"Measurement appendix: {file.stem}")}
+
+[data]
+file = {_toml(path.as_posix())}
+{options}\
+# keep = {{ wave = 2, age = {{ min = 18 }} }}   # only these rows
+# complete_cases = true   # only persons who answered every item"""
+
+
+def _scale(data: pd.DataFrame, items: Sequence[str]) -> str:
+    lines = ['[scales."Main scale"]', "# CHECK: are these the questions that measure one thing?", _list("items", items)]
+    lines += [_about(data, item) for item in items[:6]]
+    codes = list(dict.fromkeys(code for item in items for code in _values(data, item)))
+    codes.sort(key=lambda code: (isinstance(code, str), code))
+    labels = Counter((code, folded(value_labels(data, item).get(code, code))) for item in items for code in codes)
+    meaning = {word: code for (code, word), count in labels.items() if count == len(items)}
+    is_numbers = not any(isinstance(code, str) for code in codes)
+    if len(codes) == 2 and meaning.keys() == {"yes", "no"}:
+        lines += [f"positive = {_toml(meaning['yes'])}   # yes", f"negative = {_toml(meaning['no'])}   # no"]
+    elif codes == [0, 1]:
+        lines += ["positive = 1", "negative = 0"]
+    elif is_numbers and 2 < len(codes) <= _MOST_CODES and codes == list(range(int(codes[0]), int(codes[-1]) + 1)):
+        lines += ["# CHECK: are these the answers, from the lowest? Move any code for no answer to missing."]
+        lines += [_list("codes", codes)]
+    else:
+        # Which way these run cannot be guessed, and a wrong guess would reverse the scale without a sign.
+        first, second = [*codes, 1, 0][:2]
+        lines += [
+            "# CHECK: say what the codes mean, by taking the # off positive and negative, or off codes.",
+            f"# positive = {_toml(first)}",
+            f"# negative = {_toml(second)}",
+            "# " + _list("codes", codes[:_MOST_CODES]).replace("\n", "\n# ") + "   # ordered answers, from the lowest",
+        ]
+    lines += ["# missing = [8, 9]   # codes or labels that mean no answer"]
+    lines += [f"# reverse = [{_toml(items[-1])}]   # items that run the other way"]
+    return "\n".join(lines)
+
+
+def _group(data: pd.DataFrame, group: str | None) -> list[str]:
+    if group is None:
+        return []
+    values = _values(data, group)
+    example = ", ".join(f"{name} = [{_toml(value)}]" for name, value in zip(("first", "second"), values, strict=False))
+    lines = [f"[recode.{_key(group)}]", "# CHECK: are these the groups to compare?", _about(data, group)]
+    lines += ["categorical = true", f"# levels = {{ {example} }}   # name the groups, or join codes into one"]
+    return ["\n".join([*lines, '# reference = "first"   # the group that the others are compared with'])]
+
+
+def _design(names: Sequence[str]) -> str:
+    found = {
+        key: next((name for name in names if re.fullmatch(pattern, name, re.IGNORECASE)), None)
+        for key, pattern in _DESIGN_NAMES.items()
+    }
+    lines = [
+        "[design]",
+        *["# CHECK: the file seems to have a survey design. Take the # off to use it."] * any(found.values()),
+    ]
+    return "\n".join([*lines, *(f"# {key} = {_toml(name or key)}" for key, name in found.items())])
+
+
+def _analyses(items: Sequence[str], group: str | None) -> str:
+    name = group or "group"
+    term = _toml(name if name.isidentifier() else f"`{name}`")
+    off = "" if group else "# "
+    return f"""\
+[rasch]   # does the scale hold together in each group?
+{off}by = {_toml(name)}
+# diagnostics = true   # item fit, further tests and reliability
+# persons = "warm"     # each person's estimate, in a CSV file
+
+{off}[screen]   # which items work differently between the groups? It needs most items to work alike.
+{off}group = {_toml(name)}
+
+# To test a theory of which items differ, name an item that does not (the anchor), and take the # off these lines.
+# [dif]
+# trait = {term}
+# [dif.models]
+# "DIF" = {{ dif = {term}, anchors = [{_toml(items[0])}] }}
+# "No DIF" = {{}}
+
+[output]
+formats = ["text", "word", "latex", "html", "csv"]   # also "markdown" and "excel"
+figures = ["pdf", "png"]   # also "svg"; [] for none"""
+
+
+def _other_columns(data: pd.DataFrame, names: Sequence[str]) -> str:
+    if len(names) > _MOST_DESCRIBED:
+        return f"# The file has {len(names):,} other columns. `raschdif inspect` shows them."
+    return "\n".join(["# The file's other columns:"] * bool(names) + [_about(data, name) for name in names])
