@@ -1,0 +1,62 @@
+"""Newton's method with a line search."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dif.engine.likelihood import Likelihood, Point
+from rasch.arrays import Flags, Floats
+
+LARGEST_SD = 25.0
+"""Past this the answers are as good as determined by the trait, and the search stops."""
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    parameters: Floats
+    point: Point
+    converged: bool
+    iterations: int
+
+
+def maximise(
+    likelihood: Likelihood,
+    start: Floats,
+    held: Flags,
+    *,
+    tolerance: float = 1e-8,
+    max_iterations: int = 100,
+    max_halvings: int = 40,
+) -> Optimum:
+    """Climb until a further step promises less than `tolerance` in deviance.
+
+    The likelihood is even in each standard deviation, so a step may pass through zero, and zero is an ordinary answer.
+    """
+    is_sd = likelihood.model.is_sd
+    parameters, point = start, likelihood(start)
+    for iteration in range(max_iterations + 1):
+        inverse = point.information.inverse(held)
+        step = inverse.times(point.gradient)
+        promised = float(step @ point.gradient)
+        if promised < tolerance and inverse.definite:
+            return Optimum(_reflect(parameters + step, is_sd), point, True, iteration)
+        if iteration == max_iterations or promised < tolerance * 1e-8 or parameters[is_sd].max() > LARGEST_SD:
+            break
+        # Far from the optimum the likelihood is not concave in a standard deviation, and a full step can be wild.
+        step /= max(1.0, (np.abs(step[is_sd]) / (0.7 + parameters[is_sd] / 2)).max())
+        # So near the optimum, a difference in log-likelihood is mostly rounding and quadrature error.
+        slack = 1e-3 if inverse.definite and promised < 1e-2 else 1e-13 * abs(point.loglik)
+        for _ in range(max_halvings + 1):
+            trial = _reflect(parameters + step, is_sd)
+            reached = likelihood(trial)
+            if reached.loglik >= point.loglik - slack or not likelihood.is_objective:
+                break
+            step /= 2
+        else:
+            break
+        parameters, point = trial, reached
+    return Optimum(parameters, point, False, iteration)
+
+
+def _reflect(parameters: Floats, is_sd: Flags) -> Floats:
+    return np.where(is_sd, np.abs(parameters), parameters)

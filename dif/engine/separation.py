@@ -1,0 +1,110 @@
+"""What the design can estimate, and where the likelihood's maximum lies at infinity.
+
+Under separation some answers that nobody gave have probability zero at the maximum. Marking them impossible gives the
+likelihood at its limit exactly, as an ordinary model with fewer parameters.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dif.engine.blocks import Block, Model
+from dif.engine.information import Information
+from dif.engine.likelihood import Independent
+from dif.engine.newton import maximise
+from rasch.arrays import Flags, Floats
+
+# Newton's method takes a separated answer's expected count below the tolerance, far below any that needs a closer look.
+_TOLERANCE, _SUSPECT = 1e-7, 1e-4
+
+
+def gram(model: Model) -> Information:
+    """A matrix that vanishes in exactly the directions that change no odds between possible answers."""
+    likelihood, matrix = Independent(model), Information(model.partition)
+    for number, block in enumerate(model.blocks):
+        hessian = likelihood.at(number, np.zeros(model.n_parameters)).hessian()
+        matrix.add(block.parameters, block.information(hessian, np.ones(len(block.size))))
+    return matrix
+
+
+def restrict(model: Model, possible: list[Flags]) -> Model:
+    blocks = (replace(block, possible=mask) for block, mask in zip(model.blocks, possible, strict=True))
+    return replace(model, blocks=tuple(blocks))
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
+    """The model in which the maximum is attained, and how the parameters get there."""
+
+    model: Model
+    start: Floats
+    """The maximum without random effects."""
+    directions: Floats
+    """(parameter, direction): those in which the model at the limit is flat."""
+    pivots: Flags
+    margins: Floats
+    """(impossible answer, direction): how fast the answer's log odds fall."""
+    escape: Floats
+    """A combination of the directions along which every impossible answer's log odds fall by at least 1."""
+
+    def destination(self, loading: Floats) -> float:
+        """For a quantity with this slope in each direction: 0 if it is finite, an infinity, or NaN if neither."""
+        if not (np.abs(loading) > 1e-7).any():
+            return 0.0
+        if not len(self.margins):
+            return np.nan
+        from scipy.optimize import nnls
+
+        # By Farkas's lemma, a parameter rises on every way out if and only if it is a positive mix of the margins.
+        sign = float(np.sign(loading @ self.escape))
+        return sign * np.inf if sign and nnls(self.margins.T, sign * loading)[1] < 1e-6 else np.nan
+
+
+def find_limit(model: Model, start: Floats, held: Flags, flat: tuple[Floats, Flags]) -> Limit:
+    """Fit without random effects, and mark the answers whose probability goes to zero.
+
+    `flat` gives the directions and pivots in which the design itself is flat.
+    """
+    likelihood = Independent(model)
+    fitted = maximise(likelihood, start, held | flat[1] | model.is_sd, tolerance=_TOLERANCE, max_iterations=200)
+    estimate = fitted.parameters
+    suspects = [
+        block.possible & ~block.chosen & (likelihood.at(number, estimate).p < _SUSPECT)
+        for number, block in enumerate(model.blocks)
+    ]
+    # Keep only suspects that one direction sends to zero while it leaves the odds among all other answers alone.
+    while any(mask.any() for mask in suspects):
+        limit = restrict(model, [block.possible & ~mask for block, mask in zip(model.blocks, suspects, strict=True)])
+        directions, pivots, _ = gram(limit).null_space(held | model.is_sd)
+        escape = estimate[pivots]
+        falls = [_falls(block, directions @ escape) for block in limit.blocks]
+        confirmed = [mask & (fall > 1e-3) for mask, fall in zip(suspects, falls, strict=True)]
+        if all(np.array_equal(one, other) for one, other in zip(suspects, confirmed, strict=True)):
+            margins = [_margins(block, mask, directions) for block, mask in zip(limit.blocks, suspects, strict=True)]
+            distinct = np.unique(np.concatenate(margins).round(9), axis=0)
+            return Limit(
+                limit, estimate - directions @ escape, directions, pivots, distinct, escape / (distinct @ escape).min()
+            )
+        suspects = confirmed
+    n_flat = flat[0].shape[1]
+    return Limit(model, estimate, *flat, np.zeros((0, n_flat)), np.zeros(n_flat))
+
+
+def _falls(block: Block, direction: Floats) -> Floats:
+    """How far each answer's log odds fall, against the possible answers, in a direction that keeps those level."""
+    logits = block.logits(direction)
+    falls: Floats = np.where(block.possible, logits, -np.inf).max(axis=0) - logits
+    return falls
+
+
+def _margins(block: Block, impossible: Flags, directions: Floats) -> Floats:
+    margins = np.zeros((impossible.sum(), directions.shape[1]))
+    if len(margins):
+        for number in np.flatnonzero(directions[block.parameters].any(axis=0)):
+            margins[:, number] = _falls(block, directions[:, number])[impossible]
+    return np.unique(margins, axis=0)
+
+
+def movers(directions: Floats) -> Flags:
+    """The parameters that some direction moves."""
+    return np.asarray(directions.any(axis=1))

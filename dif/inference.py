@@ -1,0 +1,101 @@
+"""Tests and intervals that go beyond a fit's own table."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from dif.engine.estimation import Estimate, converged_quadrature
+from dif.likelihood_ratio import between, of_restriction, require_likelihood
+from dif.profiles import sd_limits, separated_bound, with_sd
+from dif.results import Fit
+from dif.solution import Solution, solve
+from rasch.columns import as_names
+from rasch.errors import DataError, listing
+from rasch.results import TestResult
+from rasch.sampling import rao_scott
+
+
+def variance_intervals(fit: Fit, *, level: float = 0.95) -> pd.DataFrame:
+    """Each variance with its profile-likelihood interval: estimate, lower, upper, note."""
+    solution = _profiled(fit, level)
+    limits = (
+        np.array([sd_limits(solution, k, level) for k in np.flatnonzero(solution.problem.model.is_sd).tolist()]) ** 2
+    )
+    note = np.where(np.isnan(limits).any(axis=1), "The model did not converge near a limit.", "")
+    return pd.DataFrame({"estimate": fit.variances, "lower": limits[:, 0], "upper": limits[:, 1], "note": note})
+
+
+def profile_bound(fit: Fit, name: str, *, level: float = 0.95) -> float:
+    """The finite end of a separated coefficient's profile-likelihood interval."""
+    solution = _profiled(fit, level)
+    design = solution.problem.design
+    [position] = design.find([name])
+    estimate = fit.coefficients.estimate.iloc[position]
+    if not math.isinf(estimate):
+        raise DataError(f"The coefficient {name!r} is not infinite. Its interval is in the fit's coefficients.")
+    return float(
+        separated_bound(solution, design.parameter[position], np.sign(estimate), level) / design.scale[position]
+    )
+
+
+def _profiled(fit: Fit, level: float) -> Solution:
+    require_likelihood(fit._solution, "The model")
+    if not 0.5 <= level < 1:
+        raise DataError(f"level is a share from 0.5 to 1, such as 0.95, not {level!r}.")
+    return fit._solution
+
+
+def cluster_test(fit: Fit) -> TestResult:
+    """The likelihood-ratio test that the cluster variance is zero, with the chi-square mixture of a boundary."""
+    solution, name = fit._solution, "Cluster variance against zero"
+    require_likelihood(solution, "The model")
+    if fit.cluster is None:
+        return TestResult.not_testable(name, "the model has no clusters")
+    last = len(solution.parameters) - 1
+    restricted: Estimate = with_sd(solution, last, 0.0) if solution.sds[-1] else solution.estimate
+    return of_restriction(name, restricted, solution, 1, lambda: np.eye(last + 1)[:, :last], boundary=True)
+
+
+def equal_variances_test(fit: Fit) -> TestResult:
+    """The likelihood-ratio test that all groups have one trait variance."""
+    solution, name = fit._solution, "Equal trait variances"
+    require_likelihood(solution, "The model")
+    problem = solution.problem
+    if len(problem.variance_groups.names) == 1:
+        return TestResult.not_testable(name, "the model has one trait variance")
+    return between(name, solve(problem.changed(variance_by=None)), solution)
+
+
+def wald(fit: Fit, names: str | Iterable[str]) -> TestResult:
+    """The joint Wald test that the named coefficients are zero."""
+    solution, design = fit._solution, fit._solution.problem.design
+    positions = design.find(as_names(names))
+    name = f"Wald test of {listing(design.names[position] for position in positions)}"
+    status = fit.coefficients.status.iloc[positions]
+    if (status != "estimated").any() or not positions:
+        return TestResult.not_testable(name, "it needs coefficients with finite estimates")
+    parameters = np.unique(design.parameter[positions])
+    values, model = solution.parameters[parameters], solution.model_covariance.among(parameters)
+    statistic = float(values @ np.linalg.solve(model, values))
+    if not solution.design_based:
+        return TestResult.chi_square(name, statistic, len(parameters))
+    effects = np.linalg.eigvals(np.linalg.solve(model, solution.covariance.among(parameters))).real
+    return rao_scott(name, statistic, effects, solution.problem.sample.sampling.df)
+
+
+def posterior_means(fit: Fit) -> pd.DataFrame:
+    """Each person's trait given their answers and covariates: estimate and se, NaN for rows that were left out.
+
+    The index is that of the data. The estimate is infinite for a group whose trait coefficient is.
+    """
+    solution, problem = fit._solution, fit._solution.problem
+    quadrature = converged_quadrature(solution.limit.model, solution.parameters, solution.estimate.likelihood)
+    values = np.full((len(problem.data), 2), np.nan)
+    rows = np.flatnonzero(problem.sample.used)
+    for block, moments in zip(quadrature.model.blocks, quadrature.trait_posteriors(solution.parameters), strict=True):
+        values[rows[block.rows]] = np.column_stack(moments)[block.row_cells]
+    unbounded = solution.trait_limits()[problem.profiles.of_row]
+    values[rows[unbounded != 0]] = np.column_stack([unbounded, np.full(len(rows), np.nan)])[unbounded != 0]
+    return pd.DataFrame(values, problem.data.index, ["estimate", "se"])

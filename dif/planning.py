@@ -1,0 +1,144 @@
+"""Power: how many respondents it takes to detect so much DIF."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from dif.likelihood_ratio import between
+from dif.problem import pose
+from dif.results import Fit
+from dif.settings import Settings
+from dif.simulation import Generator, Population, generator_of, source_of
+from dif.solution import solve
+from rasch.columns import as_names
+from rasch.errors import DataError, counted, listing
+from rasch.limits import MAX_REPLICATIONS, require_within
+from rasch.replications import Progress, replicate
+from rasch.replications import generator as random_stream
+from rasch.results import Result
+
+MAX_PLANNED_PERSONS = 1_000_000
+_LARGE_SURVEY = 50_000
+_SMALLEST_SURVEY = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Power(Result):
+    persons: int
+    """The respondents needed for the target power."""
+    target: float
+    alpha: float
+    effects: pd.Series
+    """The coefficients that are tested together, with their true values."""
+    table: pd.DataFrame
+    """By number of persons: simulated power, its se, approximate (large-sample) power, and replications fitted."""
+    notes: tuple[str, ...]
+
+    def _overview(self) -> tuple[str, list[pd.DataFrame]]:
+        headline = f"{counted(self.persons, 'person')} give {self.target:.0%} power at the {self.alpha:.3g} level"
+        return headline, [self.effects.to_frame(), self.table]
+
+
+def power(
+    source: Fit | Population,
+    *,
+    effects: Mapping[str, float] | None = None,
+    persons: int | Sequence[int] = (),
+    target: float = 0.8,
+    alpha: float = 0.05,
+    replications: int = 500,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Power:
+    """The sample size at which the likelihood-ratio test of some coefficients has the target power.
+
+    `effects` names the coefficients and their true values; by default they are all the source's DIF coefficients.
+    The size comes from the noncentral chi-square, and is checked by simulation, as is each size in `persons`.
+    """
+    from scipy.special import chdtri, chndtr, chndtrinc
+
+    if not 0 < alpha < target < 1:
+        raise DataError(f"alpha ({alpha}) and target ({target}) must lie between 0 and 1, with alpha the smaller.")
+    require_within(replications, MAX_REPLICATIONS, "replications", "Ask for fewer.")
+    effects = _effects(source, effects)
+    generator = generator_of(source, effects)
+    large = generator.settings_for(source_of(source)[0])
+    large = replace(large, method="adaptive" if large.method == "pql" else large.method)
+    small = replace(
+        large, constraints={**large.constraints, "zero": [*as_names(large.constraints.get("zero")), *effects]}
+    )
+    per_person, df = _noncentrality(generator, large, effects, seed)
+    critical = chdtri(df, alpha)
+
+    def size_for(noncentrality_per_person: float) -> int:
+        size = chndtrinc(critical, df, 1 - target) / noncentrality_per_person if noncentrality_per_person else math.inf
+        if size > MAX_PLANNED_PERSONS:
+            raise DataError(f"Effects this small need more than {MAX_PLANNED_PERSONS:,} persons. State larger ones.")
+        return max(math.ceil(size), _SMALLEST_SURVEY)
+
+    def simulated(size: int) -> dict[str, float]:
+        task = partial(_p_value, generator, small, large, size)
+        p = np.array(list(replicate(task, replications, seed=seed, workers=workers, progress=progress)))
+        share = float((p < alpha).mean())  # a survey that cannot be fitted detects nothing
+        se, approximate = math.sqrt(share * (1 - share) / replications), 1 - chndtr(critical, df, per_person * size)
+        return {"power": share, "se": se, "approximate": approximate, "replications": int((~np.isnan(p)).sum())}
+
+    needed, notes, rows = size_for(per_person), [], {}
+    for attempt in range(4):
+        rows[needed] = simulated(needed)
+        found = min(max(rows[needed]["power"], 2 * alpha, target / 4), (3 + target) / 4)
+        corrected = size_for(chndtrinc(critical, df, 1 - found) / needed) if found > alpha else 4 * needed
+        if abs(rows[needed]["power"] - target) <= 2.5 * math.sqrt(target * (1 - target) / replications):
+            break
+        if attempt == 3 or corrected in rows:
+            notes.append("Simulation did not confirm the target power at this size; go by the table.")
+            break
+        needed = corrected
+    rows |= {size: simulated(size) for size in np.atleast_1d(persons).tolist() if size not in rows}
+    table = pd.DataFrame.from_dict(rows, orient="index").sort_index().rename_axis("persons")
+    if (table.replications < replications).any():
+        notes.append("Simulated surveys that could not be fitted count as detecting nothing.")
+    if large.cluster is not None or large.psu is not None:
+        notes.append("Persons are added to the same clusters and PSUs, whose number stays as it is.")
+    return Power(needed, target, alpha, pd.Series(effects, name="value", dtype=float), table, tuple(notes))
+
+
+def _effects(source: Fit | Population, effects: Mapping[str, float] | None) -> dict[str, float]:
+    if effects is None:
+        design = source_of(source)[0].design
+        values = source.coefficients.estimate if isinstance(source, Fit) else source.coefficients
+        tested = zip(design.coefficients, design.parameter, values, strict=True)
+        effects = {own.name: value for own, parameter, value in tested if own.kind == "dif" and parameter >= 0}
+        if infinite := [name for name, value in effects.items() if not math.isfinite(value)]:
+            raise DataError(f"The fit has no finite value for {listing(infinite)}. State the DIF in `effects`.")
+    if not any(effects.values()):
+        raise DataError('There is no DIF to detect. State it in `effects`, such as {"q2:lib": 0.5}.')
+    return dict(effects)
+
+
+def _noncentrality(
+    generator: Generator, settings: Settings, effects: Mapping[str, float], seed: int
+) -> tuple[float, int]:
+    """Per person, from the true effects and the information in one large simulated survey; and the test's df."""
+    solution = solve(pose(generator.draw(random_stream(seed), _LARGE_SURVEY), settings))
+    design = solution.problem.design
+    positions = design.find(effects)
+    parameters, first = np.unique(design.parameter[positions], return_index=True)
+    if solution.limit.directions[parameters].any():
+        raise DataError(f"Even {_LARGE_SURVEY:,} persons give no finite estimate of these effects. State others.")
+    values = (np.array(list(effects.values())) * design.scale[positions])[first]
+    precision = np.linalg.pinv(solution.covariance.among(parameters))
+    return float(values @ precision @ values) / _LARGE_SURVEY, len(parameters)
+
+
+def _p_value(generator: Generator, small: Settings, large: Settings, persons: int, rng: np.random.Generator) -> float:
+    data = generator.draw(rng, persons)
+    try:
+        return between("", solve(pose(data, small)), solve(pose(data, large))).p_value
+    except DataError:
+        return math.nan

@@ -1,0 +1,183 @@
+"""Draw answers from a fitted model, or from stated parameters."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dif.design import Design
+from dif.problem import Problem, pose
+from dif.results import Fit
+from dif.settings import Settings
+from rasch.answers import Answers, read_answers
+from rasch.arrays import Floats, Ints
+from rasch.columns import VALUE_LABELS, as_names, require_columns
+from rasch.errors import DataError, listing, suggestion
+from rasch.limits import require_within
+from rasch.replications import generator as random_stream
+from rasch.results import Result
+
+MAX_SIMULATED_ANSWERS = 200_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Population(Result):
+    """A model with stated parameters. It takes the place of a fit in `simulate` and `power`."""
+
+    coefficients: pd.Series
+    variances: pd.Series
+    notes: tuple[str, ...]
+    _problem: Problem = field(repr=False)
+    _parameters: Floats = field(repr=False)
+
+    def _overview(self) -> tuple[str, list[pd.DataFrame]]:
+        return "Stated population", [self.coefficients.to_frame(), self.variances.to_frame()]
+
+
+@dataclass(frozen=True, eq=False)
+class Generator:
+    """All that it takes to draw one survey, small enough to send to a worker."""
+
+    people: pd.DataFrame
+    counts: Floats
+    answers: Answers
+    profiles: Ints
+    covariates: Floats
+    logit_weights: Floats
+    sds: Floats
+    clusters: Ints
+    cluster_sd: float
+
+    def settings_for(self, problem: Problem) -> Settings:
+        """To refit a model to drawn data, which have one row per person and may miss the ends of a scale."""
+        answers = problem.sample.answers
+        return replace(problem.settings, counts=None, scale=dict(zip(answers.items, answers.codes, strict=True)))
+
+    def draw(self, rng: np.random.Generator, persons: int | None = None) -> pd.DataFrame:
+        """The same persons, or as many as asked for, drawn from them with replacement."""
+        size = int(self.counts.sum()) if persons is None else persons
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise DataError(f"persons must be a whole number, 1 or more, not {persons!r}.")
+        require_within(size * len(self.answers.items), MAX_SIMULATED_ANSWERS, "answers to draw", "Use fewer persons.")
+        if persons is None:
+            rows = np.repeat(np.arange(len(self.counts)), self.counts.astype(int))
+        else:
+            rows = rng.choice(len(self.counts), size, p=self.counts / self.counts.sum())
+        cluster_effects = self.cluster_sd * rng.standard_normal(self.clusters.max() + 1)
+        trait = self.sds[rows] * rng.standard_normal(size) + cluster_effects[self.clusters[rows]]
+        profiles, drawn = self.profiles[rows], {}
+        for position, (item, codes) in enumerate(zip(self.answers.items, self.answers.codes, strict=True)):
+            logits = (self.logit_weights[: len(codes), position] @ self.covariates)[:, profiles]
+            logits += np.arange(len(codes))[:, None] * trait
+            cumulative = np.exp(logits - logits.max(axis=0)).cumsum(axis=0)
+            answers = np.array(codes)[(cumulative[:-1] < rng.random(size) * cumulative[-1]).sum(axis=0)]
+            asked = self.answers.scores[rows, position] >= 0
+            drawn[item] = answers if asked.all() else np.where(asked, answers, np.nan)
+        data = pd.concat([self.people.iloc[rows].reset_index(drop=True), pd.DataFrame(drawn)], axis=1)
+        data.attrs = {key: value for key, value in self.people.attrs.items() if key == VALUE_LABELS}
+        return data
+
+
+def source_of(source: Fit | Population) -> tuple[Problem, Floats]:
+    if isinstance(source, Fit):
+        return source._solution.problem, source._solution.finite_parameters
+    if isinstance(source, Population):
+        return source._problem, source._parameters
+    raise DataError(f"Simulation starts from `dif.fit` or `dif.population`, not from a {type(source).__name__}.")
+
+
+def generator_of(
+    source: Fit | Population, coefficients: Mapping[str, float] | None = None, *, also: Fit | None = None
+) -> Generator:
+    """`also` is another fit of the same rows, whose columns the drawn data need too."""
+    problem, parameters = source_of(source)
+    parameters = _with_values(problem.design, parameters, coefficients or {})
+    sample, settings = problem.sample, problem.settings
+    people = problem.data[sample.used].drop(columns=[*settings.items, *as_names(settings.counts)])
+    if also is not None:
+        other = also._solution.problem
+        extra = other.data.columns.difference(problem.data.columns)
+        people = people.assign(**{name: other.data[name].array[other.sample.used] for name in extra})
+    sds = parameters[problem.design.n_free :]
+    return Generator(
+        people,
+        sample.counts,
+        sample.answers,
+        problem.profiles.of_row,
+        problem.design.covariates,
+        problem.design.logit_weights(parameters, sample.top_scores),
+        sds[problem.variance_of_row],
+        np.zeros(len(people), dtype=np.intp) if sample.clusters is None else sample.clusters.of_row,
+        0.0 if sample.clusters is None else float(sds[-1]),
+    )
+
+
+def _with_values(design: Design, parameters: Floats, coefficients: Mapping[str, float]) -> Floats:
+    parameters = parameters.copy()
+    for position, (name, value) in zip(design.find(coefficients), coefficients.items(), strict=True):
+        if design.parameter[position] < 0:
+            raise DataError(f"The coefficient {name!r} is fixed at zero by a constraint, so it cannot be {value!r}.")
+        parameters[design.parameter[position]] = _finite(name, value) * design.scale[position]
+    return parameters
+
+
+def _finite(name: str, value: object) -> float:
+    if not isinstance(value, int | float | np.number) or not abs(float(value)) < 1e100:
+        raise DataError(f"The value of {name!r} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def simulate(
+    source: Fit | Population,
+    *,
+    persons: int | None = None,
+    coefficients: Mapping[str, float] | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """New answers, with new person and cluster effects, from the same covariates and the same items asked.
+
+    `persons` draws that many persons with replacement. `coefficients` replaces some of the source's, by name.
+    """
+    return generator_of(source, coefficients).draw(random_stream(seed), persons)
+
+
+def population(
+    people: pd.DataFrame,
+    items: Iterable[str],
+    *,
+    coefficients: Mapping[str, float],
+    variances: float | Mapping[str, float] = 1.0,
+    **options: Any,
+) -> Population:
+    """State a model's parameters.
+
+    `people` holds the covariates: one row per person, or per group with `counts=` for their sizes. `coefficients` and
+    `variances` go by the names that a fit would give them, and coefficients left out are zero. `options` are those of
+    `dif.fit`. Groups get their own variances from `variance_by`, and ordinal items need a `scale`.
+    """
+    settings = Settings.of(items, **{"variance_by": None} | options)
+    if settings.variance_by == "auto":
+        raise DataError("A stated population needs the columns of `variance_by` by name, or None for one variance.")
+    if settings.model != "rasch" and settings.scale is None:
+        raise DataError("Ordinal items need their codes. Give `scale`, such as scale=[1, 2, 3, 4, 5].")
+    require_columns(people, [])
+    blank = pd.DataFrame(np.nan, [0], list(dict.fromkeys(settings.items)))
+    codes = read_answers(blank, settings.items, model=settings.model, scale=settings.scale).codes
+    # Everyone is asked every item. The design depends on that, and not on these answers.
+    problem = pose(people.assign(**{item: own[0] for item, own in zip(settings.items, codes, strict=True)}), settings)
+    names = problem.variance_names
+    stated = (
+        dict(variances) if isinstance(variances, Mapping) else dict.fromkeys(problem.variance_groups.names, variances)
+    )
+    if unknown := [name for name in stated if name not in names]:
+        raise DataError(f"The model has no variance {unknown[0]!r}. {suggestion(unknown[0], names)}")
+    if lacking := [repr(name) for name in names if name not in stated or _finite(name, stated[name]) < 0]:
+        raise DataError(f"`variances` needs a value of 0 or more for {listing(lacking)}.")
+    values = np.array([stated[name] for name in names], dtype=float)
+    parameters = _with_values(problem.design, np.append(np.zeros(problem.design.n_free), np.sqrt(values)), coefficients)
+    all_coefficients = pd.Series(problem.design.values(parameters), problem.design.names, name="value")
+    return Population(
+        all_coefficients, pd.Series(values, names, name="variance"), problem.sample.notes, problem, parameters
+    )

@@ -1,0 +1,86 @@
+"""The models behind the mixed-logit reference values, shared by the tests and the validation page."""
+
+import pandas as pd
+
+FULL = "(cons + lib) * college"
+PROTEST_DIF = {
+    "M1": {"tea_party": FULL, "occupy": FULL, "gridlock": FULL},
+    "M2": {"tea_party": "cons + lib + lib:college", "occupy": "cons + lib + cons:college", "gridlock": "cons + lib"},
+    "M3": {"tea_party": "cons + lib + cons:college", "occupy": "cons + lib + lib:college", "gridlock": "cons + lib"},
+    "M4": {"tea_party": FULL, "occupy": FULL, "gridlock": "cons + lib"},
+}
+THREE = ["wrong_track", "tea_party", "occupy"]
+PROTEST_SAMPLES = {
+    "four_items_wave_2": (2, [*THREE, "gridlock"]),
+    "three_items_wave_1": (1, THREE),
+    "three_items_wave_2": (2, THREE),
+}
+ABORTION = ["abrape", "abhlth", "abpoor", "abany"]
+ABORTION_DIF = {"no_dif": None, "ideology_dif": "cons + lib", "full_dif": FULL}
+
+
+def protest(data, sample, model):
+    """Each function here returns the arguments of `dif.fit`."""
+    wave, items = PROTEST_SAMPLES[sample]
+    terms = {item: PROTEST_DIF[model][item] for item in items[1:]}
+    return {"data": data[data.wave == wave], "items": items, "trait": FULL, "dif": terms, "variance_by": None}
+
+
+def math_exam(data):
+    return {
+        "data": data.assign(g2=data.group == "g2", male=data.gender == "male"),
+        "items": list(data.columns[3:16]),
+        "trait": "g2 + male + tests",
+        "dif": {"quad": "g2", "planning": "g2", "payflow": "g2 + tests"},
+        "variance_by": None,
+    }
+
+
+def timss_booklets(data):
+    data = data[data.booklet <= 2].dropna(axis=1, how="all")
+    items = list(data.columns[4:])
+    terms = dict.fromkeys(items[:2], "girl")
+    return {
+        "data": data.assign(girl=data.sex == "girl"),
+        "items": items,
+        "trait": "girl",
+        "dif": terms,
+        "variance_by": None,
+    }
+
+
+def verbal_aggression(data):
+    return {
+        "data": data.assign(male=data.gender == "male"),
+        "items": list(data.columns[2:]),
+        "trait": "male + anger",
+        "dif": {"S2DoCurse": "male", "S2WantShout": "male"},
+        "model": "partial_credit",
+        "variance_by": None,
+    }
+
+
+def read_abortion(path):
+    import pyreadstat
+
+    raw = pyreadstat.read_dta(path, usecols=[*ABORTION, "polviews", "degree", "wtssall", "vstrat", "vpsu"])[0]
+    raw = raw.apply(pd.to_numeric)
+    views = raw.polviews.where(raw.polviews <= 7)
+    return raw.assign(
+        **{item: raw[item].map({1: 1, 2: 0}) for item in ABORTION},
+        cons=(views > 4).astype(float).where(views.notna()),
+        lib=(views < 4).astype(float).where(views.notna()),
+        college=(raw.degree >= 3).astype(float).where(raw.degree <= 4),
+    )
+
+
+def abortion(data, model):
+    return {
+        "data": data,
+        "items": ABORTION,
+        "trait": FULL,
+        "dif": ABORTION_DIF[model],
+        "anchors": ["abrape"],
+        "missing": "drop",
+        "variance_by": None,
+    }
