@@ -119,7 +119,7 @@ def _tilts(log_weights: Floats, highest: Ints) -> tuple[Floats, Floats, Floats]:
     over items, so tilts that serve all the items serve any set of them.
     """
     low, high = trait_range(log_weights)
-    spacing = min(1.0, 4 / np.sqrt(max(highest @ highest, 1)))
+    spacing = min(1.0, 4 / max(float(np.linalg.norm(highest)), 1.0))
     grid = np.arange(low, high + spacing, spacing)
     probabilities, log_norms = category_probabilities(log_weights, grid)
     log_norm = log_norms.sum(axis=1)
@@ -129,7 +129,7 @@ def _tilts(log_weights: Floats, highest: Ints) -> tuple[Floats, Floats, Floats]:
     while start < len(grid):
         tilt = start + np.count_nonzero(log_norm[start:] - mean[start] * grid[start:] - own[start] <= _TILT_LOSS) - 1
         chosen.append(tilt)
-        start = tilt + np.count_nonzero(log_norm[tilt] - mean[tilt:] * grid[tilt] - own[tilt:] <= _TILT_LOSS)
+        start = int(tilt + np.count_nonzero(log_norm[tilt] - mean[tilt:] * grid[tilt] - own[tilt:] <= _TILT_LOSS))
     return grid[chosen], probabilities[:, chosen], log_norms[chosen]
 
 

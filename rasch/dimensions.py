@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rasch.arrays import Floats, Ints, group_rows
+from rasch.arrays import Ints, group_rows
 from rasch.errors import DataError, counted, suggestion
 from rasch.parameters import ItemParameters
 from rasch.results import TestResult
@@ -41,7 +41,7 @@ def martin_lof(parameters: ItemParameters, split: str | Sequence[str] | Sequence
 def _model(subscales: Sequence[Sample]) -> tuple[float, int]:
     """The log-likelihood and the number of parameters, with a free joint distribution of the subscales' scores."""
     weight = subscales[0].weight
-    counts: Floats = np.bincount(group_rows([part.scores.sum(axis=1) for part in subscales], len(weight))[0], weight)
+    counts = np.bincount(group_rows([part.scores.sum(axis=1) for part in subscales], len(weight))[0], weight)
     loglik = float(counts @ np.log(counts / counts.sum())) + sum(part.solve().loglik for part in subscales)
     n_scores, n_item_parameters = zip(*map(_size, subscales), strict=True)
     return loglik, math.prod(n_scores) - 1 + sum(n_item_parameters)

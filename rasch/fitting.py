@@ -43,6 +43,7 @@ class Fit(Result):
     """Those with an answer, extreme scorers included."""
     n_extreme: int
     n_dropped: int
+    """Those left out for missing answers. Rows with a weight of zero are outside the sample, and in no count."""
     notes: tuple[str, ...]
     _parameters: ItemParameters
     _index: "pd.Index[Any]"
@@ -136,7 +137,7 @@ class Fit(Result):
         require_option("method", method, ("warm", "ml"))
         fitted = self._parameters.fitted
         support, cells = fitted.solution.support, self._persons.reduced[0].cells
-        scores = np.arange(support.lowest @ support.estimated, support.highest @ support.estimated + 1)
+        scores = np.arange(int(support.lowest @ support.estimated), int(support.highest @ support.estimated) + 1)
         whole = Cells(support.estimated[None], np.zeros_like(scores), scores, np.ones(len(scores)))
         traits = estimate_traits(self._parameters.log_weights, whole, warm=method == "warm")
         complete = (cells.sets == support.estimated).all(axis=1)[cells.set]
@@ -249,25 +250,20 @@ def fit_sample(offered: Sample, missing: str, index: "pd.Index[Any]") -> Fit:
         n_persons=sample.sampling.n_persons,
         n_extreme=sample.n_extreme,
         n_dropped=n_dropped,
-        notes=(*_sample_notes(offered, sample, missing, n_dropped), *parameters.notes()),
+        notes=(*_sample_notes(sample, missing, n_dropped), *parameters.notes()),
         _parameters=parameters,
         _index=index,
         _offered=offered.rows,
     )
 
 
-def _sample_notes(offered: Sample, sample: Sample, missing: str, n_dropped: int) -> list[str]:
-    weights, cells = offered.sampling.weights, sample.reduced[0].cells
-    n_weightless = 0 if weights is None else offered.sampling.select(weights == 0).n_persons
-    reason = "a missing answer" if missing == "drop" else "no answer"
-    counts = {
-        "Left out for a weight of zero: {}.": n_weightless,
-        f"Left out for having {reason}: {{}}.": n_dropped - n_weightless,
-        "One answer says nothing about the items: {} gave only one.": sample.count(
-            cells.sets.sum(axis=1)[cells.set] == 1
-        ),
-    }
-    notes = [text.format(counted(count, "person")) for text, count in counts.items() if count]
+def _sample_notes(sample: Sample, missing: str, n_dropped: int) -> list[str]:
+    cells, notes = sample.reduced[0].cells, []
+    if n_dropped:
+        reason = "a missing answer" if missing == "drop" else "no answer"
+        notes.append(f"Left out for having {reason}: {counted(n_dropped, 'person')}.")
+    if n_single := sample.count(cells.sets.sum(axis=1)[cells.set] == 1):
+        notes.append(f"One answer says nothing about the items: {counted(n_single, 'person')} gave only one.")
     if sample.width > 2 and (binary := [name for name, m in zip(sample.items, sample.highest, strict=True) if m == 1]):
         notes.append(f"Read as having two categories: {listing(binary)}.")
     return notes

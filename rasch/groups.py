@@ -122,7 +122,7 @@ def fit_groups(
     if not (columns := as_names(by)):
         raise DataError("by names no column. Name the columns that form the groups, or use rasch.fit.")
     sample = read_sample(data, items, model, scale, missing, counts=counts, weights=weights, strata=strata, psu=psu)
-    groups = read_groups(data, columns, sample.sampling.counts)
+    groups = read_groups(data, columns, sample.sampling.persons)
     keys = tuple(map(_key, groups.levels))
     fits, failures, sizes = {}, {}, {}
     for done, (key, rows) in enumerate(zip(keys, groups.rows, strict=True), start=1):

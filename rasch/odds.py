@@ -48,7 +48,7 @@ def odds_ratios(
     if len(sample.items) < 2:
         raise DataError(f"An odds ratio needs two items, but only {sample.items[0]!r} was given.")
     columns = as_names(by)
-    groups = read_groups(data, columns, sample.sampling.counts) if columns else Groups([()], [sample.rows])
+    groups = read_groups(data, columns, sample.sampling.persons) if columns else Groups([()], [sample.rows])
     n_ratios = len(groups.rows) * len(sample.items) * (len(sample.items) - 1) // 2
     limits.require_within(n_ratios, limits.MAX_ODDS_RATIOS, "odds ratios", "Use fewer items or groups.")
     names, parts = distinct_names(columns, _COLUMNS), []

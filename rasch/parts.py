@@ -43,10 +43,10 @@ def part_of(fitted: Calibration, rows: Ints, within: Floats | None = None) -> Pa
     """`within` limits the residuals to the directions that a constrained model can follow."""
     sample, solution, support = fitted.sample, fitted.solution, fitted.solution.support
     present, own = np.unique(fitted.cell[rows], return_inverse=True)
-    cells = replace(solution.statistics.cells.take(present), weight=np.bincount(own, sample.weight[rows]))
+    cells = replace(solution.statistics.cells.take(present), weight=np.bincount(own, sample.weight[rows]).astype(float))
     moments = sum_moments(support, solution.parameters, cells)
     totals = category_totals(take_rows(sample.scores, rows), sample.width, sample.weight[rows])
-    asked = np.flatnonzero(cells.sets.any(axis=0)[support.item])
+    asked = np.flatnonzero(cells.sets.sum(axis=0)[support.item])
     information = moments.information[asked][:, asked]
     root = whitening(information, cells.weight.sum(), None if within is None else within[asked])
     observed, expected = totals[support.free][asked], moments.expected[asked]

@@ -71,7 +71,8 @@ class Persons:
         grid = np.linspace(*trait_range(self.log_weights), 1000)
         expected = moments(category_probabilities(self.log_weights, grid)[0])[0].sum(axis=1)
         trait = np.nan_to_num(self.ml.estimate)
-        return np.rint(np.interp(trait, grid, expected)).astype(np.int64)[self.reduced[1]]
+        levels: Ints = np.rint(np.interp(trait, grid, expected)).astype(np.int64)
+        return levels[self.reduced[1]]
 
     def reliability(self) -> float:
         finite = np.isfinite(self.ml.estimate)

@@ -82,7 +82,7 @@ def item_fit(persons: Persons) -> pd.DataFrame:
 def _excess_terms(chunk: _Residuals) -> tuple[Floats, Floats, Floats]:
     """By row, infit or outfit, and item: the squared residual less its expectation, its variance, and the divisor."""
     varies = chunk.variance > _NO_VARIANCE
-    scale = np.stack([varies, _ratio(varies * 1.0, chunk.variance, 0)], axis=1)
+    scale: Floats = np.stack([varies, _ratio(varies.astype(np.float64), chunk.variance, 0)], axis=1)
     deviations = np.arange(len(chunk.probabilities))[:, None, None] - moments(chunk.probabilities)[0]
     spread = np.maximum(((deviations**2 - chunk.variance) ** 2 * chunk.probabilities).sum(axis=0), 0)
     excess = chunk.residual**2 - chunk.variance

@@ -68,7 +68,7 @@ class Sample:
 
     def count(self, cells: Flags) -> int:
         """The persons in some cells, without sampling weights."""
-        return round(np.bincount(self.reduced[1], self.sampling.counts, len(cells))[cells].sum())
+        return int(np.bincount(self.reduced[1], self.sampling.counts, len(cells))[cells].sum())
 
     @cached_property
     def n_extreme(self) -> int:

@@ -45,8 +45,16 @@ class Sampling:
         return self.counts * self.weights
 
     @property
+    def persons(self) -> Floats | None:
+        """The persons that each row adds to the analysis, which is none where its weight is zero. None means 1."""
+        if self.weights is None or self.weights.all():
+            return self.counts
+        return np.where(self.weights > 0, 1.0 if self.counts is None else self.counts, 0.0)
+
+    @property
     def n_persons(self) -> int:
-        return self.n_rows if self.counts is None else round(self.counts.sum())
+        persons = self.persons
+        return self.n_rows if persons is None else round(persons.sum())
 
     @property
     def df(self) -> int:
@@ -199,8 +207,8 @@ def _mean_one(weights: Floats, counts: Floats | None) -> Floats:
     persons = (weights > 0) * (1.0 if counts is None else counts)
     if not persons.any():
         return weights
-    weights = weights / weights.max()
-    return weights * float(persons.sum() / (weights @ persons))
+    scaled: Floats = weights / weights.max()
+    return scaled * float(persons.sum() / (scaled @ persons))
 
 
 def rao_scott(name: str, statistic: float, design_effects: Floats, design_df: float, note: str = "") -> TestResult:

@@ -27,7 +27,7 @@ class Groups:
 
 
 def read_groups(data: pd.DataFrame, by: Sequence[str], counts: Floats | None) -> Groups:
-    """The combinations of the columns' levels that occur, in order."""
+    """The combinations of the columns' levels that occur, in order, among the rows whose count is not zero."""
     require_columns(data, by)
     if len(set(by)) < len(by):
         raise DataError(f"by names a column twice: {list(by)}. Name each once.")
@@ -63,7 +63,7 @@ def read_split(split: Split, persons: Persons, index: "pd.Index[Any]", offered: 
         if split != "median":
             raise DataError(f"split cannot be {split!r}. Give 'median', or the column itself, as in data[{split!r}].")
         return _median_split(persons)
-    if np.ndim(split) != 1:  # type: ignore[arg-type]
+    if np.ndim(split) != 1:
         raise DataError("split must be 'median' or one column of the data, as in data['gender'].")
     column = split if isinstance(split, pd.Series) else pd.Series(split)
     by_label = isinstance(split, pd.Series)

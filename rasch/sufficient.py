@@ -42,7 +42,7 @@ class Cells:
     @cached_property
     def blocks(self) -> list[Block]:
         """The cells in pieces of bounded size, booklet by booklet, so that work skips the items not asked."""
-        parts = [np.arange(len(self.set))]
+        parts: list[Ints] = [np.arange(len(self.set))]
         if self.sets.shape[1] > _SHORT_SCALE and len(self.sets) > 1:
             # Eight items at a time, so that a skipped answer does not make a new booklet.
             booklet, first = group_rows((np.packbits(self.sets, axis=1) > 0).T, len(self.sets))
