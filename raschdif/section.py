@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from raschdif.table import Table, Text
 
@@ -53,6 +53,9 @@ class Figure:
         from raschdif.render import html
 
         return html.for_notebook(self)
+
+
+Exhibit = TypeVar("Exhibit", Table, Figure)
 
 
 @dataclass(frozen=True, eq=False)

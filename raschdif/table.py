@@ -74,7 +74,7 @@ class Marked:
 
 
 Cell: TypeAlias = Text | float | Marked | None
-"""None is an empty cell. NaN shows as "n.e." and an infinity as ±∞, each explained beneath the table."""
+"""None is an empty cell, and an integer prints as a count. NaN shows as "n.e." and an infinity as ±∞, with a note."""
 Row: TypeAlias = Sequence[Cell]
 
 STARS_NOTE = "* " + italic("p") + " < .05; ** " + italic("p") + " < .01; *** " + italic("p") + " < .001 (two-tailed)."
@@ -142,7 +142,7 @@ class Table:
         """The notes, each once, and the meaning of any sign that stands in for a number."""
         values = [value for row in self.body for cell in row if (value := number_in(cell)) is not None]
         signs = ["n.e. = not estimable."] * any(map(math.isnan, values))
-        signs += ["∞ = the data set no finite limit to this value."] * any(map(math.isinf, values))
+        signs += ["∞ = no finite value."] * any(map(math.isinf, values))
         return list(dict.fromkeys([*filter(None, self.notes), *([" ".join(signs)] if signs else [])]))
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import singledispatch
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 from rasch.errors import DataError, suggestion
-from raschdif.section import Figure
+from raschdif.section import Exhibit, Figure
 from raschdif.table import Table
-
-Exhibit = TypeVar("Exhibit", Table, Figure)
 
 
 class Exhibits(Generic[Exhibit]):

@@ -3,7 +3,10 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from raschdif.section import PAGE_HEIGHT, Figure
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -73,3 +76,18 @@ def legend(canvas: "Canvas", styles: Sequence[dict[str, Any]], labels: Sequence[
     columns = math.ceil(len(texts) / math.ceil(len(texts) / max(1, 104 // (longest + 10))))
     handles: list[Artist] = [Line2D([], [], **style) for style in styles]
     canvas.legend(handles, texts, loc="outside upper center", ncols=columns)
+
+
+def grid_height(n_panels: int, columns: int, each: float = 1.7) -> float:
+    """Inches for a grid with a legend above it and an axis label beneath."""
+    return min(PAGE_HEIGHT, 0.9 + math.ceil(n_panels / columns) * each)
+
+
+def in_parts(figures: Sequence[Figure]) -> list[Figure]:
+    """The pages of one plot, each saying which it is."""
+    if len(figures) == 1:
+        return list(figures)
+    return [
+        replace(figure, name=f"{figure.name}-{part}", title=figure.title + f" ({part} of {len(figures)})")
+        for part, figure in enumerate(figures, 1)
+    ]

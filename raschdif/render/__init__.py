@@ -8,10 +8,9 @@ from dataclasses import replace
 from importlib import import_module
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
 
 from rasch.errors import DataError, listing, require_option
-from raschdif.section import Appendix, Figure
+from raschdif.section import Appendix, Exhibit, Figure
 from raschdif.table import Table
 
 TABLE_FORMATS = {
@@ -25,8 +24,6 @@ TABLE_FORMATS = {
 }
 """Each is a module here, with `table(Table) -> bytes` and, except for CSV, `document(Appendix) -> bytes`."""
 FIGURE_FORMATS = ("pdf", "svg", "png")
-
-Exhibit = TypeVar("Exhibit", Table, Figure)
 
 
 def files(

@@ -8,7 +8,7 @@ from typing import Any
 
 from xlsxwriter import Workbook
 
-from raschdif.render.printing import Entry, Printed, plain, printable, printed
+from raschdif.render.printing import Entry, Printed, column_for, plain, printable, printed
 from raschdif.section import Appendix
 from raschdif.table import Cell, Column, Panel, Table, Text, joined, number_in, spans
 
@@ -132,7 +132,9 @@ def _add_cell(
     else:
         # "_*" leaves the room of a star, which keeps the digits in line.
         mark = "".join(f"\\{character}" for character in plain(entry.mark)) + "_*" * (mark_room - len(entry.mark))
-        book.sheet.write_number(*place, value, book.format(num_format=_number_format(value, column, mark), **look))
+        book.sheet.write_number(
+            *place, value, book.format(num_format=_number_format(value, column_for(cell, column), mark), **look)
+        )
 
 
 def _number_format(value: float, column: Column, mark: str) -> str:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+import numpy as np
+
 from raschdif.table import Cell, Column, Marked, Panel, Table, Text, number_in, spans
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -41,6 +43,12 @@ def digits_wide(text: str) -> float:
     """The width in a serif font, in digits. It errs on the wide side."""
     capitals = sum(c.isupper() or c in "mw%&@−+<>=∞×" for c in text)
     return cells_wide(text) + 0.6 * capitals - 0.4 * sum(c in " .,:;iljt" for c in text)
+
+
+def column_for(cell: Cell, column: Column) -> Column:
+    """An integer among estimates, such as the sample size beneath them, prints as a count."""
+    whole = isinstance(cell.value if isinstance(cell, Marked) else cell, int | np.integer)
+    return replace(column, kind="count") if whole and column.kind == "number" else column
 
 
 def number(value: float, column: Column, minus: str) -> str:
@@ -133,7 +141,7 @@ def _entry(cell: Cell, column: Column, minus: str) -> Entry:
     content, mark = (cell.value, cell.mark) if isinstance(cell, Marked) else (cell, "")
     if isinstance(content, Text):
         return Entry(content, mark)
-    value = number_in(content)
+    value, column = number_in(content), column_for(cell, column)
     return Entry(number(value, column, minus) if value is not None else "" if content is None else str(content), mark)
 
 

@@ -140,7 +140,7 @@ def test_text_has_spanners_panels_aligned_digits_and_explains_its_signs():
         "  High       +∞       n.e.   .555",
         "========================================",
         "* p < .05; ** p < .01; *** p < .001 (two-tailed).",
-        "n.e. = not estimable. ∞ = the data set no finite limit to this value.",
+        "n.e. = not estimable. ∞ = no finite value.",
     ]
 
 

@@ -1,0 +1,110 @@
+"""The DIF models of one sample, and their coefficients' names as readers see them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import dif
+from dif.formula import Factor
+from rasch.errors import DataError, suggestion
+from rasch.results import TestResult
+from raschdif.exhibits.wording import Labels, label, level_label
+
+METHOD_NAMES = {
+    "adaptive": "marginal maximum likelihood with adaptive quadrature",
+    "laplace": "marginal maximum likelihood with the Laplace approximation",
+    "pql": "unit-specific penalised quasi-likelihood",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    models: Mapping[str, dif.Fit]
+    comparison: dif.Comparison | None = None
+    shown: str | None = None
+    """The model whose coefficients are shown. By default it is the one that BIC prefers, or else the first."""
+    wald: Mapping[str, TestResult] = field(default_factory=dict)
+    """Named joint tests of the shown model."""
+
+    def __post_init__(self) -> None:
+        if self.shown is not None and self.shown not in self.models:
+            raise DataError(f"There is no model {self.shown!r} to show. {suggestion(self.shown, self.models)}")
+
+    @property
+    def model(self) -> str:
+        if self.shown is not None:
+            return self.shown
+        return self.comparison.preferred["BIC"] if self.comparison else next(iter(self.models))
+
+    @property
+    def fit(self) -> dif.Fit:
+        return self.models[self.model]
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    """What a coefficient is, which is the same in every model and sample."""
+
+    kind: str
+    item: str
+    step: str
+    """Such as "[1|2]", for one step of an ordinal item."""
+    term: tuple[Factor, ...]
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.kind, self.item, self.step, frozenset(self.term)
+
+    def owner(self, labels: Labels) -> str:
+        codes = self.step.removesuffix("]").rpartition("[")[2].replace("|", " to ")
+        if not self.item:
+            return "Trait" if self.kind == "trait" else f"Shared offset, codes {codes}"
+        return label(self.item, labels) + f", codes {codes}" * bool(codes)
+
+    def term_name(self, labels: Labels) -> str:
+        names = (
+            label(column, labels) if level is None else f"{label(column, labels)} ({level})"
+            for column, level in self.term
+        )
+        return " × ".join(names)
+
+    def name(self, labels: Labels) -> str:
+        return ": ".join(filter(None, [self.owner(labels), self.term_name(labels)]))
+
+
+def coefficients_of(fit: dif.Fit) -> list[Coefficient]:
+    """One for each row of `fit.coefficients`."""
+    frame, described = fit.coefficients, []
+    for name, kind, item, term in zip(frame.index, frame["kind"], frame["item"], frame["term"], strict=True):
+        step = "" if kind == "trait" else name.removesuffix(f":{term}" if term else "").removeprefix(item)
+        described.append(Coefficient(kind, item, step, stated(fit).terms[term] if term else ()))
+    return described
+
+
+def variance_names(fit: dif.Fit, labels: Labels) -> list[str]:
+    """One for each of `fit.variances`."""
+    groups = list(fit.variances.index[: len(fit.variances) - bool(fit.cluster)])
+    names = ["Persons"] if len(groups) == 1 else [f"Persons: {group}" for group in groups]
+    return names + [f"Clusters: {label(fit.cluster, labels)}"] * bool(fit.cluster)
+
+
+def cluster_names(fit: dif.Fit, labels: Labels) -> list[str]:
+    clusters = [] if fit.cluster_effects is None else list(fit.cluster_effects.index)
+    return [level_label(str(fit.cluster), str(cluster), labels) for cluster in clusters]
+
+
+class Stated(NamedTuple):
+    terms: dict[str, tuple[Factor, ...]]
+    reference: dict[str, str]
+    constraints: Mapping[str, Any]
+
+
+@lru_cache(maxsize=1)
+def stated(fit: dif.Fit) -> Stated:
+    problem = fit._solution.problem
+    terms = {own.term: own.factors for own in problem.design.coefficients}
+    used = {factor.column for term in terms.values() for factor in term}
+    variables = problem.profiles.variables.items()
+    reference = {name: own.levels.levels[own.reference] for name, own in variables if own.levels and name in used}
+    return Stated(terms, reference, problem.settings.constraints)

@@ -1,0 +1,76 @@
+"""Names and sentences as readers see them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from rasch.errors import listing
+from raschdif.table import Text, italic, sub, sup
+
+Labels: TypeAlias = Mapping[str, str] | None
+"""Display names for items and columns."""
+
+P = italic("p")
+N = italic("N")
+CHI_SQUARE = "χ" + sup("2")
+R1C = italic("R") + sub("1c")
+MODEL_NAMES = {"rasch": "Rasch", "partial_credit": "partial-credit", "rating_scale": "rating-scale"}
+
+
+def label(name: object, labels: Labels) -> str:
+    return (labels or {}).get(str(name), str(name))
+
+
+def level_label(column: str, level: str, labels: Labels) -> str:
+    """A bare code means nothing without its column."""
+    return level if any(map(str.isalpha, level)) else f"{label(column, labels)} {level}"
+
+
+def coefficient_label(name: str, labels: Labels, *, owned: bool = True) -> str:
+    """For results that hold only a coefficient's name, such as "occupy:ideology[liberal]", or only its term.
+
+    Colons join the parts, so a name is left as it is unless every colon is known to be such a joint.
+    """
+    parts = re.findall(r"([^:\[\]]+)(?:\[([^\[\]]*)\])?(?::|$)", name)
+    rebuilt = ":".join(f"{column}[{level}]" if level else column for column, level in parts)
+    if rebuilt != name or ": " in name or any(":" in key and key in name for key in labels or ()):
+        return name
+    words = [label(column, labels) + f" ({level})" * bool(level) for column, level in parts]
+    if not owned or len(words) == 1:
+        return " × ".join(words)
+    return f"{'Trait' if parts[0] == ('trait', '') else words[0]}: {' × '.join(words[1:])}"
+
+
+def model_label(name: str) -> Text:
+    """Models are numbered by subscript: M1 is set as M₁. Any other name is left as it is."""
+    return "M" + sub(name[1:]) if re.fullmatch(r"M[0-9]+", name) else name
+
+
+def about(title: Text, subject: str) -> Text:
+    """A title with its scale or sample, if that has a name."""
+    return title + f": {subject}" if subject else title
+
+
+def in_words(names: Iterable[object], most: int = 12) -> str:
+    """'a, b and c'."""
+    words = list(dict.fromkeys(map(str, names)))
+    if len(words) > most:
+        return listing(words, most)
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def level(share: float) -> str:
+    """A significance level, as .05."""
+    return f"{share:g}".removeprefix("0")
+
+
+def gathered(notes: Iterable[tuple[Sequence[str], Iterable[str]]]) -> list[str]:
+    """Each distinct note once, after the places that it concerns, such as a scale and a group."""
+    places: dict[str, dict[str, None]] = {}
+    for place, sentences in notes:
+        for sentence in filter(None, sentences):
+            places.setdefault(sentence, {})[", ".join(filter(None, place))] = None
+    return [
+        f"{sentence} ({where})" if (where := "; ".join(filter(None, names))) else sentence
+        for sentence, names in places.items()
+    ]
