@@ -6,6 +6,7 @@ from dif.fitting import fit
 from dif.inference import cluster_test, equal_variances_test, posterior_means, profile_bound, variance_intervals, wald
 from dif.planning import Power, power
 from dif.results import Fit
+from dif.screening import Screen, screen
 from dif.sensitivity import AnchorSensitivity, anchor_sensitivity
 from dif.simulation import Population, population, simulate
 
@@ -16,6 +17,7 @@ __all__ = [
     "Impact",
     "Population",
     "Power",
+    "Screen",
     "anchor_sensitivity",
     "cluster_test",
     "compare",
@@ -26,6 +28,7 @@ __all__ = [
     "posterior_means",
     "power",
     "profile_bound",
+    "screen",
     "simulate",
     "variance_intervals",
     "wald",

@@ -1,0 +1,116 @@
+"""The persons of a screen, and their groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rasch import limits
+from rasch.arrays import Ints, group_rows
+from rasch.columns import categories, level_name
+from rasch.errors import DataError, counted, listing, suggestion
+from rasch.sample import Sample
+from rasch.splits import read_groups
+
+MAX_SCREEN_GROUPS = 100
+MAX_SCREEN_THRESHOLDS = 600
+MAX_SCREEN_SIZE = 500_000
+"""Groups times items times thresholds: each item's test fits every threshold in every group."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    sample: Sample
+    """The persons who have a group and an answer."""
+    name: str
+    levels: tuple[str, ...]
+    group: Ints
+    """Each person's position in `levels`."""
+    reference: int
+    notes: tuple[str, ...]
+
+    @property
+    def focal(self) -> Ints:
+        return np.delete(np.arange(len(self.levels)), self.reference)
+
+    @property
+    def sizes(self) -> "pd.Series[int]":
+        persons = np.bincount(self.group, self.sample.sampling.counts).astype(np.int64)
+        return pd.Series(persons, index=pd.Index(self.levels, name="group"), name="n_persons")
+
+
+def read_grouping(data: pd.DataFrame, offered: Sample, by: Sequence[str], reference: object, missing: str) -> Grouping:
+    if not by:
+        raise DataError("group names no column. Name the column that holds the groups.")
+    if both := [repr(column) for column in by if column in offered.items]:
+        raise DataError(f"{listing(both)} cannot be both an item and the group. Take it out of the items.")
+    name = " and ".join(map(str, by))
+    # Rows of weight zero lie outside the domain, so their groups are none of the screen's.
+    counts = np.ones(len(data)) if offered.sampling.counts is None else offered.sampling.counts
+    persons = counts * (offered.weight > 0)
+    groups = read_groups(data, by, persons)
+    answered = np.zeros(len(data), dtype=bool)
+    answered[offered.usable(missing)] = True
+
+    group, levels, emptied = np.full(len(data), -1), list[str](), []
+    for parts, rows in zip(groups.levels, groups.rows, strict=True):
+        if answered[rows].any():
+            group[rows] = len(levels)
+            levels.append(", ".join(parts))
+        else:
+            emptied.append(", ".join(parts))
+    lacking = "a missing answer" if missing == "drop" else "no answer"
+    if len(levels) < 2:
+        raise DataError(
+            f"A screen compares two or more groups, but {name!r} has {f'only {levels[0]!r}' if levels else 'none'} "
+            f"once persons with {lacking} are left out. Choose another column, or check the row filter."
+        )
+    _require_size(offered, name, len(levels))
+
+    notes = list(groups.notes)
+    if n_unanswered := sum(persons[rows[~answered[rows]]].sum() for rows in groups.rows):
+        whole = f", among them everyone in {listing(emptied)}" if emptied else ""
+        notes.append(f"Left out for having {lacking}: {counted(n_unanswered, 'person')}{whole}.")
+    kept = np.flatnonzero(answered & (group >= 0))
+    position = _reference(data, by, name, levels, reference)
+    grouping = Grouping(offered.select(kept), name, tuple(levels), group[kept], position, tuple(notes))
+    _require_two_psus(grouping)
+    return grouping
+
+
+def _require_size(sample: Sample, name: str, n_groups: int) -> None:
+    n_thresholds = int(sample.highest.sum())
+    limits.require_within(n_groups, MAX_SCREEN_GROUPS, f"groups in {name!r} to screen", "Combine some.")
+    limits.require_within(n_thresholds, MAX_SCREEN_THRESHOLDS, "thresholds to screen", "Split the scale.")
+    size = n_groups * len(sample.items) * n_thresholds
+    remedy = "Combine some groups, or split the scale."
+    limits.require_within(size, MAX_SCREEN_SIZE, "groups times items times thresholds to screen", remedy)
+
+
+def _reference(data: pd.DataFrame, by: Sequence[str], name: str, levels: list[str], reference: object) -> int:
+    if reference is None:
+        return 0
+    parts = list(reference) if isinstance(reference, list | tuple) else [reference]
+    level = ", ".join(map(level_name, parts))
+    if level not in levels and len(parts) == len(by):  # it may be given by the codes behind value labels
+        columns = [categories(data, column) for column in by]
+        level = ", ".join(
+            own.levels[own.find(part, column)] for own, part, column in zip(columns, parts, by, strict=True)
+        )
+    if level not in levels:
+        raise DataError(f"No group of {name!r} with answers is called {level!r}. {suggestion(level, levels)}")
+    return levels.index(level)
+
+
+def _require_two_psus(grouping: Grouping) -> None:
+    """Within one PSU, a group's DIF and that PSU's own quirks are the same thing."""
+    psu = grouping.sample.sampling.psu
+    if psu is None:
+        return
+    first = group_rows([grouping.group, psu], len(psu))[1]
+    if lonely := [repr(grouping.levels[g]) for g in np.flatnonzero(np.bincount(grouping.group[first]) < 2)]:
+        raise DataError(
+            f"In {grouping.name!r}, everyone in {listing(lonely)} comes from one PSU, and a sampling error needs two. "
+            "Combine each such group with another."
+        )

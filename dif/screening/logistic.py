@@ -1,0 +1,116 @@
+"""Logistic regression of one item on the matching score, the group and their product.
+
+An ordinal item is a chain of binary ones, each passing a category once it is reached: the continuation-ratio model.
+"""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from dif.screening.grouping import Grouping
+from dif.screening.matching import tabulate
+from dif.screening.ratios import design_corrected
+from rasch.arrays import Floats, Ints
+from rasch.estimation import whitening
+from rasch.results import TestResult
+
+MAX_LOGISTIC_SIZE = 1_000_000
+"""Rows times columns of one item's regression, after equal persons are merged. Past it the regression is left out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Logistic:
+    uniform: TestResult
+    nonuniform: TestResult
+    delta_r2: float = math.nan
+
+    @classmethod
+    def not_testable(cls, reason: str) -> "Logistic":
+        return cls(TestResult.not_testable("Uniform DIF", reason), TestResult.not_testable("Non-uniform DIF", reason))
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    design: Floats
+    """Of full rank."""
+    probability: Floats
+    loglik: float
+
+
+def logistic(grouping: Grouping, score: Ints, item: int) -> Logistic:
+    steps = _Steps(grouping, score, item)
+    if not len(steps.trials):
+        return Logistic.not_testable("its answers do not vary")
+    if len(steps.trials) * 2 * len(grouping.levels) > MAX_LOGISTIC_SIZE:
+        return Logistic.not_testable("there are too many groups and scores")
+    intercepts, level = np.eye(steps.step.max() + 1)[steps.step], steps.level[:, None] / steps.level.max() - 0.5
+    groups = np.eye(len(grouping.levels))[steps.group]
+    terms = [intercepts, intercepts * level, groups, groups * level]
+    fits = [steps.fit(np.hstack(terms[:n_terms])) for n_terms in (2, 3, 4)]
+    if not np.all(np.diff([fit.loglik for fit in fits]) > -1e-4):
+        return Logistic.not_testable("the regression did not converge")
+    n_persons, empty = float(steps.table.sum()), steps.empty_loglik
+    unexplained = [math.exp(2 * (empty - fit.loglik) / n_persons) for fit in fits]
+    delta_r2 = max(unexplained[0] - unexplained[2], 0.0) / -math.expm1(2 * empty / n_persons)
+    return Logistic(steps.test("Uniform DIF", *fits[:2]), steps.test("Non-uniform DIF", *fits[1:]), delta_r2)
+
+
+class _Steps:
+    """One row for each matching score, group and step that somebody reached."""
+
+    def __init__(self, grouping: Grouping, score: Ints, item: int) -> None:
+        self._grouping, self._score, self._item = grouping, score, item
+        self.table = tabulate(grouping, score, item)
+        reached = self.table[:, :, ::-1].cumsum(axis=2)[:, :, ::-1]
+        # A category that nobody used is no step.
+        varies = self.table.any(axis=(0, 1))[:-1] & reached.any(axis=(0, 1))[1:]
+        self._rows = np.nonzero((reached[:, :, :-1] > 0) & varies)
+        self.level, self.group, self.step = self._rows
+        self.trials, self._passed = reached[self._rows], reached[:, :, 1:][self._rows]
+
+    @property
+    def empty_loglik(self) -> float:
+        """With an intercept for each step and nothing else."""
+        totals = self.table.sum(axis=(0, 1))
+        return float(totals[totals > 0] @ np.log(totals[totals > 0] / totals.sum()))
+
+    def fit(self, terms: Floats) -> _Fit:
+        from statsmodels.genmod.families import Binomial
+        from statsmodels.genmod.generalized_linear_model import GLM
+
+        design = terms @ whitening(terms.T @ terms, len(terms))
+        with warnings.catch_warnings():
+            # Under separation the coefficients run off, while the likelihood, which is all that is used, settles.
+            warnings.simplefilter("ignore")
+            model = GLM(self._passed / self.trials, design, Binomial(), var_weights=self.trials, hasconst=False)
+            result = model.fit(scale=1.0, atol=1e-7, rtol=1e-10)
+        logit = design @ result.params
+        log_sum = np.logaddexp(0, logit)
+        loglik = float(self._passed @ logit - self.trials @ log_sum) if result.converged else math.nan
+        return _Fit(design, np.exp(logit - log_sum), loglik)
+
+    def test(self, name: str, null: _Fit, wider: _Fit) -> TestResult:
+        statistic, df = 2 * (wider.loglik - null.loglik), wider.design.shape[1] - null.design.shape[1]
+        sampling = self._grouping.sample.sampling
+        if not sampling.design_based or not df:
+            return TestResult.chi_square(name, statistic, df)
+        answers = self._grouping.sample.scores[:, self._item]
+        rows = np.flatnonzero((self._score >= 0) & (answers >= 0))
+        scores = self._efficient_scores(null, wider)
+        chunks = self._grouping.sample.chunks(rows)
+        blocks = ((part, scores[self._score[part], self._grouping.group[part], answers[part]]) for part in chunks)
+        return design_corrected(name, statistic, df, sampling.covariance(blocks), sampling.select(rows).df)
+
+    def _efficient_scores(self, null: _Fit, wider: _Fit) -> Floats:
+        """One person's gradient in the added terms, by matching score, group and answer, scaled to information 1."""
+        weight = (self.trials * null.probability * (1 - null.probability))[:, None] / self.trials.sum()
+        fitted = null.design @ whitening(null.design.T @ (weight * null.design), 1 / len(weight))
+        added = wider.design - fitted @ (fitted.T @ (weight * wider.design))
+        added = added @ whitening(added.T @ (weight * added), 1 / len(weight)) / np.sqrt(self.trials.sum())
+        passing, stopping = np.zeros((2, *self.table.shape, added.shape[1]))
+        passing[self.level, self.group, self.step + 1] = (1 - null.probability)[:, None] * added
+        stopping[self._rows] = -null.probability[:, None] * added
+        scores: Floats = passing.cumsum(axis=2) + stopping
+        return scores

@@ -1,0 +1,161 @@
+"""`dif.screen`: choose anchors, then test every item."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from dif.screening.anchors import Candidates, Choice, given, purify, tightest_majority
+from dif.screening.effects import Effects
+from dif.screening.grouping import read_grouping
+from dif.screening.lasso import lasso
+from dif.screening.models import GroupModels
+from dif.screening.observed import observed_statistics
+from dif.screening.ratios import ItemTest, item_tests
+from dif.screening.reporting import caveats, item_table, unused_categories
+from dif.screening.result import Screen
+from rasch.answers import Scale
+from rasch.arrays import Flags
+from rasch.columns import as_names
+from rasch.errors import DataError, require_option
+from rasch.existence import calibrate
+from rasch.replications import Progress
+from rasch.sample import read_sample
+
+METHODS = ("majority", "purification", "lasso")
+_STEP_COLUMNS = ["item", "group", "lower_code", "upper_code", "estimate", "se", "lower", "upper", "status"]
+
+
+def screen(
+    data: pd.DataFrame,
+    items: Iterable[str],
+    *,
+    group: str | Sequence[str],
+    reference: object = None,
+    anchors: str | Iterable[str] | None = None,
+    method: str = "majority",
+    alpha: float = 0.05,
+    matching: str = "total",
+    model: str = "rasch",
+    scale: Scale = None,
+    dif_steps: str = "together",
+    missing: str = "keep",
+    counts: str | None = None,
+    weights: str | None = None,
+    strata: str | None = None,
+    psu: str | None = None,
+    progress: Progress | None = None,
+) -> Screen:
+    """Find the items that work differently between groups, whatever the groups' trait distributions.
+
+    Each item is tested against the anchors other than itself by conditional likelihood ratio, and flagged if its
+    p-value is at most `alpha` after Holm's correction.
+
+    Parameters
+    ----------
+    data, items
+        One row per person, and the columns that hold the answers.
+    group, reference
+        The column that holds the groups, or several to cross; and the group that effects are measured from, by default
+        the first. The reference changes no test.
+    anchors, method
+        The items known to be free of DIF or, without them, how to choose some. "majority" takes the majority whose
+        differences between the groups are most alike, "purification" removes flagged items until none changes, and
+        "lasso" takes those that a penalty on DIF holds at zero.
+    alpha
+        The chance of flagging any item when none has DIF.
+    matching
+        The score for the Mantel-Haenszel and logistic statistics: the "total", or the "anchors" plus the item.
+    model, scale, missing
+        As in `rasch.fit`.
+    dif_steps
+        Whether DIF shifts an ordinal item's steps "together", or each "separate".
+    counts, weights, strata, psu
+        Columns of frequencies, of sampling weights, and of the sample design.
+    """
+    _require_options(method, alpha, matching, model, dif_steps)
+    offered = read_sample(data, items, model, scale, missing, counts=counts, weights=weights, strata=strata, psu=psu)
+    named = None if anchors is None else given(anchors, offered.items)
+    grouping = read_grouping(data, offered, as_names(group), reference, missing)
+    pooled, separate = calibrate(grouping.sample), dif_steps == "separate"
+    models = GroupModels(pooled, grouping.group, len(grouping.levels), separate=separate)
+    tests = _Tests(models, progress)
+    choice = _choose(models, grouping.name, named, method, tests, alpha)
+
+    effects = Effects(models, grouping)
+    matched_on = choice.anchors | (matching == "total")
+    beside = observed_statistics(grouping, matched_on, pooled.solution.log_weights)
+    results, by_item, by_step, observed = [], [], [], []
+    for test, side in zip(tests.against(choice.anchors, last=True), beside, strict=True):
+        results.append(test.result)
+        by_item.append(effects.of_item(test))
+        observed.append(side)
+        if separate and models.support.estimated[test.item]:
+            by_step.append(effects.of_steps(test))
+    contrasts = pd.DataFrame([contrast for side in observed for contrast in side.contrasts])
+    by_group = pd.concat(by_item, ignore_index=True).join(contrasts)
+    table = item_table(offered.items, choice.anchors, results, by_group, observed, alpha)
+    notes = *grouping.notes, *unused_categories(grouping), *choice.notes
+    return Screen(
+        items=table,
+        effects=by_group,
+        steps=pd.concat(by_step, ignore_index=True) if separate else pd.DataFrame(columns=_STEP_COLUMNS),
+        anchors=tuple(table.index[choice.anchors]),
+        method=method if named is None else "given",
+        group=grouping.name,
+        groups=grouping.sizes,
+        reference=grouping.levels[grouping.reference],
+        alpha=float(alpha),
+        matching=matching,
+        model=model,
+        dif_steps=dif_steps,
+        weighted=offered.sampling.design_based,
+        notes=(*notes, *caveats(grouping, table, chosen=named is None)),
+    )
+
+
+def _require_options(method: str, alpha: object, matching: str, model: str, dif_steps: str) -> None:
+    require_option("method", method, METHODS)
+    require_option("matching", matching, ("total", "anchors"))
+    require_option("dif_steps", dif_steps, ("together", "separate"))
+    if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
+        raise DataError(f"alpha is a share between 0 and 1, such as 0.05, not {alpha!r}.")
+    if model == "rating_scale" and dif_steps == "separate":
+        raise DataError(
+            "A rating scale's items share their steps, so one item's steps cannot shift separately. "
+            "Choose model='partial_credit' or dif_steps='together'."
+        )
+
+
+class _Tests:
+    """Runs rounds of item tests, and reports progress over all of them."""
+
+    def __init__(self, models: GroupModels, progress: Progress | None) -> None:
+        self._models, self._progress, self._done = models, progress, 0
+
+    def against(self, anchors: Flags, *, last: bool = False) -> Iterator[ItemTest]:
+        total = self._done + len(anchors) * (1 if last else 2)
+        for test in item_tests(self._models, anchors):
+            yield test
+            self._done += 1
+            if self._progress:
+                self._progress(self._done, total)
+
+
+def _choose(models: GroupModels, name: str, named: Flags | None, method: str, tests: _Tests, alpha: float) -> Choice:
+    candidates = Candidates(models)
+    if np.count_nonzero(candidates.eligible) < 2:
+        raise DataError(
+            f"No two groups of {name!r} can be compared. That takes two items that both were asked, and persons in "
+            "each whose score is neither the lowest nor the highest possible. Combine some groups, or add items."
+        )
+    if named is not None:
+        if not (named & candidates.eligible).any():
+            raise DataError(
+                "No anchor has informative answers in two groups, so nothing links them. Name other anchors."
+            )
+        return Choice(named)
+    if method == "purification":
+        return purify(candidates, lambda anchors: [test.result for test in tests.against(anchors)], alpha)
+    return tightest_majority(candidates) if method == "majority" else lasso(candidates)
