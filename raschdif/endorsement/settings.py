@@ -1,0 +1,162 @@
+"""The [endorsement] section of a study file."""
+
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from raschdif.endorsement.options import Priors, Sampler
+from raschdif.study.base import Context, Experiment, OneOrMore, Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from raschdif.section import Section
+
+
+class Policy(Settings):
+    answer: str
+    endorser: str
+    scale: list[int] | None = None
+
+
+class Census(Settings):
+    file: str
+    count: str = "count"
+
+
+class Outside(Settings):
+    """Without `file`, the column is in the survey."""
+
+    column: str
+    file: str | None = None
+
+
+class Map(Settings):
+    file: str
+    name_property: str | None = None
+
+
+class PriorKeys(Settings):
+    cut_sd: float = Priors.cut_sd
+    slope_sd: float = Priors.slope_sd
+    ideal_sd: float = Priors.ideal_sd
+    support_sd: float = Priors.support_sd
+    effect_sd: float = Priors.effect_sd
+    between: str = Priors.between
+    between_upper: float = Priors.between_upper
+    within_upper: float = Priors.within_upper
+
+    @model_validator(mode="after")
+    def _in_range(self) -> Self:
+        Priors(**self.model_dump())
+        return self
+
+
+class SamplerKeys(Settings):
+    chains: int = Sampler.chains
+    draws: int = Sampler.draws
+    warmup: int = Sampler.warmup
+    max_draws: int = Sampler.max_draws
+    r_hat: float = Sampler.r_hat
+    ess: float = Sampler.ess
+
+    @model_validator(mode="after")
+    def _in_range(self) -> Self:
+        Sampler(**self.model_dump())
+        return self
+
+
+class EndorsementSettings(Experiment):
+    policies: dict[str, Policy] = Field(min_length=1)
+    control: str | int = "control"
+    actors: OneOrMore[str | int] | None = None
+    scale: list[int] | None = None
+    unit: str | None = None
+    region: str | None = None
+    covariates: OneOrMore[str] = Field(default_factory=list)
+    unit_covariates: OneOrMore[str] = Field(default_factory=list)
+    categorical: OneOrMore[str] = Field(default_factory=list)
+    link: Literal["probit", "logit"] = "probit"
+    positive: OneOrMore[str] | None = None
+    unit_cuts: bool = False
+    weights: str | None = None
+    interval: float = 0.9
+    baselines: bool = True
+    check: bool = True
+    census: Census | None = None
+    outside: Outside | None = None
+    map: Map | None = None
+    priors: PriorKeys = Field(default_factory=PriorKeys)
+    sampler: SamplerKeys = Field(default_factory=SamplerKeys)
+
+    @model_validator(mode="after")
+    def _units_where_needed(self) -> Self:
+        if self.unit is None and (self.outside or self.map):
+            raise ValueError("outside and map need `unit`. Name the column of units, such as districts.")
+        return self
+
+    def columns(self) -> list[str]:
+        own = [
+            self.unit,
+            self.region,
+            self.weights,
+            self.outside.column if self.outside and not self.outside.file else None,
+        ]
+        asked = [column for policy in self.policies.values() for column in (policy.answer, policy.endorser)]
+        return [*asked, *filter(None, own), *self.covariates, *self.unit_covariates, *self.categorical]
+
+    def files(self) -> dict[str, str]:
+        return {
+            key: part.file for key, part in (("census", self.census), ("outside", self.outside)) if part and part.file
+        }
+
+    def documents(self) -> dict[str, str]:
+        return {"map": self.map.file} if self.map else {}
+
+    def section(self, data: "pd.DataFrame", context: Context) -> "Section":
+        from raschdif import endorsement
+        from raschdif.endorsement.boundaries import read_areas
+        from raschdif.endorsement.correlations import FEWEST_UNITS, read_outside
+        from raschdif.endorsement.standard import baselines_of
+        from raschdif.endorsement.survey import read_survey
+
+        # The other files are checked against the survey first, so that a slip in one costs no sampling.
+        survey = read_survey(data, **self._survey_keys())
+        outside = (context.files.get("outside", data), self.outside.column) if self.outside else None
+        geojson, name_property = (context.documents["map"], self.map.name_property) if self.map else (None, None)
+        if outside:
+            read_outside(survey, *outside)
+        if geojson:
+            read_areas(geojson, survey.units, name_property)
+        posterior = endorsement.fit(
+            data,
+            **self._survey_keys(),
+            **self.model_dump(include={"link", "positive", "unit_cuts", "weights", "interval"}),
+            census=context.files.get("census"),
+            census_count=self.census.count if self.census else "",
+            priors=Priors(**self.priors.model_dump()),
+            sampler=Sampler(**self.sampler.model_dump()),
+            seed=context.seed,
+            workers=context.workers,
+            progress=context.progress("Sampling the endorsement model"),
+        )
+        baselines = baselines_of(survey, self.interval) if self.baselines else None
+        correlated = outside or (posterior.ideal_points is not None and len(survey.units.levels) >= FEWEST_UNITS)
+        return endorsement.section(
+            posterior,
+            baselines=baselines,
+            correlations=endorsement.correlate(posterior, *outside or (), baselines=baselines) if correlated else None,
+            check=endorsement.predictive_check(posterior, seed=context.seed) if self.check else None,
+            geojson=geojson,
+            name_property=name_property,
+            labels=context.labels,
+        )
+
+    def _survey_keys(self) -> dict[str, Any]:
+        scales = {name: policy.scale or self.scale for name, policy in self.policies.items()}
+        shared = {"control", "actors", "unit", "region", "covariates", "unit_covariates", "categorical"}
+        return self.model_dump(include=shared) | {
+            "answers": {name: policy.answer for name, policy in self.policies.items()},
+            "endorsers": {name: policy.endorser for name, policy in self.policies.items()},
+            "scale": {name: scale for name, scale in scales.items() if scale},
+        }
