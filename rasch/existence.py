@@ -33,6 +33,11 @@ def calibrate(sample: Sample) -> Calibration:
             "apart, as nobody passed a harder set while failing an easier. "
             f"Add persons, or {'combine rare categories' if sample.width > 2 else 'fit each set by itself'}."
         )
+    if sample.sampling.psu is not None and not np.ptp(sample.sampling.psu[fitted.informative]):
+        raise DataError(
+            "All the persons with informative answers are in one PSU, which gives no standard errors. "
+            "Combine groups, or leave out `psu` if the groups are the PSUs."
+        )
     return fitted
 
 

@@ -146,6 +146,11 @@ class Fit(Result):
         columns = {"n_persons": n_persons, "estimate": traits.estimate, "se": traits.se}
         return pd.DataFrame(columns, index=pd.Index(scores, name="score"))
 
+    def person_distribution(self) -> pd.DataFrame:
+        """The distinct Warm estimates, and the weight of the persons who have each: estimate, weight."""
+        weight = pd.Series(self._persons.reduced[0].cells.weight, name="weight")
+        return weight.groupby(self._persons.warm.estimate.round(6)).sum().rename_axis("estimate").reset_index()
+
     def reliability(self) -> float:
         """Person separation: the share of the variance of the finite ML estimates that is not error, at least 0."""
         return self._persons.reliability()
@@ -265,5 +270,5 @@ def _sample_notes(sample: Sample, missing: str, n_dropped: int) -> list[str]:
     if n_single := sample.count(cells.sets.sum(axis=1)[cells.set] == 1):
         notes.append(f"One answer says nothing about the items: {counted(n_single, 'person')} gave only one.")
     if sample.width > 2 and (binary := [name for name, m in zip(sample.items, sample.highest, strict=True) if m == 1]):
-        notes.append(f"Read as having two categories: {listing(binary)}.")
+        notes.append(f"Read as binary: {listing(binary)}. If higher categories went unused, state them with `scale`.")
     return notes

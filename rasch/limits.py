@@ -16,7 +16,7 @@ MAX_PARAMETERS = 50_000
 """Coefficients of one DIF model."""
 MAX_REPLICATIONS = 1_000_000
 MAX_SCORE_GROUPS = 5_000
-"""Groups in an R1c test without pooling: one for each set of answered items and raw score."""
+"""Groups in an R1c test without pooling: one for each set of answered items and raw score. Fewer past 100 items."""
 MAX_SIMULATED_ANSWERS = 2_000_000
 """Persons times items, for a simulated R1c p-value."""
 MAX_DESIGN_RESIDUALS = 6_000

@@ -131,7 +131,7 @@ class ItemParameters:
             (absent & (totals > 0), "Category used only by persons whose score fixes their answers: {}. " + kept),
             (
                 support.used & (totals == 0) & ~lone[:, None],
-                "Unused category: {}. The shared steps give its thresholds.",
+                "Unused category: {}. The shared steps give its thresholds. If it was not offered, state `scale`.",
             ),
         ]
         for flags, text in by_category:

@@ -12,14 +12,21 @@ from rasch.support import Support
 ENOUGH = 5.0
 """The expected count at which the chi-square approximation is trusted."""
 _MOST_DESIGN_GROUPS = 10
+_MOST_COVARIANCES = 50_000_000  # each group holds those of its items' parameters
 
 
 def single_scores(fitted: Calibration) -> list[Ints]:
     """The rows of each set of answered items and raw score."""
     n_cells = len(fitted.solution.kept)
     what = "combinations of answered items and raw score"
-    limits.require_within(n_cells, limits.MAX_SCORE_GROUPS, what, "Use score_groups='auto'.")
+    limits.require_within(n_cells, _most_single(fitted), what, "Use score_groups='auto'.")
     return members(fitted.cell, n_cells)
+
+
+def _most_single(fitted: Calibration) -> int:
+    solution = fitted.solution
+    largest = int((solution.statistics.cells.sets @ solution.support.free.sum(axis=1)).max())
+    return min(limits.MAX_SCORE_GROUPS, _MOST_COVARIANCES // largest**2)
 
 
 def pooled_scores(fitted: Calibration, level: Ints) -> list[Ints]:
@@ -28,9 +35,9 @@ def pooled_scores(fitted: Calibration, level: Ints) -> list[Ints]:
     level_of_cell[fitted.cell[fitted.informative]] = level[fitted.informative]
     levels, level_of_cell = np.unique(level_of_cell, return_inverse=True)
     if len(levels) == 1:
-        return single_scores(fitted) if len(level_of_cell) <= limits.MAX_SCORE_GROUPS else [fitted.informative]
+        return single_scores(fitted) if len(level_of_cell) <= _most_single(fitted) else [fitted.informative]
     expected = _expected_by_level(fitted, level_of_cell, len(levels))
-    sample, most = fitted.sample, len(levels)
+    sample, most = fitted.sample, _MOST_COVARIANCES // fitted.solution.support.size**2
     if sample.sampling.weights is not None:
         expected /= np.average(sample.sampling.weights, weights=sample.weight)  # Kish's effective counts
         most = min(_MOST_DESIGN_GROUPS, limits.MAX_DESIGN_RESIDUALS // (2 * fitted.solution.support.size))

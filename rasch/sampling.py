@@ -58,10 +58,14 @@ class Sampling:
 
     @property
     def df(self) -> int:
-        """The design degrees of freedom: PSUs less strata, of those that hold a selected row."""
-        assert self.stratum is not None
-        n_units = self.n_persons if self.psu is None else np.count_nonzero(np.bincount(self.psu))
-        return max(int(n_units - np.count_nonzero(np.bincount(self.stratum))), 1)
+        """The design degrees of freedom: the PSUs that hold a selected row, less the strata in which all do."""
+        assert self.stratum is not None and self.stratum_sizes is not None
+        n_strata = len(self.stratum_sizes)
+        if self.psu is None:
+            units = np.bincount(self.stratum, self.counts, n_strata)
+        else:
+            units = np.bincount(self.stratum[group_rows([self.psu], self.n_rows)[1]], minlength=n_strata)
+        return max(int(np.minimum(units, self.stratum_sizes - 1).sum()), 1)
 
     @property
     def critical_value(self) -> float:
@@ -193,7 +197,7 @@ def _frequencies(data: pd.DataFrame, column: str) -> Floats:
             f"Column {column!r} must hold whole numbers of persons, but has {value_counts(odd)}. "
             "If these are sampling weights, give the column as `weights`."
         )
-    return values
+    return values.copy()  # results read the counts later, when the user's column may have changed
 
 
 def _identifiers(data: pd.DataFrame, column: str) -> tuple[Ints, tuple[str, ...]]:

@@ -8,7 +8,7 @@ from scipy.stats import f
 from surveys import case, survey_path
 
 import rasch
-from rasch.sampling import rao_scott
+from rasch.sampling import rao_scott, read_sampling
 
 ITEMS = ["i1", "i2", "i3", "i4", "i5"]
 DESIGN = {"weights": "w", "strata": "stratum", "psu": "psu"}
@@ -26,6 +26,7 @@ def clustered():
 def everything(fit, split):
     tests = [fit.r1c(), fit.r1c(score_groups="each"), fit.andersen(), fit.andersen(split), fit.martin_lof()]
     frames = [fit.difficulties, fit.wald(split), fit.item_fit(), fit.q3(), fit.score_table(), fit.observed_scores()]
+    frames.append(fit.person_distribution())
     numbers = [fit.n_persons, fit.n_extreme, fit.conditional_loglik, fit.joint_loglik, fit.reliability()]
     parts = [numbers, *([t.statistic, t.df, t.p_value] for t in tests), *(x.select_dtypes("number") for x in frames)]
     return np.concatenate([np.ravel(part) for part in parts])
@@ -61,6 +62,17 @@ def test_a_group_is_a_domain_of_the_sandwich(clustered, psu):
     zeroed = rasch.fit(clustered.assign(w=weight), ITEMS, **design)
     pd.testing.assert_frame_equal(zeroed.difficulties, fit.difficulties)
     assert (zeroed.n_persons, zeroed.notes) == (fit.n_persons, fit.notes)
+
+
+def test_a_group_within_one_psu_gets_no_standard_errors(clustered):
+    fits = rasch.fit_groups(clustered, ITEMS, by="psu", psu="psu")
+    assert len(fits) == 0
+    assert "in one PSU" in fits.failures["0"]
+
+
+def test_degrees_of_freedom_of_a_domain(clustered):
+    sampling = read_sampling(clustered, **DESIGN)
+    assert (sampling.df, sampling.select(clustered["group"].to_numpy() == "few").df) == (30, 10)
 
 
 def test_copies_within_a_psu_add_no_evidence(clustered):
