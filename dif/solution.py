@@ -111,7 +111,7 @@ def _require_finite_variances(solution: Solution) -> None:
     # At zero the curvature in a standard deviation may vanish by chance, but never the slope in its square as well.
     flat = (variances > _LARGEST_SE**2) & (sds > 0.05)
     remedy = "Use fewer terms or more data" + (", or variance_by=None." if len(names) > 1 else ".")
-    if (unbounded := (sds > LARGEST_SD) | (flat & (sds > 4))).any():
+    if (unbounded := (sds > LARGEST_SD) | ((flat | (not solution.converged)) & (sds > 8))).any():
         raise DataError(
             f"The variance of {listing(map(repr, names[unbounded]))} has no finite estimate: the answers follow from "
             f"the trait almost without error. {remedy}"

@@ -82,7 +82,8 @@ class Block:
         slots = self.slots(parameters)
         logits = np.zeros(self.possible.shape)
         logits[1:] = slots[:MEAN].reshape(self.shares.shape)
-        return logits + np.arange(len(logits))[:, None, None] * slots[MEAN]
+        logits += np.arange(len(logits))[:, None, None] * slots[MEAN]
+        return logits
 
     def predictors(self, parameters: Floats) -> Predictors:
         slots = self.slots(parameters)
@@ -111,36 +112,56 @@ class Block:
 
     def information(self, hessian: Hessian, weights: Floats) -> Floats:
         """Minus the weighted sum of the cells' Hessians, in this block's parameters."""
+        # Few slots with many covariates are cheaper to square first; many slots are cheaper as one matrix product.
+        n_features = len(self.feature_slots)
+        few_slots = len(hessian.left) ** 2 + len(self.covariates) ** 2 / 4 < 3 * n_features + n_features**2 / 20
+        total = (self._by_slots if few_slots else self._by_features)(hessian, weights)
+        first, second, within, used, place = self._item_pairs
+        total[first, second] += self._weighted_products(hessian.items, weights, used)[
+            within, place[first], place[second]
+        ]
+        information: Floats = self.mapping.T @ (total + total.T) @ self.mapping / -2
+        return information
+
+    def _by_slots(self, hessian: Hessian, weights: Floats) -> Floats:
+        squares = np.einsum("aqn,bqn->abn", hessian.left, hessian.right)
+        if hessian.root is not None:
+            squares += np.einsum("aqn,bqn->abn", hessian.root, hessian.root)
+        sums = self._weighted_products(squares, weights, np.arange(len(self.covariates)))
+        slots, covariates = self.feature_slots, self.feature_covariates
+        total: Floats = sums[slots[:, None] * len(squares) + slots, covariates[:, None], covariates]
+        return total
+
+    def _by_features(self, hessian: Hessian, weights: Floats) -> Floats:
         slots, covariates = self.feature_slots, self.covariates[self.feature_covariates][:, None]
         left = (hessian.left[slots] * (covariates * weights)).reshape(len(slots), -1)
-        total = left @ (hessian.right[slots] * covariates).reshape(len(slots), -1).T
-        total = (total + total.T) / 2
+        total: Floats = left @ (hessian.right[slots] * covariates).reshape(len(slots), -1).T
         if hessian.root is not None:
             root = hessian.root[slots]
             root *= covariates * np.sqrt(weights)
             root = root.reshape(len(slots), -1)
             total += root @ root.T
-        first, second, within, product, products = self._item_pairs
-        total[first, second] += (hessian.items.reshape(-1, len(weights)) * weights @ products.T)[within, product]
-        information: Floats = -self.mapping.T @ total @ self.mapping
-        return information
+        return total
 
     @cached_property
     def _cluster_starts(self) -> Ints:
         return np.flatnonzero(np.diff(self.clusters, prepend=-1))
 
     @cached_property
-    def _item_pairs(self) -> tuple[Ints, Ints, Ints, Ints, Floats]:
-        """The pairs of features on one item: their place in `Hessian.items`, and the product of their covariates."""
+    def _item_pairs(self) -> tuple[Ints, Ints, Ints, Ints, Ints]:
+        """Pairs of features on one item, their place in `Hessian.items`, their covariates, and each feature's."""
         n_steps, n_items, _ = self.shares.shape
         step, item = np.divmod(self.feature_slots, n_items)
         on_item = self.feature_slots < n_steps * n_items
         first, second = np.nonzero((item[:, None] == item) & on_item[:, None] & on_item)
-        within = (step[first] * n_steps + step[second]) * n_items + item[first]
-        one, other = self.feature_covariates[first], self.feature_covariates[second]
-        width = len(self.covariates)
-        pairs, product = np.unique(np.minimum(one, other) * width + np.maximum(one, other), return_inverse=True)
-        return first, second, within, product, self.covariates[pairs // width] * self.covariates[pairs % width]
+        used, place = np.unique(self.feature_covariates * on_item, return_inverse=True)
+        return first, second, (step[first] * n_steps + step[second]) * n_items + item[first], used, place
+
+    def _weighted_products(self, values: Floats, weights: Floats, used: Ints) -> Floats:
+        """(value, covariate, covariate): sums over the cells of each value times two of the used covariates."""
+        covariates = self.covariates[used]
+        products = (covariates[:, None] * (covariates * weights)).reshape(-1, len(weights))
+        return (values.reshape(-1, len(weights)) @ products.T).reshape(-1, len(used), len(used))
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,3 +176,7 @@ class Model:
     @property
     def n_parameters(self) -> int:
         return len(self.is_sd)
+
+    @property
+    def n_clusters(self) -> int:
+        return 0 if self.cluster_weights is None else len(self.cluster_weights)

@@ -99,7 +99,7 @@ class Laplace(Likelihood):
         super().__init__(model)
         self.pql, self.is_objective = pql, not pql
         self._starts = [np.zeros(len(block.size)) for block in model.blocks]
-        self._cluster_start = np.zeros(0 if model.cluster_weights is None else len(model.cluster_weights))
+        self._cluster_start = np.zeros(model.n_clusters)
 
     def cells(self, number: int, parameters: Floats) -> tuple[Floats, Floats, Hessian]:
         persons = self._persons(number, parameters, 0.0)

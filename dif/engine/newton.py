@@ -38,12 +38,12 @@ def maximise(
         inverse = point.information.inverse(held)
         step = inverse.times(point.gradient)
         promised = float(step @ point.gradient)
+        # Far from the optimum the likelihood is not concave in a standard deviation, and a full step can be wild.
+        step /= max(1.0, (np.abs(step[is_sd]) / (0.7 + parameters[is_sd] / 2)).max())
         if promised < tolerance and inverse.definite:
             return Optimum(_reflect(parameters + step, is_sd), point, True, iteration)
         if iteration == max_iterations or promised < tolerance * 1e-8 or parameters[is_sd].max() > LARGEST_SD:
             break
-        # Far from the optimum the likelihood is not concave in a standard deviation, and a full step can be wild.
-        step /= max(1.0, (np.abs(step[is_sd]) / (0.7 + parameters[is_sd] / 2)).max())
         # So near the optimum, a difference in log-likelihood is mostly rounding and quadrature error.
         slack = 1e-3 if inverse.definite and promised < 1e-2 else 1e-13 * abs(point.loglik)
         for _ in range(max_halvings + 1):

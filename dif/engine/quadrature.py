@@ -4,7 +4,7 @@ Derivatives are posterior moments (Louis's identity): the gradient is the mean o
 and the Hessian is the mean of the Hessian given them plus the covariance of that gradient.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 
 import numpy as np
@@ -15,7 +15,9 @@ from dif.engine.likelihood import ClusterEffects, Likelihood, Point
 from rasch.arrays import Floats
 
 # Nodes need only be near the mode: this many posterior standard deviations.
-_CENTRING = 0.03
+_CENTRING = 0.25
+# Probabilities at all nodes that may be kept from the pass that weighs the nodes, for the pass that differentiates.
+_KEPT = 4_000_000
 
 
 @cache
@@ -52,7 +54,11 @@ class PersonQuadrature:
         self._sums = self._odds[0] + at.p[0, :, None]
         for odds in self._odds[1:]:
             self._sums += odds
-        log_terms = block.raw_score * move - np.log(self._sums).sum(axis=0) - self.u**2 / 2 + log_weights[:, None]
+        log_terms = block.raw_score * move - self.u**2 / 2 + log_weights[:, None]
+        # A logarithm costs many multiplications, so take it of products of as many items as cannot overflow.
+        together = int(600 / max(np.abs(move[0]).max() * len(self._scores), 1.0)) or 1
+        for start in range(0, len(self._sums), together):
+            log_terms -= np.log(self._sums[start : start + together].prod(axis=0))
         log_sum, self.posterior = _normalise(log_terms)
         self.loglik: Floats = at.loglik + log_sum + np.log(spread)
 
@@ -99,7 +105,8 @@ class Quadrature(Likelihood):
         super().__init__(model)
         self.person_nodes, self.cluster_nodes = person_nodes, cluster_nodes
         self._starts = [np.zeros(len(block.size)) for block in model.blocks]
-        self._cluster_start = np.zeros(0 if model.cluster_weights is None else len(model.cluster_weights))
+        self._cluster_modes, self._cluster_curvatures = np.zeros((2, model.n_clusters))
+        self._centred_at = np.zeros(0)
 
     def cells(self, number: int, parameters: Floats) -> tuple[Floats, Floats, Hessian]:
         persons = self._persons(number, parameters, 0.0)
@@ -133,8 +140,8 @@ class Quadrature(Likelihood):
         self._starts[number] = persons.mode
         return persons
 
-    def _cluster_posteriors(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each cluster's log-likelihood, its (node, cluster) values of v, and their posterior probabilities."""
+    def _cluster_nodes(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """The (node, cluster) values of v, and the logs of their prior weights."""
         omega = parameters[-1]
 
         def climb(v: Floats) -> tuple[Floats, Floats, tuple[Floats, Floats]]:
@@ -145,41 +152,69 @@ class Quadrature(Likelihood):
                 curvature += omega**2 * np.bincount(block.clusters, block.size * second, len(v))
             return slope, curvature, (slope / curvature, curvature)
 
-        near, (step, curvature) = find_modes(climb, self._cluster_start, 10 * _CENTRING)
-        self._cluster_start = mode = near + step
+        if not np.array_equal(parameters, self._centred_at):
+            # The last Newton step is taken unchecked, so the search can stop a standard deviation short.
+            near, (step, self._cluster_curvatures) = find_modes(climb, self._cluster_modes, 1.0)
+            self._cluster_modes, self._centred_at = near + step, parameters
         nodes, log_weights = rule(self.cluster_nodes)
-        v = mode + nodes[:, None] / np.sqrt(curvature)
-        log_terms = log_weights[:, None] - v**2 / 2 - np.log(curvature) / 2
+        v = self._cluster_modes + nodes[:, None] / np.sqrt(self._cluster_curvatures)
+        return v, log_weights[:, None] - v**2 / 2 - np.log(self._cluster_curvatures) / 2
+
+    def _at_nodes(self, parameters: Floats, v: Floats) -> Iterator[tuple[int, PersonQuadrature]]:
         for number, block in enumerate(self.model.blocks):
-            for node, at_node in enumerate(v):
-                persons = self._persons(number, parameters, omega * at_node[block.clusters])
-                log_terms[node] += np.bincount(block.clusters, block.size * persons.loglik, len(mode))
-        loglik, posterior = _normalise(log_terms)
+            for node, shifts in enumerate(parameters[-1] * v[:, block.clusters]):
+                yield node, self._persons(number, parameters, shifts)
+
+    def _cluster_posteriors(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each cluster's log-likelihood, its (node, cluster) values of v, and their posterior probabilities."""
+        v, log_weights = self._cluster_nodes(parameters)
+        loglik, posterior = _weigh(log_weights, self._at_nodes(parameters, v))
         return loglik, v, posterior
 
     def clustered(self, parameters: Floats, weights: Floats) -> Point:
-        loglik, v, posterior = self._cluster_posteriors(parameters)
-        omega = parameters[-1]
+        omega, (v, log_weights) = parameters[-1], self._cluster_nodes(parameters)
+        size = sum(block.shares.size for block in self.model.blocks) * self.person_nodes * self.cluster_nodes
+        kept = list(self._at_nodes(parameters, v)) if size <= _KEPT else None
+        loglik, posterior = _weigh(log_weights, kept or self._at_nodes(parameters, v))
         information, with_omega = self.empty_information(), np.zeros(len(parameters))
-        at_nodes = np.zeros((*v.shape, len(parameters)))
-        for number, block in enumerate(self.model.blocks):
-            own = block.clusters
-            for node, (v_cells, shares) in enumerate(zip(v[:, own], posterior[:, own], strict=True)):
-                gradient, hessian = self._persons(number, parameters, omega * v_cells).derivatives()
-                cell_weights, mean_row = block.size * weights[own] * shares, hessian.mean_row()
-                information.add(block.parameters, block.information(hessian, cell_weights))
-                with_omega[block.parameters] += block.total(mean_row, cell_weights * v_cells)
-                with_omega[-1] += mean_row[MEAN] @ (cell_weights * v_cells**2) / 2
-                block.add_by_cluster(at_nodes[node], gradient)
-                at_nodes[node, :, -1] += np.bincount(own, block.size * gradient[MEAN] * v_cells, len(weights))
+        at_nodes, with_v = np.zeros((*v.shape, len(parameters))), np.zeros((len(weights), len(parameters)))
+        slope, bend = np.zeros((2, *v.shape))  # first and second derivatives in the cluster's effect
+        for node, persons in kept or self._at_nodes(parameters, v):
+            block, own = persons.block, persons.block.clusters
+            gradient, hessian = persons.derivatives()
+            mean_row, shares = hessian.mean_row(), posterior[node, own]
+            cell_weights = block.size * weights[own] * shares
+            information.add(block.parameters, block.information(hessian, cell_weights))
+            with_omega[block.parameters] += block.total(mean_row, cell_weights * v[node, own])
+            block.add_by_cluster(at_nodes[node], gradient)
+            block.add_by_cluster(with_v, omega * shares * mean_row)
+            slope[node] += np.bincount(own, block.size * gradient[MEAN], len(weights))
+            bend[node] += np.bincount(own, block.size * mean_row[MEAN], len(weights))
+        at_nodes[:, :, -1] = slope * v
+        with_omega[-1] = weights @ (posterior * bend * v**2).sum(axis=0) / 2
+        with_v[:, -1] = (posterior * (slope + omega * v * bend)).sum(axis=0)
+
+        # In a large cluster the identity is a small difference of large terms. Letting the nodes follow the mode as
+        # the parameters change leaves the integral as it is, and takes that difference exactly.
+        follow = with_v / np.maximum(1 - omega**2 * (posterior * bend).sum(axis=0), 1)[:, None]
+        at_nodes += (omega * slope - v)[:, :, None] * follow
         scores = np.einsum("kc,kcp->cp", posterior, at_nodes)
         at_nodes -= scores
-        mean = (posterior * v).sum(axis=0)
-        slopes = np.einsum("kc,kcp->cp", omega * posterior * v, at_nodes)
-        slopes[:, -1] += mean
         root = (at_nodes * np.sqrt(posterior * weights)[:, :, None]).reshape(-1, len(parameters))
-        information.border -= root.T @ root
+        information.border -= root.T @ root + (weights * follow.T) @ with_v
         information.border[-1] -= with_omega
         information.border[:, -1] -= with_omega
+
+        mean = (posterior * v).sum(axis=0)
+        slopes = omega * (follow + np.einsum("kc,kcp->cp", posterior * v, at_nodes))
+        slopes[:, -1] += mean
         effects = ClusterEffects(omega * mean, omega**2 * (posterior * (v - mean) ** 2).sum(axis=0), slopes, scores)
         return Point(float(weights @ loglik), weights @ scores, information, effects)
+
+
+def _weigh(log_weights: Floats, at_nodes: Iterable[tuple[int, PersonQuadrature]]) -> tuple[Floats, Floats]:
+    """Each cluster's log-likelihood, and the posterior probabilities of its nodes."""
+    log_terms = log_weights.copy()
+    for node, persons in at_nodes:
+        log_terms[node] += np.bincount(persons.block.clusters, persons.block.size * persons.loglik, log_terms.shape[1])
+    return _normalise(log_terms)

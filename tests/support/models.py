@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+import dif
+
 FULL = "(cons + lib) * college"
 PROTEST_DIF = {
     "M1": {"tea_party": FULL, "occupy": FULL, "gridlock": FULL},
@@ -84,3 +86,15 @@ def abortion(data, model):
         "missing": "drop",
         "variance_by": None,
     }
+
+
+def jackknife_se(arguments, estimates):
+    """Delete one PSU of the GSS at a time, and weight up the rest of its stratum."""
+    data, variance = arguments["data"], 0.0
+    for stratum, units in data.groupby("vstrat").vpsu.unique().items():
+        inside, size = data.vstrat == stratum, len(units)
+        for unit in units:
+            weights = data.wtssall.mask(inside, data.wtssall * (data.vpsu != unit) * size / (size - 1))
+            refit = dif.fit(**arguments | {"data": data.assign(wtssall=weights)}, weights="wtssall")
+            variance += (refit.coefficients.estimate - estimates) ** 2 * (size - 1) / size
+    return variance**0.5

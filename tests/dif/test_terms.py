@@ -1,0 +1,119 @@
+"""Formulas, categories, constraints and variance groups."""
+
+import mixed
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dif
+from dif.formula import parse, write
+from rasch import DataError
+
+COLUMNS = ["a", "b", "c", "party id", "v1.2", "R&D_50%", "a-b", "age (years)", "教育"]
+ITEMS = ["q1", "q2", "q3", "q4"]
+
+
+@pytest.mark.parametrize(
+    ("formula", "terms"),
+    [
+        ("(a + b) * c", ["a", "b", "c", "a:c", "b:c"]),
+        ("a:b + b:a + a", ["a", "a:b"]),
+        ("a * b * c - a:b:c - c:a", ["a", "b", "c", "a:b", "b:c"]),
+        ("~ 0 + a", ["a"]),
+        ("1", []),
+        ("party id * v1.2", ["party id", "v1.2", "party id:v1.2"]),
+        ("`party id` + R&D_50%:教育", ["party id", "R&D_50%:教育"]),
+        ("a-b + age (years)", ["a-b", "age (years)"]),
+        ("a[x + y]:b", ["a[x + y]:b"]),
+    ],
+)
+def test_formulas(formula, terms):
+    assert [":".join(map(str, term)) for term in parse(formula, COLUMNS)] == terms
+
+
+@pytest.mark.parametrize(
+    "formula", ["open({0!r}, 'w')", "{{open({0!r}, 'w')}}", "a + I(open({0!r}, 'w'))", "C(a)", "a ** 2"]
+)
+def test_code_is_refused_and_not_run(tmp_path, formula):
+    with pytest.raises(DataError):
+        parse(formula.format(str(tmp_path / "made")), COLUMNS)
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_formula_that_would_explode_is_refused():
+    names = [f"x{number}" for number in range(40)]
+    with pytest.raises(DataError, match="terms in a formula"):
+        parse(" * ".join(names), names)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from([*COLUMNS, *"+-*:()[]`~ 01", "z", "\n"]), max_size=8).map("".join))
+def test_any_text_is_a_formula_or_a_data_error(formula):
+    try:
+        terms = parse(formula, COLUMNS)
+    except DataError:
+        return
+    assert set(parse(write(terms, COLUMNS), COLUMNS)) == set(terms)
+
+
+def test_categories_are_coded_as_in_r():
+    data = mixed.simulated(600).assign(sex=lambda d: np.where(d.index % 2, "f", "m"))
+
+    def terms(trait):
+        return dif.fit(data, ITEMS, trait=trait, variance_by=None).coefficients.query("kind == 'trait'").term.tolist()
+
+    assert terms("x + group:x") == ["x", "group[b]:x", "group[c]:x"]
+    assert terms("group:x") == ["group[a]:x", "group[b]:x", "group[c]:x"]
+    assert terms("group + group[c]:x") == ["group[b]", "group[c]", "group[c]:x"]
+    assert len(terms("group:sex")) == len(terms("group * sex")) == 5
+
+
+def test_codes_become_categories_by_declaration_or_by_labels():
+    data = mixed.simulated().assign(code=lambda d: d.group.map({"a": 1, "b": 2, "c": 3}))
+    deviance = dif.fit(data, ITEMS, trait="group").deviance
+    assert dif.fit(data, ITEMS, trait="code", categorical=["code"]).deviance == pytest.approx(deviance)
+    data.attrs["value_labels"] = {"code": {1: "low", 2: "mid", 3: "high"}}
+    labelled = dif.fit(data, ITEMS, trait="code", reference={"code": 2})
+    assert labelled.coefficients.index[4:].tolist() == ["trait:code[low]", "trait:code[high]"]
+
+
+def test_constraints():
+    data = mixed.simulated(500).assign(b=lambda d: d.group == "b", c=lambda d: 5 * (d.group == "c"))
+    data["either"] = data.b + data.c
+    options = {"data": data, "items": ITEMS, "trait": "(b + c) * x"}
+    tied = {"zero": ["q2:x:b"], "equal": [["q2:b", "q2:c"]]}
+    fit = dif.fit(dif={"q2": "b + c + b:x"}, constraints=tied, **options)
+    direct = dif.fit(dif={"q2": "either"}, **options)
+    assert (fit.deviance, fit.n_parameters) == pytest.approx((direct.deviance, direct.n_parameters))
+    for name in ("q2:b", "q2:c"):
+        numbers = [
+            own.coefficients.loc[key, ["estimate", "se"]].tolist() for own, key in ((fit, name), (direct, "q2:either"))
+        ]
+        assert numbers[0] == pytest.approx(numbers[1], abs=1e-4)
+    assert fit.coefficients.loc["q2:b:x", ["estimate", "status"]].tolist() == [0, "fixed"]
+
+
+def test_the_trait_takes_the_dif_terms_unless_it_is_stated():
+    data = mixed.simulated()
+    assert dif.fit(data, ITEMS, dif={"q2": "group", "q3": "x"}).trait == "group + x"
+    assert any("trait lacks" in note for note in dif.fit(data, ITEMS, trait="x", dif={"q2": "group"}).notes)
+
+
+def test_each_group_gets_a_variance_by_default():
+    data = mixed.simulated(6000, sds=(0.8, 1.5, 2.2))
+    fit = dif.fit(data, ITEMS, trait="group + x")
+    assert np.sqrt(fit.variances).to_dict() == pytest.approx({"a": 0.8, "b": 1.5, "c": 2.2}, abs=0.2)
+    assert dif.fit(data, ITEMS, trait="x").variances.index.tolist() == ["person"]
+
+
+def test_groups_that_cannot_support_a_variance_are_pooled():
+    data = mixed.simulated(900)
+    small = data.assign(group=data.group.mask(data.index < 60, pd.Series(["d", "e"] * 450)))
+    fit = dif.fit(small, ITEMS, trait="group")
+    assert fit.variances.index.tolist() == ["a", "b", "c", "pooled groups"]
+    assert any("'d', 'e'" in note for note in fit.notes)
+    ordered = data.copy()
+    ordered.loc[data.group == "c", ITEMS] = np.sort(data.loc[data.group == "c", ITEMS].to_numpy())[:, ::-1]
+    assert len(dif.fit(ordered, ITEMS, trait="group").variances) == 2
