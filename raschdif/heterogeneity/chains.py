@@ -1,0 +1,112 @@
+"""The priors, and one Markov chain."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rasch.arrays import Flags, Floats
+from rasch.errors import DataError
+from rasch.limits import require_within
+from raschdif.heterogeneity import limits
+from raschdif.heterogeneity.coding import Bytes
+
+if TYPE_CHECKING:
+    from raschdif.heterogeneity.forest import Forest
+
+ERROR_DF, ERROR_QUANTILE = 3, 0.9
+"""The error variance is inverse chi-square a priori, with this chance of lying below that of a linear regression."""
+
+
+def require_whole(setting: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise DataError(f"{setting} must be a whole number, {least} or more, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """The size of the model and the length of the run."""
+
+    trees: int = 200
+    k: float = 2.0
+    """The prior holds the sum of the trees to the outcome's range, or a probit's ±3, by this many standard deviations."""
+    chains: int = 4
+    burn_in: int = 500
+    draws: int = 250
+    """Kept from each chain."""
+    thin: int = 8
+    """Sweeps for each kept draw. A sweep is cheaper than a draw's curves, and neighbouring sweeps are much alike."""
+
+    def __post_init__(self) -> None:
+        for setting, least in {"trees": 1, "chains": 1, "burn_in": 0, "draws": limits.MIN_DRAWS, "thin": 1}.items():
+            require_whole(setting, getattr(self, setting), least)
+        if not isinstance(self.k, Real) or not 0.1 <= self.k <= 100:
+            raise DataError(f"k must be a number from 0.1 to 100, not {self.k!r}. The usual choices are 1 to 3.")
+        require_within(self.trees, limits.MAX_TREES, "trees", "Use fewer.")
+        require_within(self.chains, limits.MAX_CHAINS, "chains", "Use fewer.")
+        require_within(self.chains * self.draws, limits.MAX_DRAWS, "draws in all", "Lower draws and raise thin.")
+        require_within(self.sweeps, limits.MAX_SWEEPS, "sweeps in a chain", "Lower burn_in, draws or thin.")
+
+    @property
+    def sweeps(self) -> int:
+        return self.burn_in + self.draws * self.thin
+
+
+def run_chain(
+    y: Floats,
+    treated: Flags,
+    bins: Bytes,
+    probit: bool,
+    sampler: Sampler,
+    rng: np.random.Generator,
+    report: Callable[[int], None] | None = None,
+) -> "Forest":
+    """Sample the trees. A continuous `y` must run from -0.5 to 0.5. `report` is told the sweeps done."""
+    from raschdif.heterogeneity.forest import Forest
+    from raschdif.heterogeneity.trees import Trees, Work, redraw_latent, sweep
+
+    bins = np.ascontiguousarray(np.vstack([treated.astype(np.uint8), bins]))
+    latent, sign = np.zeros(len(y), np.float32), np.where(y > 0, 1, -1).astype(np.float32)
+    trees = Trees.stumps(sampler.trees, len(y))
+    work = Work.start(bins, bins.max(axis=1), latent.copy() if probit else y.astype(np.float32))
+    leaf_precision = sampler.trees * (sampler.k / (3.0 if probit else 0.5)) ** 2
+    prior_squares = 0.0 if probit else _prior_squares(y, bins)
+    precision, kept = 1.0, []
+    for done in range(1, sampler.sweeps + 1):
+        if probit:
+            redraw_latent(latent, work.residual, sign, rng)
+        else:
+            squares = float(np.square(work.residual).sum(dtype=np.float64))
+            precision = rng.chisquare(ERROR_DF + len(y)) / (prior_squares + squares)
+        sweep(trees, work, (precision, leaf_precision), rng)
+        if done > sampler.burn_in and (done - sampler.burn_in) % sampler.thin == 0:
+            kept.append(Forest.of(trees))
+        if report and done % 50 == 0:
+            report(done)
+    return Forest.joined(kept)
+
+
+def _prior_squares(y: Floats, bins: Bytes) -> float:
+    """The error variance's prior, as a sum of squares on `ERROR_DF` degrees of freedom."""
+    from scipy.special import chdtri
+
+    fitted, rank = linear_fit(y, bins)
+    variance = np.square(y - fitted).sum() / (len(y) - rank) if len(y) > rank else y.var(ddof=1)
+    # The floor keeps the prior proper when the regression fits exactly.
+    return float(max(variance, 1e-6 * y.var()) * chdtri(ERROR_DF, ERROR_QUANTILE))
+
+
+def linear_fit(y: Floats, bins: Bytes) -> tuple[Floats, int]:
+    """The fitted values and the rank of a least-squares fit on a constant and the columns of bins."""
+    means = bins.mean(axis=1, keepdims=True)
+    blocks = np.array_split(np.arange(len(y)), math.ceil(len(y) / 4096))
+    gram, moments = np.zeros((len(bins), len(bins))), np.zeros(len(bins))
+    for rows in blocks:
+        centred = bins[:, rows] - means
+        gram += centred @ centred.T
+        moments += centred @ y[rows]
+    slopes, _, rank, _ = np.linalg.lstsq(gram, moments, rcond=1e-12)
+    return y.mean() + np.concatenate([slopes @ (bins[:, rows] - means) for rows in blocks]), int(rank) + 1

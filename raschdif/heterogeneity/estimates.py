@@ -1,0 +1,176 @@
+"""The frames of a result, on one scale at a time."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rasch.arrays import Floats, group_rows
+from rasch.errors import DataError, suggestion
+from rasch.limits import require_within
+from rasch.results import TestResult
+from raschdif.heterogeneity import limits
+from raschdif.heterogeneity.coding import Bytes, Coding
+from raschdif.heterogeneity.posterior import Posterior, Problem
+from raschdif.heterogeneity.summaries import banded, diagnostics, intervals, signal_share, wald
+
+PERCENTILES = (0, 5, 25, 50, 75, 95, 100)
+
+_POINT = ["mean", "sd", "lower", "upper", "band_lower", "band_upper", "ess", "r_hat"]
+_TEST = ["statistic", "df", "p_value", "note"]
+_SURFACE = ["covariate", "other", "value", "label", "other_value", "other_label", "n", *_POINT]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimates:
+    """Treatment effects on one scale. Intervals and bands are 95%."""
+
+    ate: float
+    """The average effect over the fitted rows."""
+    average: "pd.Series[float]"
+    """The average effect's mean, sd, lower, upper, ess and r_hat."""
+    individual: pd.DataFrame
+    """On the index of the fitted rows: the effect's mean, sd, lower and upper, and the expected outcome under
+    `control` and when `treated`."""
+    spread: pd.DataFrame
+    """The persons at some percentiles of the effect: mean, sd, lower, upper, ess, r_hat."""
+    curves: pd.DataFrame
+    """covariate, value, label, n, mean, sd, lower, upper (pointwise), band_lower, band_upper (simultaneous), ess, r_hat."""
+    wald: pd.DataFrame
+    """By covariate: the curve's `lowest` and `highest` mean, its `signal_share`, and the paper's Wald statistic
+    that it is flat. The statistic is descriptive: its p-value does not hold its size."""
+    surfaces: pd.DataFrame
+    """As `curves`, over pairs: covariate, other, value, label, other_value, other_label, and so on."""
+    surface_wald: pd.DataFrame
+    """By pair: the descriptive Wald statistic that the two covariates change the effect additively."""
+
+
+def estimates(posterior: Posterior, effects: Floats) -> list[Estimates]:
+    """For each scale, from the draws of the average effect and of the curves."""
+    problem = posterior.problem
+    n_chains = problem.sampler.chains
+    persons = predictions(posterior, problem.bins, problem.trial.index)
+    found = []
+    for scale, (draws, individual) in enumerate(zip(effects, persons, strict=True)):
+        average = pd.DataFrame(intervals(draws[:, :1]) | diagnostics(draws[:, :1], n_chains)).iloc[0].rename("ate")
+        curves, tests = _curves(problem, draws[:, 1:])
+        spread = _spread(posterior, individual["mean"].to_numpy(), scale)
+        found.append(
+            Estimates(float(average["mean"]), average, individual, spread, curves, tests, *_pair_frames([], []))
+        )
+    return found
+
+
+def predictions(posterior: Posterior, bins: Bytes, index: pd.Index) -> list[pd.DataFrame]:
+    """For each scale, the rows' effects and expected outcomes. Equal rows are worked out once."""
+    group, first = group_rows(bins, bins.shape[1])
+    blocks = [
+        [
+            pd.DataFrame(intervals(treated - control)).assign(
+                control=control.mean(axis=0, dtype=np.float64), treated=treated.mean(axis=0, dtype=np.float64)
+            )
+            for control, treated in scales
+        ]
+        for scales in posterior.problem.outcomes(posterior.forest, bins[:, first])
+    ]
+    return [pd.concat(frames).iloc[group].set_axis(index) for frames in zip(*blocks, strict=True)]
+
+
+def _spread(posterior: Posterior, means: Floats, scale: int) -> pd.DataFrame:
+    problem = posterior.problem
+    rows = np.argsort(means)[np.rint(np.array(PERCENTILES) / 100 * (len(means) - 1)).astype(int)]
+    control, treated = next(problem.outcomes(posterior.forest, problem.bins[:, rows]))[scale]
+    columns = intervals(treated - control) | diagnostics(treated - control, problem.sampler.chains)
+    return pd.DataFrame(columns, index=pd.Index(PERCENTILES, name="percentile"))
+
+
+def _test_row(test: TestResult) -> dict[str, object]:
+    return {field: getattr(test, field) for field in _TEST}
+
+
+def _curves(problem: Problem, draws: Floats) -> tuple[pd.DataFrame, pd.DataFrame]:
+    frames, tests, start = [], {}, 0
+    for coding in problem.codings:
+        grid = coding.grid()
+        curve, start = draws[:, start : start + len(grid)], start + len(grid)
+        values, labels = coding.names(grid)
+        counts = np.bincount(coding.nearest(grid), minlength=len(grid))
+        points = pd.DataFrame(
+            {"covariate": coding.name, "value": pd.Series(values, dtype=object), "label": labels, "n": counts}
+        )
+        frames.append(points.join(banded(curve, problem.sampler.chains)))
+        tests[coding.name] = {
+            "lowest": curve.mean(axis=0).min(),
+            "highest": curve.mean(axis=0).max(),
+            "signal_share": signal_share(curve, counts.astype(float)),
+            **_test_row(wald(coding.name, np.diff(curve, axis=1), problem.centre_and_range[1])),
+        }
+    curves = pd.concat(frames, ignore_index=True).infer_objects()
+    return curves, pd.DataFrame.from_dict(tests, orient="index").rename_axis("covariate")
+
+
+def read_pairs(pairs: Iterable[Sequence[str]], names: Sequence[str]) -> list[tuple[str, str]]:
+    """Distinct pairs of two different covariates."""
+    found: dict[frozenset[str], tuple[str, str]] = {}
+    for pair in pairs:
+        if isinstance(pair, str) or len(pair) != 2 or pair[0] == pair[1]:
+            raise DataError(f"pairs must list pairs of different covariates, as in [('age', 'sex')], not {pair!r}.")
+        for name in pair:
+            if name not in names:
+                raise DataError(
+                    f"pairs names {name!r}, which is not a covariate that varies. {suggestion(name, names)}"
+                )
+        found.setdefault(frozenset(pair), (pair[0], pair[1]))
+    require_within(len(found), limits.MAX_PAIRS, "pairs", "Ask for fewer.")
+    return list(found.values())
+
+
+def surface_size(one: Coding, other: Coding) -> int:
+    return len(one.grid(coarse=True)) * len(other.grid(coarse=True))
+
+
+def surfaces(posterior: Posterior, pairs: Sequence[tuple[Coding, Coding]]) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
+    """For each scale, the surfaces and their Wald statistics."""
+    problem = posterior.problem
+    if not pairs:
+        return [_pair_frames([], [])] * (1 + problem.trial.binary)
+    cells = [_cells(one, other) for one, other in pairs]
+    paths = []
+    for one, other in pairs:
+        rows, columns = np.meshgrid(one.grid(coarse=True), other.grid(coarse=True), indexing="ij")
+        paths.append(problem.path({one: rows.ravel(), other: columns.ravel()}))
+    found = []
+    for draws in problem.mean_effects(posterior.forest, paths):
+        frames, tests = [], []
+        parts = np.split(draws, np.cumsum([len(path) for path in paths])[:-1], axis=1)
+        for (one, other), points, part in zip(pairs, cells, parts, strict=True):
+            frames.append(points.join(banded(part, problem.sampler.chains)))
+            table = part.reshape(len(part), len(one.grid(coarse=True)), -1)
+            crossed = np.diff(np.diff(table, axis=1), axis=2).reshape(len(part), -1)
+            test = wald(f"{one.name} by {other.name}", crossed, problem.centre_and_range[1])
+            tests.append({"covariate": one.name, "other": other.name, **_test_row(test)})
+        found.append(_pair_frames(frames, tests))
+    return found
+
+
+def _cells(one: Coding, other: Coding) -> pd.DataFrame:
+    grid, other_grid = one.grid(coarse=True), other.grid(coarse=True)
+    (values, labels), (other_values, other_labels) = one.names(grid), other.names(other_grid)
+    row, column = np.divmod(np.arange(len(grid) * len(other_grid)), len(other_grid))
+    return pd.DataFrame(
+        {
+            "covariate": one.name,
+            "other": other.name,
+            "value": pd.Series([values[k] for k in row], dtype=object),
+            "label": [labels[k] for k in row],
+            "other_value": pd.Series([other_values[k] for k in column], dtype=object),
+            "other_label": [other_labels[k] for k in column],
+            "n": np.bincount(one.nearest(grid) * len(other_grid) + other.nearest(other_grid), minlength=len(row)),
+        }
+    )
+
+
+def _pair_frames(frames: list[pd.DataFrame], tests: list[dict[str, object]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    points = pd.concat(frames, ignore_index=True).infer_objects() if frames else pd.DataFrame(columns=_SURFACE)
+    return points, pd.DataFrame(tests, columns=["covariate", "other", *_TEST]).set_index(["covariate", "other"])

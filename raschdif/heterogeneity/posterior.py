@@ -1,0 +1,140 @@
+"""Draws of the trees, and the draws of effects that follow from them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rasch.arrays import Floats, Ints, group_rows
+from rasch.replications import Progress, replicate
+from raschdif.heterogeneity.chains import Sampler, run_chain
+from raschdif.heterogeneity.coding import Bytes, Coding, stacked
+from raschdif.heterogeneity.trial import Trial
+
+if TYPE_CHECKING:
+    from raschdif.heterogeneity.forest import Forest
+
+_WALK_ROWS = 2048
+"""Rows whose running sums stay in the processor's first cache."""
+_PREDICTED_CELLS = 1_000_000
+"""Rows times draws held at once."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """All that a chain needs. Effects come in a list by scale: the outcome's own, then a probit's latent one."""
+
+    trial: Trial
+    codings: tuple[Coding, ...]
+    bins: Bytes
+    sampler: Sampler
+
+    @classmethod
+    def of(cls, trial: Trial, codings: tuple[Coding, ...], sampler: Sampler) -> "Problem":
+        return cls(trial, codings, stacked(codings, [coding.covariate.x for coding in codings]), sampler)
+
+    @property
+    def centre_and_range(self) -> tuple[float, float]:
+        """The outcome is its centre plus its range times the sum of the trees."""
+        y = self.trial.y
+        return (0.0, 1.0) if self.trial.binary else (float(y.min() + y.max()) / 2, float(np.ptp(y)))
+
+    def chain(self, rng: np.random.Generator, report: Any = None) -> "Forest":
+        centre, span = self.centre_and_range
+        trial = self.trial
+        return run_chain((trial.y - centre) / span, trial.treated, self.bins, trial.binary, self.sampler, rng, report)
+
+    def shuffled(self, rng: np.random.Generator) -> "Problem":
+        """Each person keeps their outcome and arm, and gets another's whole row of covariates."""
+        return replace(self, bins=np.ascontiguousarray(self.bins[:, rng.permutation(self.bins.shape[1])]))
+
+    def path(self, fixed: dict[Coding, Floats]) -> Ints:
+        """Settings that give some covariates these values in turn, and leave the others as observed."""
+        from raschdif.heterogeneity.forest import AS_OBSERVED
+
+        size = max(map(len, fixed.values()), default=1)
+        parts = [
+            coding.bins(fixed.get(coding, np.full(size, coding.seen[0]))).astype(np.int16) for coding in self.codings
+        ]
+        for coding, part in zip(self.codings, parts, strict=True):
+            if coding not in fixed:
+                part[:] = AS_OBSERVED
+        return np.ascontiguousarray(np.concatenate(parts).T)
+
+    def mean_effects(self, forest: "Forest", paths: Sequence[Ints]) -> Floats:
+        """The effect averaged over all rows at each setting of the paths, as scales by draws by settings."""
+        from raschdif.heterogeneity.forest import effect_sums
+
+        group, first = group_rows(self.bins, self.bins.shape[1])
+        counts = np.bincount(group).astype(np.float32)
+        sums = np.zeros((forest.n_draws, sum(map(len, paths)), 2))
+        for block in np.array_split(np.arange(len(first)), -(-len(first) // _WALK_ROWS)):
+            bins = np.ascontiguousarray(self.bins[:, first[block]])
+            sums += effect_sums(forest, bins, counts[block], paths, self.trial.binary)
+        latent, probability = np.moveaxis(sums, 2, 0) / len(group)
+        return np.array([probability, latent] if self.trial.binary else [latent * self.centre_and_range[1]])
+
+    def outcomes(self, forest: "Forest", bins: Bytes) -> Iterator[list[NDArray[np.floating[Any]]]]:
+        """For each block of rows, on each scale, the expected outcomes as arms by draws by rows."""
+        from raschdif.heterogeneity.forest import predict, to_probability
+
+        centre, span = self.centre_and_range
+        step = max(_PREDICTED_CELLS // forest.n_draws, 256)
+        for start in range(0, bins.shape[1], step):
+            latent = predict(forest, np.ascontiguousarray(bins[:, start : start + step]))
+            if self.trial.binary:
+                probability = latent.copy()
+                to_probability(probability.reshape(-1))
+                yield [probability, latent]
+            else:
+                yield [centre + span * latent.astype(np.float64)]
+
+    def mean_outcomes(self, forest: "Forest", bins: Bytes) -> Floats:
+        """The posterior means of `outcomes`, as scales by arms by rows."""
+        group, first = group_rows(bins, bins.shape[1])
+        blocks = self.outcomes(forest, bins[:, first])
+        means = [[scale.mean(axis=1, dtype=np.float64) for scale in scales] for scales in blocks]
+        return np.concatenate(means, axis=2)[..., group]
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """A problem and its draws, chain after chain."""
+
+    problem: Problem
+    forest: "Forest"
+    seed: int
+
+
+def sample(problem: Problem, *, seed: int, workers: int | None, progress: Progress | None) -> tuple[Posterior, Floats]:
+    """Run the chains. Also returns the draws of the average effect and of every curve's points, side by side."""
+    from joblib import effective_n_jobs
+
+    from raschdif.heterogeneity.forest import Forest
+
+    sampler = problem.sampler
+    paths = [problem.path({}), *(problem.path({coding: coding.grid()}) for coding in problem.codings)]
+    finished: list[tuple[Forest, Floats]] = []
+
+    def report(sweeps: int) -> None:
+        if progress:
+            progress(min(sweeps, sampler.sweeps - 1) + len(finished) * sampler.sweeps, sampler.chains * sampler.sweeps)
+
+    # A callback cannot cross to another process, so parallel chains report only when they end.
+    in_process = workers != 0 and effective_n_jobs(workers) == 1
+    task = partial(_chain_and_curves, problem, paths, report if in_process else None)
+    for chain in replicate(task, int(sampler.chains), seed=seed, workers=workers):
+        finished.append(chain)
+        report(0)
+    forests, effects = zip(*finished, strict=True)
+    return Posterior(problem, Forest.joined(forests), seed), np.concatenate(effects, axis=1)
+
+
+def _chain_and_curves(
+    problem: Problem, paths: Sequence[Ints], report: Any, rng: np.random.Generator
+) -> tuple["Forest", Floats]:
+    forest = problem.chain(rng, report)
+    return forest, problem.mean_effects(forest, paths)
