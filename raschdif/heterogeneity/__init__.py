@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from raschdif.heterogeneity.estimates import Estimates
     from raschdif.heterogeneity.means import Differences, differences
     from raschdif.heterogeneity.permutation import Permutations, permutation_check
+    from raschdif.heterogeneity.report import section
 
 __all__ = [
     "Differences",
@@ -23,25 +24,18 @@ __all__ = [
     "explore_and_confirm",
     "fit",
     "permutation_check",
+    "section",
 ]
 
-_HOMES = {
-    "Differences": "means",
-    "Effects": "effects",
-    "Estimates": "estimates",
-    "Permutations": "permutation",
-    "SplitSample": "confirmation",
-    "differences": "means",
-    "explore_and_confirm": "confirmation",
-    "fit": "effects",
-    "permutation_check": "permutation",
-}
+# The report comes first: importing it registers every result's tables and figures.
+_MODULES = ("report", "confirmation", "effects", "means", "permutation")
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for module in _MODULES if name in __all__ else ():
+        if name in (names := vars(importlib.import_module(f"{__name__}.{module}"))):
+            return names[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -108,8 +108,9 @@ class Coding:
         found = np.array([*(known.get(level, by_code.get(level_name(value), -1)) for level, value in pairs), np.nan])
         x: Floats = found[np.nan_to_num(new.x, nan=-1).astype(int)]
         if (x == -1).any():
+            unknown = value_counts(data[self.name].to_numpy()[x == -1])
             raise DataError(
-                f"Column {self.name!r} has levels that the fitted rows lack: {value_counts(data[self.name].to_numpy()[x == -1])}. "
+                f"Column {self.name!r} has levels that the fitted rows lack: {unknown}. "
                 f"Recode them as one of: {listing(known)}."
             )
         return x

@@ -1,9 +1,8 @@
 """The split-sample design: one half suggests moderators, and the other decides."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -15,7 +14,6 @@ from rasch.replications import Progress
 from rasch.results import Result, TestResult
 from raschdif.experiments import require_extra
 from raschdif.heterogeneity import limits
-from raschdif.heterogeneity.chains import Sampler
 from raschdif.heterogeneity.coding import Coding, learn_codings
 from raschdif.heterogeneity.covariates import read_covariates
 from raschdif.heterogeneity.effects import Effects, paired, solve
@@ -23,6 +21,7 @@ from raschdif.heterogeneity.estimates import surface_size
 from raschdif.heterogeneity.halves import WHERE, given_half, random_half, require_halves
 from raschdif.heterogeneity.means import compare_arms
 from raschdif.heterogeneity.moderators import choose, held_out_tests
+from raschdif.heterogeneity.options import Sampler, require_alpha
 from raschdif.heterogeneity.posterior import Problem
 from raschdif.heterogeneity.trial import Model, read_clusters, read_trial
 
@@ -42,7 +41,7 @@ class SplitSample(Result):
     confirmed: list[str]
     tests: pd.DataFrame
     """By chosen covariate. `explored` is the gap between the highest and the lowest effect on its first-half curve.
-    `estimate` is that gap in the second half, with se, df, lower, upper, a one-sided p_value, p_holm and `confirmed`."""
+    `estimate` is that gap in the second half, with se, df, lower, upper, p_value (one-sided), p_holm, confirmed."""
     overall: TestResult
     """Whether the first half's individual effects predict the second's, through any covariates."""
     differences: pd.DataFrame
@@ -58,7 +57,7 @@ class SplitSample(Result):
     def conclusion(self) -> str:
         return " ".join(self.findings({}))
 
-    def findings(self, labels: dict[str, str]) -> list[str]:
+    def findings(self, labels: Mapping[str, str]) -> list[str]:
         """The conclusion's sentences, with these names for the covariates."""
         untested = list(self.tests.index[self.tests["p_value"].isna()])
         failed = [name for name in self.chosen if name not in self.confirmed + untested]
@@ -128,8 +127,7 @@ def explore_and_confirm(
     """
     require_extra("BART")
     sampler = Sampler(trees, k, chains, burn_in, draws, thin)
-    if not isinstance(alpha, Real) or not 0 < alpha < 0.5:
-        raise DataError(f"alpha must lie between 0 and 0.5, as 0.05 does, not {alpha!r}.")
+    require_alpha(alpha)
     if split is None and explore is not None:
         raise DataError("explore names a value of the split column, but there is none. Give `split` too.")
     trial = read_trial(data, outcome, treatment, treated=treated, event=event, model=model)

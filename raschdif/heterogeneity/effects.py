@@ -14,10 +14,10 @@ from rasch.replications import Progress
 from rasch.results import Result
 from raschdif.experiments import require_extra
 from raschdif.heterogeneity import limits
-from raschdif.heterogeneity.chains import Sampler
 from raschdif.heterogeneity.coding import Coding, learn_codings, stacked
 from raschdif.heterogeneity.covariates import read_covariates
 from raschdif.heterogeneity.estimates import Estimates, estimates, predictions, read_pairs, surface_size, surfaces
+from raschdif.heterogeneity.options import Sampler
 from raschdif.heterogeneity.posterior import Posterior, Problem, sample
 from raschdif.heterogeneity.trial import Model, Trial, read_trial
 

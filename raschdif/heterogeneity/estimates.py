@@ -36,7 +36,8 @@ class Estimates:
     spread: pd.DataFrame
     """The persons at some percentiles of the effect: mean, sd, lower, upper, ess, r_hat."""
     curves: pd.DataFrame
-    """covariate, value, label, n, mean, sd, lower, upper (pointwise), band_lower, band_upper (simultaneous), ess, r_hat."""
+    """covariate, value, label, n (rows at or nearest the value), mean, sd, lower and upper (pointwise), band_lower and
+    band_upper (simultaneous), ess, r_hat."""
     wald: pd.DataFrame
     """By covariate: the curve's `lowest` and `highest` mean, its `signal_share`, and the paper's Wald statistic
     that it is flat. The statistic is descriptive: its p-value does not hold its size."""

@@ -12,8 +12,8 @@ from rasch.limits import require_within
 from rasch.replications import Progress, replicate
 from rasch.results import Result
 from raschdif.heterogeneity import limits
-from raschdif.heterogeneity.chains import require_whole
 from raschdif.heterogeneity.effects import Effects
+from raschdif.heterogeneity.options import require_whole
 from raschdif.heterogeneity.posterior import Problem
 
 _SHARES = np.linspace(0, 1, 501)
@@ -41,11 +41,6 @@ class Permutations(Result):
         return f"Spread of individual effects, against {counted(self.replications, 'shuffle')}", [self.summary]
 
 
-def require_replications(replications: int) -> None:
-    require_whole("replications", replications, 1)
-    require_within(replications, limits.MAX_PERMUTATIONS, "permutations", "Each is a whole fit, so ask for fewer.")
-
-
 def permutation_check(
     effects: Effects,
     *,
@@ -59,7 +54,8 @@ def permutation_check(
         raise DataError(
             f"permutation_check takes the result of fit, or a split sample's .explore, not a {type(effects).__name__}."
         )
-    require_replications(replications)
+    require_whole("replications", replications, 1)
+    require_within(replications, limits.MAX_PERMUTATIONS, "permutations", "Each is a whole fit, so ask for fewer.")
     scales = {"outcome": effects} | ({"latent": effects.latent} if effects.latent else {})
     observed = np.array([_describe(scale.individual["mean"].to_numpy()) for scale in scales.values()])
     task = partial(_refit, effects.posterior.problem)

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from rasch.arrays import Floats, Ints, group_rows
 from rasch.replications import Progress, replicate
-from raschdif.heterogeneity.chains import Sampler, run_chain
+from raschdif.heterogeneity.chains import run_chain
 from raschdif.heterogeneity.coding import Bytes, Coding, stacked
+from raschdif.heterogeneity.options import Sampler
 from raschdif.heterogeneity.trial import Trial
 
 if TYPE_CHECKING:

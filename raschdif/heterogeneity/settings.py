@@ -1,0 +1,84 @@
+"""The [heterogeneity] section of a study file."""
+
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from raschdif.heterogeneity import limits
+from raschdif.heterogeneity.options import Sampler, require_alpha
+from raschdif.study.base import Context, Experiment, OneOrMore, Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from raschdif.section import Section
+
+Level = bool | int | float | str
+
+
+class SamplerKeys(Settings):
+    trees: int = Sampler.trees
+    k: float = Sampler.k
+    chains: int = Sampler.chains
+    burn_in: int = Sampler.burn_in
+    draws: int = Sampler.draws
+    thin: int = Sampler.thin
+
+    @model_validator(mode="after")
+    def _in_range(self) -> Self:
+        Sampler(**self.model_dump())
+        return self
+
+
+class HeterogeneitySettings(Experiment):
+    outcome: str
+    treatment: str
+    covariates: OneOrMore[str]
+    categorical: OneOrMore[str] = Field(default_factory=list)
+    treated: Level | None = None
+    event: Level | None = None
+    model: Literal["auto", "probit", "linear"] = "auto"
+    confirm: bool = True
+    split: str | None = None
+    explore: Level | None = None
+    cluster: str | None = None
+    alpha: float = 0.05
+    pairs: list[tuple[str, str]] | None = None
+    by: str | None = None
+    permutations: int = Field(default=10, ge=0, le=limits.MAX_PERMUTATIONS)
+    sampler: SamplerKeys = Field(default_factory=SamplerKeys)
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        require_alpha(self.alpha)
+        if not self.confirm and (self.split or self.cluster or self.explore is not None):
+            raise ValueError("split, explore and cluster belong to the split sample. Remove them, or confirm = false.")
+        return self
+
+    def columns(self) -> list[str]:
+        optional = filter(None, [self.split, self.cluster, self.by])
+        return [self.outcome, self.treatment, *self.covariates, *self.categorical, *optional]
+
+    def section(self, data: "pd.DataFrame", context: Context) -> "Section":
+        from raschdif import heterogeneity
+
+        trial = self.model_dump(include={"outcome", "treatment", "treated", "event", "model"})
+        # The table comes first, so that a slip in `by` costs no sampling.
+        differences = heterogeneity.differences(data, **trial, by=self.by, cluster=self.cluster)
+        run: dict[str, Any] = {"seed": context.seed, "workers": context.workers}
+        options = trial | run | self.sampler.model_dump() | {"progress": context.progress("Sampling BART")}
+        options |= self.model_dump(include={"covariates", "categorical", "pairs"}, exclude_none=True)
+        result: heterogeneity.Effects | heterogeneity.SplitSample
+        if self.confirm:
+            design = self.model_dump(include={"split", "explore", "cluster", "alpha"})
+            result = heterogeneity.explore_and_confirm(data, **options, **design)
+            explored = result.explore
+        else:
+            result = explored = heterogeneity.fit(data, **options)
+        permutations = None
+        if self.permutations:
+            bar = context.progress("Refitting with shuffled covariates")
+            permutations = heterogeneity.permutation_check(
+                explored, replications=self.permutations, **run, progress=bar
+            )
+        return heterogeneity.section(result, differences=differences, permutations=permutations, labels=context.labels)
