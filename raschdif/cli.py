@@ -15,7 +15,7 @@ import raschdif
 app = App(
     name="raschdif",
     help="From a survey file to the appendix: Rasch fits, DIF models, tables and figures.",
-    version=lambda: str(raschdif.__version__),  # type: ignore[attr-defined]
+    version=lambda: str(raschdif.__version__),
     default_parameter=Parameter(negative=(), consume_multiple=True),
     result_action="return_value",
 )
@@ -121,25 +121,31 @@ def init(
     print(f"Wrote {path}. Check the lines marked CHECK, then: raschdif run {path}")
 
 
+app.command(
+    "raschdif.endorsement.command:simulate",
+    name="simulate-endorsement",
+    help="Plan an endorsement experiment by simulation.",
+    sort_key=4,
+)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and give its exit status: 0, 1 for input that was refused, or 130 after Ctrl-C."""
-    from rasch.errors import DataError
-
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal without a label's letters must not fail the run
     try:
         command, bound, _ = app.parse_args(arguments, print_error=True, exit_on_error=True)
         command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
-    except DataError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. No earlier results were damaged.", file=sys.stderr)
+        return 130
     except MemoryError:
         print("Error: there is not enough memory. Try fewer items, groups or terms.", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("Interrupted. The output folder holds the results of the last run that finished.", file=sys.stderr)
-        return 130
     except BrokenPipeError:  # as in `raschdif inspect FILE | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except raschdif.DataError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
     return 0

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, StrictBool, model_validator
 
 from rasch import limits
 from rasch.errors import suggestion
@@ -29,16 +29,21 @@ class Analysis(Settings):
         """Columns that may serve as PSUs, and so belong to the survey design."""
         return []
 
+    def items_named(self) -> dict[str, list[str]]:
+        """The items that it names, by key."""
+        raise NotImplementedError
+
 
 class RaschSettings(Analysis):
     by: Names = Field(default=[])
     number: str = ""
     score_groups: Literal["auto", "each"] = "auto"
     p_value: Literal["auto", "asymptotic", "simulated"] = "auto"
-    replications: Replications | None = None
+    replications: Replications = 999
     odds_ratios: bool = False
     diagnostics: bool = False
     split_by: Names = Field(default=[])
+    item_sets: list[list[str]] = Field(default=[])
     persons: Literal["warm", "ml"] | None = None
 
     def covariates(self, available: Sequence[str]) -> list[str]:
@@ -47,12 +52,24 @@ class RaschSettings(Analysis):
     def other_columns(self) -> list[str]:
         return self.split_by
 
+    def items_named(self) -> dict[str, list[str]]:
+        return {"item_sets": [item for items in self.item_sets for item in items]}
+
 
 class ScreenSettings(Analysis):
-    group: str
+    group: Names = Field(min_length=1)
+    reference: str | None = None
+    anchors: Names = Field(default=[])
+    method: Literal["majority", "purification", "lasso"] = "majority"
+    alpha: float = 0.05
+    matching: Literal["total", "anchors"] = "total"
+    dif_steps: Literal["together", "separate"] = "together"
 
     def covariates(self, available: Sequence[str]) -> list[str]:
-        return [self.group]
+        return self.group
+
+    def items_named(self) -> dict[str, list[str]]:
+        return {"anchors": self.anchors}
 
 
 def _dif_terms(given: object) -> object:
@@ -102,7 +119,11 @@ class Model(Settings):
 
 
 class Power(Settings):
-    replications: Replications = 200
+    effects: dict[str, float] | None = None
+    persons: OneOrMore[Annotated[int, Field(gt=0, le=1_000_000)]] = Field(default=[])
+    target: float = 0.8
+    alpha: float = 0.05
+    replications: Replications = 500
 
 
 class Report(Model):
@@ -118,7 +139,8 @@ class Report(Model):
     bootstrap: Replications = 0
     variance_tests: bool = False
     impact: bool = False
-    anchor_sensitivity: bool = False
+    wald: dict[str, Names] = Field(default={})
+    anchor_sensitivity: StrictBool | Names = False
     persons: bool = False
     power: Power | None = None
 
@@ -133,7 +155,8 @@ class DifSettings(Report, Analysis):
 
     @model_validator(mode="after")
     def _names_are_models(self) -> Self:
-        for report in (self, *self.variants):
+        reports: list[Report] = [self, *self.variants]
+        for report in reports:
             known = list(self.models) or [SOLE_MODEL]
             for key, names in (("use", report.use), ("show", [report.show]), ("base", [report.base])):
                 _require_models(key, names, known if key == "use" else report.use or known)
@@ -175,14 +198,16 @@ class DifSettings(Report, Analysis):
     def clusters(self) -> list[str]:
         return [model.cluster for model in self.all_models() if model.cluster]
 
-    def require_items(self, items: Sequence[str]) -> None:
-        """Refuse a name that is in no scale. One that is in some scales is passed over in the others."""
-        for _, models in self.reports():
-            for name, model in models.items():
-                where = f"dif.models.{name}" if self.models else "dif"
-                for item in [*model.anchors, *(model.dif if isinstance(model.dif, dict) else ())]:
-                    if item not in items:
-                        raise ValueError(f"{where}: no scale has an item {item!r}. {suggestion(item, items)}")
+    def items_named(self) -> dict[str, list[str]]:
+        models = {f"models.{name}.": model for name, model in self.models.items()}
+        variants = {f"variants[{number}].": variant for number, variant in enumerate(self.variants, start=1)}
+        named = {}
+        for key, model in {"": self, **models, **variants}.items():
+            named |= {
+                f"{key}anchors": model.anchors,
+                f"{key}dif": list(model.dif) if isinstance(model.dif, dict) else [],
+            }
+        return named
 
 
 def _as_spelt_in(formula: str, names: Sequence[str]) -> list[str]:

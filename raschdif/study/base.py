@@ -1,7 +1,8 @@
 """What every section of a study file is built on, and how an experiment's section joins a run."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -30,7 +31,7 @@ class Settings(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         if isinstance(given, dict):
-            keys = [field.alias or name for name, field in cls.model_fields.items()]
+            keys = [info.alias or name for name, info in cls.model_fields.items()]
             unknown = [f"There is no key {key!r}. {suggestion(key, keys)}" for key in given if key not in keys]
             if unknown:
                 raise PydanticCustomError("unknown_key", "{text}", {"text": " ".join(unknown)})
@@ -49,6 +50,8 @@ class Context:
     workers: int | None
     progress: Callable[[str], Progress | None]
     """Takes a description of a long step, and gives what to pass as its `progress=`."""
+    documents: Mapping[str, Path] = field(default_factory=dict)
+    """Where the files of `Experiment.documents` are."""
 
 
 class Experiment(Settings):
@@ -60,6 +63,10 @@ class Experiment(Settings):
 
     def files(self) -> dict[str, str]:
         """Other data files that it needs: the key that names each, and its path from the study file's folder."""
+        return {}
+
+    def documents(self) -> dict[str, str]:
+        """The same for files that are not tables, such as a map's boundaries."""
         return {}
 
     def section(self, data: "pd.DataFrame", context: Context) -> "Section":

@@ -21,7 +21,7 @@ class Findings:
 
     def add_persons(self, name: str, estimates: pd.DataFrame, selection: Selection, id_column: str | None) -> None:
         """A CSV file of the analysed persons' estimates, with their row in the data and their ID to join on."""
-        rows = np.flatnonzero(selection.flow.rows)
+        rows = pd.Index(np.flatnonzero(selection.flow.rows))
         keys = [pd.Series(rows + 1, rows, name="row"), *([selection.data[id_column].loc[rows]] if id_column else [])]
         frame = pd.concat([*keys, estimates.loc[rows]], axis=1)
         cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()

@@ -1,13 +1,15 @@
 """`[dif]`: the mixed-logit models of a study, their comparison, and what follows from the one that is shown."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import dif
 from dif.formula import parse, write
 from raschdif import exhibits
-from raschdif.study.analysis_keys import Model, Report
+from raschdif.section import Section
+from raschdif.study.analysis_keys import SOLE_MODEL, Model, Report
 from raschdif.study.base import Context
 from raschdif.study.findings import Findings
 from raschdif.study.preparing import Prepared
@@ -38,24 +40,20 @@ def analyse(prepared: Prepared, samples: Mapping[str, Selection], context: Conte
             variance_tests=report.variance_tests,
         )
         found.sections.append(replace(section, notes=[*section.notes, *notes]))
-        shown = {name: one.models[str(one.shown)] for name, one in fitted.items()}
+        shown = {name: one.fit for name, one in fitted.items()}
         with blamed_on(report.title):
-            _follow_up(shown, report, context, found)
+            found.sections += _follow_ups(shown, samples, report, context)
         for name, fit in shown.items() if report.persons else ():
             found.add_persons(f"{report.title} {name}", dif.posterior_means(fit), samples[name], prepared.study.data.id)
 
 
 def _keywords(model: Model, trait: str, sample: Selection, prepared: Prepared) -> dict[str, Any]:
     """The call of `dif.fit` for a model in a sample. What it says of another scale's items is passed over."""
-    absent = {item for scale in prepared.items.values() for item in scale} - set(sample.items)
-
-    def present(names: list[str]) -> list[str]:
-        return [name for name in names if name not in absent and name.split(":")[0].split("[")[0] not in absent]
-
+    present = sample.present
     if isinstance(model.dif, str):
         terms = {item: model.dif for item in sample.items if item not in model.anchors}
     else:
-        terms = {item: model.dif[item] for item in present(list(model.dif or ()))}
+        terms = {item: model.dif[item] for item in present(model.dif or ())}
     constraints = {}
     if model.constraints:
         equal = [tied for names in model.constraints.equal if len(tied := present(names)) > 1 or tied == names]
@@ -80,36 +78,52 @@ def _distinct(calls: Mapping[str, dict[str, Any]]) -> tuple[dict[str, dict[str, 
 
 def _fit_and_compare(
     calls: Mapping[str, dict[str, Any]], twins: Mapping[str, str], sample: Selection, report: Report, context: Context
-) -> "exhibits.Sample":
-    fits = {}
-    progress = context.progress(report.title)
+) -> exhibits.Sample:
+    fits: dict[str, dif.Fit] = {}
+    progress = context.progress(report.title) or (lambda done, total: None)
     for name, keywords in calls.items():
-        if progress:
-            progress(len(fits), len(calls))
-        with blamed_on(name):
-            fits[name] = dif.fit(sample.data, sample.items, **keywords)
-    if progress:
         progress(len(fits), len(calls))
-    shown = twins.get(report.show, report.show) if report.show else None
-    if len(fits) == 1 or all(fit.method == "pql" for fit in fits.values()):
-        return exhibits.Sample(fits, None, shown or next(iter(fits)))
-    base = twins.get(report.base, report.base) if report.base else None
-    pairs = dict.fromkeys((twins.get(one, one), twins.get(other, other)) for one, other in report.pairs)
-    comparison = dif.compare(
+        with blamed_on(f"model {name}") if name != SOLE_MODEL else nullcontext():
+            fits[name] = dif.fit(sample.data, sample.items, **keywords)
+    progress(len(fits), len(calls))
+    comparable = len(fits) > 1 and any(fit.method != "pql" for fit in fits.values())
+    comparison = _compare(fits, twins, report, context) if comparable else None
+    fitted = exhibits.Sample(fits, comparison, report.show and twins.get(report.show, report.show))
+    tested = {label: names for label, given in report.wald.items() if (names := sample.present(given))}
+    return replace(fitted, wald={label: dif.wald(fitted.fit, names) for label, names in tested.items()})
+
+
+def _compare(fits: Mapping[str, dif.Fit], twins: Mapping[str, str], report: Report, context: Context) -> dif.Comparison:
+    return dif.compare(
         fits,
-        base=base,
-        pairs=[pair for pair in pairs if pair[0] != pair[1]],
+        base=report.base and twins.get(report.base, report.base),
+        pairs=_pairs(report, twins, report.base or next(iter(fits))),
         bic=report.bic,
         bootstrap=report.bootstrap,
         seed=context.seed,
         workers=context.workers,
         progress=context.progress(f"{report.title}, bootstrap"),
     )
-    return exhibits.Sample(fits, comparison, shown or comparison.preferred["BIC"])
 
 
-def _follow_up(shown: Mapping[str, dif.Fit], report: Report, context: Context, found: Findings) -> None:
+def _pairs(report: Report, twins: Mapping[str, str], base: str) -> list[tuple[str, str]]:
+    """The pairs to test, less any that a repeated model turns into a test that is made anyway."""
+    pairs = dict.fromkeys((twins.get(one, one), twins.get(other, other)) for one, other in report.pairs)
+    return [(one, other) for one, other in pairs if one != other and twins.get(base, base) not in (one, other)]
+
+
+def _follow_ups(
+    shown: Mapping[str, dif.Fit], samples: Mapping[str, Selection], report: Report, context: Context
+) -> Iterator[Section]:
     impacts = {name: dif.impact(fit) for name, fit in shown.items() if report.impact}
-    sensitivities = {name: dif.anchor_sensitivity(fit) for name, fit in shown.items() if report.anchor_sensitivity}
+    sensitivities = {}
+    for name, fit in shown.items() if report.anchor_sensitivity else ():
+        given = report.anchor_sensitivity
+        anchors = samples[name].present(given) if isinstance(given, list) else None
+        sensitivities[name] = dif.anchor_sensitivity(fit, anchors=anchors, progress=context.progress("Other anchors"))
     if impacts or sensitivities:
-        found.sections.append(exhibits.impact_section(impacts, sensitivities, labels=context.labels))
+        yield exhibits.impact_section(impacts, sensitivities, labels=context.labels)
+    if report.power:
+        keywords = {**report.power.model_dump(), "seed": context.seed, "workers": context.workers}
+        powers = {name: dif.power(fit, progress=context.progress("Power"), **keywords) for name, fit in shown.items()}
+        yield exhibits.power_section(powers, labels=context.labels)

@@ -75,12 +75,11 @@ def run(
         _ANALYSES[key](prepared, samples, context, found)
     for key, experiment in settings.experiments.items():
         files = {name: path.parent / file for name, file in experiment.files().items()}
-        inputs |= {f"{key}.{name}": file for name, file in files.items()}
+        documents = {name: path.parent / file for name, file in experiment.documents().items()}
+        inputs |= {f"{key}.{name}": file for name, file in (files | documents).items()}
         with blamed_on(f"[{key}]"):
-            extra = {name: read(file) for name, file in files.items()}
-            found.sections.append(
-                experiment.section(_for_experiment(prepared, experiment), replace(context, files=extra))
-            )
+            own = replace(context, files={name: read(file) for name, file in files.items()}, documents=documents)
+            found.sections.append(experiment.section(_for_experiment(prepared, experiment), own))
 
     sections = [_with_data_note(section, settings.data_note) for section in found.sections]
     appendix = render.numbered(Appendix(settings.title, sections, settings.about))

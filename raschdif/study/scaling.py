@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 import rasch
 from raschdif import exhibits
+from raschdif.section import Section
+from raschdif.study.analysis_keys import RaschSettings
 from raschdif.study.base import Context
 from raschdif.study.findings import Findings
 from raschdif.study.preparing import Prepared
@@ -13,30 +15,39 @@ from raschdif.study.selecting import Selection, blamed_on
 def analyse(prepared: Prepared, samples: Mapping[str, Selection], context: Context, found: Findings) -> None:
     keys = prepared.study.rasch
     assert keys is not None
-    diagnose = keys.diagnostics or bool(keys.split_by)
-    pooled: dict[str, rasch.Fit] = {}
-    grouped: dict[str, rasch.GroupFits] = {}
+    diagnose = keys.diagnostics or keys.split_by or keys.item_sets
+    pooled, grouped, odds = {}, {}, {}
     for name, sample in samples.items():
+        data, items, options = sample.data, sample.items, sample.options
         with blamed_on(f"[rasch], {name}"):
             if keys.by:
                 progress = context.progress(f"Rasch fits, {name}")
-                grouped[name] = rasch.fit_groups(
-                    sample.data, sample.items, by=keys.by, progress=progress, **sample.options
-                )
+                grouped[name] = rasch.fit_groups(data, items, by=keys.by, progress=progress, **options)
             if diagnose or keys.persons or not keys.by:
-                pooled[name] = rasch.fit(sample.data, sample.items, **sample.options)
+                pooled[name] = rasch.fit(data, items, **options)
+            if keys.odds_ratios:
+                binary = {key: value for key, value in options.items() if key not in ("model", "scale")}
+                odds[name] = rasch.odds_ratios(data, items, by=keys.by or None, **binary)
             if keys.persons:  # from the fit to all groups at once, which puts them on one scale
                 estimates = pooled[name].persons(keys.persons).join(pooled[name].person_fit())
                 found.add_persons(f"rasch {name}", estimates, sample, prepared.study.data.id)
 
-    r1c = {
-        "seed": context.seed,
-        **keys.model_dump(include={"score_groups", "p_value", "replications"}, exclude_none=True),
-    }
+    r1c = keys.model_dump(include={"score_groups", "p_value", "replications"})
+    r1c |= {"seed": context.seed, "workers": context.workers, "progress": context.progress("R1c tests")}
     with blamed_on("[rasch]"):
-        found.sections.append(
-            exhibits.rasch_section(grouped or pooled, r1c=r1c, labels=context.labels, number=keys.number)
-        )
+        fits = grouped or pooled
+        section = exhibits.rasch_section(fits, r1c=r1c, odds_ratios=odds, labels=context.labels, number=keys.number)
+        found.sections.append(section)
         if diagnose:
-            splits = {name: {c: sample.data[c] for c in (*keys.by, *keys.split_by)} for name, sample in samples.items()}
-            found.sections.append(exhibits.diagnostics_section(pooled, splits=splits, labels=context.labels))
+            found.sections.append(_diagnostics(pooled, samples, keys, context))
+
+
+def _diagnostics(
+    fits: Mapping[str, rasch.Fit], samples: Mapping[str, Selection], keys: RaschSettings, context: Context
+) -> Section:
+    splits, item_sets = {}, {}
+    for name, sample in samples.items():
+        splits[name] = {column: sample.data[column] for column in (*keys.by, *keys.split_by)}
+        if sets := [present for items in keys.item_sets if (present := sample.present(items))]:
+            item_sets[name] = sets
+    return exhibits.diagnostics_section(fits, splits=splits, item_sets=item_sets, labels=context.labels)

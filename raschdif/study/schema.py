@@ -1,11 +1,13 @@
 """The sections and keys of a study file. docs/study-file.md explains each."""
 
+from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from rasch.errors import suggestion
 from raschdif import render
+from raschdif.endorsement.settings import EndorsementSettings
 from raschdif.study.analysis_keys import Analysis, DifSettings, RaschSettings, ScreenSettings
 from raschdif.study.base import Experiment, OneOrMore, Settings
 from raschdif.study.coding import Codes, Coding, Recode
@@ -67,7 +69,9 @@ class Scale(Coding):
     model: Literal["rasch", "partial_credit", "rating_scale"] | None = None
 
     @model_validator(mode="after")
-    def _reverse_names_items(self) -> Self:
+    def _names_are_items(self) -> Self:
+        if repeated := [item for item, count in Counter(self.items).items() if count > 1]:
+            raise ValueError(f"items has {repeated[0]!r} more than once. Name each item once.")
         for item in self.reverse:
             if item not in self.items:
                 raise ValueError(f"reverse names {item!r}, which is not an item. {suggestion(item, self.items)}")
@@ -109,6 +113,7 @@ class Study(Settings):
     rasch: RaschSettings | None = None
     screen: ScreenSettings | None = None
     dif: DifSettings | None = None
+    endorsement: EndorsementSettings | None = None
     output: Output = Field(default_factory=Output)
 
     @model_validator(mode="after")
@@ -120,11 +125,23 @@ class Study(Settings):
         if self.analyses and not self.scales:
             raise ValueError("The study has no scale. Add one, such as [scales.Attitudes], with items = [...].")
         if self.experiments and self.design.columns():
-            raise ValueError(f"[{next(iter(self.experiments))}] cannot use [design]. Give it a study file of its own.")
+            raise ValueError(
+                f"[{next(iter(self.experiments))}] would ignore [design]. Give it a study file without one. "
+                "[endorsement] has a weights key of its own."
+            )
         self._check_samples()
-        if self.dif:
-            self.dif.require_items([item for scale in self.scales.values() for item in scale.items])
+        self._check_items()
         return self
+
+    def _check_items(self) -> None:
+        """Refuse an item that is in no scale. One that is in some scales is passed over in the others."""
+        items = dict.fromkeys(item for scale in self.scales.values() for item in scale.items)
+        for section, analysis in self.analyses.items():
+            for key, names in analysis.items_named().items():
+                if stray := [name for name in names if name not in items]:
+                    raise ValueError(
+                        f"{section}.{key}: no scale has an item {stray[0]!r}. {suggestion(stray[0], items)}"
+                    )
 
     def _check_samples(self) -> None:
         for name, sample in self.samples.items():

@@ -13,8 +13,14 @@ from raschdif.study.selecting import Selection, blamed_on
 def analyse(prepared: Prepared, samples: Mapping[str, Selection], context: Context, found: Findings) -> None:
     keys = prepared.study.screen
     assert keys is not None
+    options = keys.model_dump(include={"group", "method", "alpha", "matching", "dif_steps"})
+    recoded_reference = prepared.references.get(keys.group[0]) if len(keys.group) == 1 else None
+    options["reference"] = keys.reference or recoded_reference
     screens = {}
     for name, sample in samples.items():
         with blamed_on(f"[screen], {name}"):
-            screens[name] = dif.screen(sample.data, sample.items, group=keys.group, **sample.options)
+            anchors, progress = sample.present(keys.anchors) or None, context.progress(f"Screen, {name}")
+            screens[name] = dif.screen(
+                sample.data, sample.items, anchors=anchors, progress=progress, **options, **sample.options
+            )
     found.sections.append(exhibits.screen_section(screens, labels=context.labels))

@@ -1,6 +1,7 @@
 """The rows and columns of one sample, as the methods take them."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +27,14 @@ class Selection:
     options: dict[str, Any]
     """The keywords that `rasch.fit` and `dif.fit` share."""
     flow: Flow
+    other_items: frozenset[str]
+    """The items that only the study's other scales have."""
+
+    def present(self, names: Iterable[str]) -> list[str]:
+        """Names of items or of their coefficients, without those that belong to another scale."""
+        others = self.other_items
+        owners = {name: name if name in (*others, *self.items) else re.split(r"[:\[]", name)[0] for name in names}
+        return [name for name, owner in owners.items() if owner not in others]
 
 
 @contextmanager
@@ -66,7 +75,8 @@ def _selected(prepared: Prepared, name: str, sample: Sample, key: str) -> Select
         "missing": "drop" if study.data.complete_cases else "keep",
         **design.model_dump(),
     }
-    return Selection(data, list(items), options, flow)
+    other_items = frozenset(item for scale in prepared.items.values() for item in scale if item not in items)
+    return Selection(data, list(items), options, flow, other_items)
 
 
 def _as_domain(data: pd.DataFrame, flow: Flow, design: Design, clusters: Sequence[str]) -> tuple[pd.DataFrame, Design]:

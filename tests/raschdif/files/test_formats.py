@@ -43,9 +43,9 @@ def test_a_damaged_file_is_refused(tmp_path, ending):
 def test_an_absent_or_unknown_file_is_named(tmp_path):
     (tmp_path / "survey.csv").touch()
     (tmp_path / "survey.pdf").touch()
-    with pytest.raises(DataError, match="Did you mean 'survey.csv'"):
+    with pytest.raises(DataError, match=r"Did you mean 'survey\.csv'"):
         raschdif.read(tmp_path / "survy.csv")
-    with pytest.raises(DataError, match="format of survey.pdf is unknown"):
+    with pytest.raises(DataError, match=r"format of survey\.pdf is unknown"):
         raschdif.read(tmp_path / "survey.pdf")
 
 

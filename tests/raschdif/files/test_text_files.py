@@ -113,7 +113,7 @@ def test_each_setting_settles_its_doubt(read):
 
 
 def test_a_wrong_encoding_is_named(read):
-    with pytest.raises(DataError, match="cannot be read as utf-8 text. Set encoding"):
+    with pytest.raises(DataError, match=r"cannot be read as utf-8 text\. Set encoding"):
         read(CLEAN.encode("cp1252"), encoding="utf-8")
 
 
@@ -154,7 +154,7 @@ def test_choosing_columns_keeps_every_person(read):
     assert list(read(CLEAN.upper(), columns=["weight", "i1"])) == ["weight", "i1"]
     with pytest.raises(DataError, match=r"no column 'wieght'\. Did you mean 'weight'"):
         read(CLEAN, columns="wieght")
-    with pytest.raises(DataError, match="are in row 2. Set skip_rows = 1"):
+    with pytest.raises(DataError, match=r"are in row 2\. Set skip_rows = 1"):
         read("a,b,c\nx,y,z\nu,v,w\n", columns=["x", "y"])
 
 

@@ -30,7 +30,7 @@ Free = { dif = "sex", anchors = "first" }
             'show = "free"',
             "dif: show names 'free', which is not among the models. Did you mean 'Free'?",
         ),
-        ('= "first"', '= "frist"', "dif.models.Free: no scale has an item 'frist'. Did you mean 'first'?"),
+        ('= "first"', '= "frist"', "dif.models.Free.anchors: no scale has an item 'frist'. Did you mean 'first'?"),
         ('file = "data.csv"', "", "data.file: This key is needed."),
         ('"second"]', "2]", "scales.Main.items[2]: This must be text in quotes, not 2."),
         ('dif = "sex"', "dif = 1", "dif.models.Free.dif: Write one formula"),
