@@ -7,7 +7,8 @@ import numpy as np
 from dif.engine.information import Inverse
 from dif.engine.separation import gram, movers, restrict
 from dif.problem import Problem
-from rasch.arrays import Flags, Floats
+from dif.settings import columns_of
+from rasch.arrays import Flags, Floats, group_rows
 from rasch.errors import DataError, listing
 
 
@@ -33,6 +34,7 @@ def identify(problem: Problem) -> Identification:
             f"The trait variance of {listing(lacking)} is not identified: nobody there gave two answers. "
             "Use fewer groups in `variance_by`."
         )
+    _refuse_groups_in_one_psu(problem)
     unused = _unused_answers(problem)
     n_flat = int(pivots.sum())
     if (uncounted := _uncounted(problem, unused)).any():
@@ -42,6 +44,24 @@ def identify(problem: Problem) -> Identification:
         ]
         n_flat = int(gram(restrict(model, possible)).null_space(model.is_sd)[1].sum())
     return Identification(directions, pivots, inverse, unused, model.n_parameters - n_flat)
+
+
+def _refuse_groups_in_one_psu(problem: Problem) -> None:
+    """A design-based variance measures differences between PSUs, so such a group would seem to have no error."""
+    psu, profiles = problem.sample.sampling.psu, problem.profiles
+    if psu is None:
+        return
+    columns = columns_of([*problem.formulas.trait, *problem.formulas.dif_terms])
+    for names in [[], *([name] for name in columns if profiles.variables[name].is_grouping)]:
+        group, labels = profiles.groups(names)
+        of_row = group[profiles.of_row]
+        n_units = np.bincount(of_row[group_rows([of_row, psu], len(psu))[1]])
+        if lonely := [repr(labels[number]) for number in np.flatnonzero(n_units == 1)]:
+            who = f"The group {listing(lonely)} of {names[0]!r}" if names else "The whole sample"
+            raise DataError(
+                f"{who} lies in one PSU, so its sampling error cannot be estimated. Combine it with another group, "
+                "or give smaller units as `psu`."
+            )
 
 
 def _unused_answers(problem: Problem) -> Flags:

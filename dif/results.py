@@ -1,10 +1,12 @@
 """The result of fitting one DIF model."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dif.formula import Term
 from dif.solution import Solution
 from rasch.errors import counted
 from rasch.results import Result
@@ -37,6 +39,11 @@ class Fit(Result):
     """The items without DIF terms."""
     trait: str
     dif: dict[str, str]
+    terms: dict[str, Term]
+    """The factors of each entry in the coefficients' `term` column."""
+    reference: dict[str, str]
+    """Each category's reference level."""
+    constraints: dict[str, Any]
     model: str
     method: str
     weighted: bool

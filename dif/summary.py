@@ -8,6 +8,7 @@ import pandas as pd
 from dif.engine.quadrature import Quadrature
 from dif.engine.separation import movers
 from dif.notes import notes_on
+from dif.problem import Problem
 from dif.profiles import critical_value, separated_bound
 from dif.results import Fit
 from dif.solution import Solution
@@ -41,6 +42,9 @@ def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
         anchors=tuple(item for item in settings.items if item not in problem.formulas.dif),
         trait=problem.formulas.trait_text,
         dif=problem.formulas.dif_text,
+        terms={own.term: own.factors for own in problem.design.coefficients if own.term},
+        reference=_reference_levels(problem),
+        constraints=dict(settings.constraints),
         model=settings.model,
         method=settings.method,
         weighted=solution.design_based,
@@ -53,6 +57,13 @@ def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
         notes=tuple(notes),
         _solution=solution,
     )
+
+
+def _reference_levels(problem: Problem) -> dict[str, str]:
+    terms = [*problem.formulas.trait, *problem.formulas.dif_terms]
+    whole = dict.fromkeys(factor.column for term in terms for factor in term if factor.level is None)
+    variables = [problem.profiles.variables[name] for name in whole]
+    return {own.name: own.levels.levels[own.reference] for own in variables if own.levels is not None}
 
 
 def _estimates(solution: Solution) -> Floats:
@@ -68,8 +79,8 @@ def _coefficients(solution: Solution, estimates: Floats, bounds: bool, notes: li
     design, sampling = solution.problem.design, solution.problem.sample.sampling
     estimated = np.isfinite(estimates) & (design.parameter >= 0)
     se = np.where(estimated, design.values(np.sqrt(np.maximum(solution.covariance.diagonal(), 0))), np.nan)
-    if (se == 0).any():
-        se[se == 0] = np.nan
+    if (vanished := se <= 1e-3 * design.values(np.sqrt(np.abs(solution.model_covariance.diagonal())))).any():
+        se[vanished] = np.nan
         notes.append("Some coefficients have no standard error, because their persons do not vary between PSUs.")
     z, margin = estimates / se, critical_value(solution) * se
     lower, upper = estimates - margin, estimates + margin

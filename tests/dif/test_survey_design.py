@@ -89,6 +89,7 @@ def test_weights_are_scaled_within_clusters():
         ({"s": lambda d: np.where(d.school == 0, "north", "south")}, {"strata": "s", "psu": "school"}, "'north'"),
         ({}, {"cluster": "school", "psu": "group"}, "within one stratum and PSU"),
         ({}, {"cluster": "school", "cluster_weights": "w"}, "varies within"),
+        ({}, {"trait": "group", "psu": "group"}, "'a', 'b', 'c' of 'group' lies in one PSU"),
         ({}, {"cluster_weights": "w"}, "needs `cluster`"),
     ],
 )
