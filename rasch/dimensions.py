@@ -3,21 +3,26 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from rasch.arrays import Ints, group_rows
+from rasch.answers import Scores
+from rasch.arrays import Floats, Ints, group_rows
 from rasch.errors import DataError, counted, suggestion
+from rasch.p_values import PValue, answer_table
 from rasch.parameters import ItemParameters
 from rasch.results import TestResult
-from rasch.sample import Sample
+from rasch.sample import Calibration, Sample
 
 NAME = "Martin-Löf's likelihood ratio"
 
+ItemSplit = str | Sequence[str] | Sequence[Sequence[str]]
 
-def martin_lof(parameters: ItemParameters, split: str | Sequence[str] | Sequence[Sequence[str]]) -> TestResult:
+
+def martin_lof(parameters: ItemParameters, split: ItemSplit, p_value: PValue) -> TestResult:
     """Compare one trait with one for each set, leaving the distribution of the scores free under both."""
     offered = parameters.fitted.sample
     sets = _item_sets(parameters, split)
@@ -32,19 +37,55 @@ def martin_lof(parameters: ItemParameters, split: str | Sequence[str] | Sequence
 
     ends = np.cumsum([0, *map(len, sets)])
     subscales = [_with_items(sample, np.arange(start, end)) for start, end in pairwise(ends)]
-    (one, one_size), (several, several_size) = _model([sample]), _model(subscales)
+    fitted = Calibration(sample, sample.solve())
+    one, several = _score_counts([sample]), _score_counts(subscales)
+    gain = sum(part.solve().loglik for part in subscales) - fitted.solution.loglik
+    statistic = 2 * float(gain + several @ np.log(several) - one @ np.log(one))
+    n_scores, n_parameters = zip(*map(_size, subscales), strict=True)
+    df = math.prod(n_scores) + sum(n_parameters) - sum(_size(sample))
     n_dropped = offered.sampling.n_persons - sample.sampling.n_persons
     note = f"Left out for a missing answer: {counted(n_dropped, 'person')}." if n_dropped else ""
-    return TestResult.chi_square(NAME, 2 * (several - one), several_size - one_size, note)
+    # Empty combinations of scores count as degrees of freedom but add little, so the chi-square loses its power.
+    thin = 5 * len(several) < 4 * math.prod(n_scores)
+    test = TestResult.chi_square(NAME, statistic, df, note)
+    return p_value.settle(test, fitted, thin, partial(_simulated_excess, fitted, ends, p_value))
 
 
-def _model(subscales: Sequence[Sample]) -> tuple[float, int]:
-    """The log-likelihood and the number of parameters, with a free joint distribution of the subscales' scores."""
+def _score_counts(subscales: Sequence[Sample]) -> Floats:
+    """The persons with each combination of the subscales' scores that occurs."""
     weight = subscales[0].weight
-    counts = np.bincount(group_rows([part.scores.sum(axis=1) for part in subscales], len(weight))[0], weight)
-    loglik = float(counts @ np.log(counts / counts.sum())) + sum(part.solve().loglik for part in subscales)
-    n_scores, n_item_parameters = zip(*map(_size, subscales), strict=True)
-    return loglik, math.prod(n_scores) - 1 + sum(n_item_parameters)
+    combination = group_rows([part.scores.sum(axis=1) for part in subscales], len(weight))[0]
+    return np.bincount(combination, weight).astype(np.float64)
+
+
+def _simulated_excess(fitted: Calibration, ends: Ints, p_value: PValue) -> Floats:
+    """Tables are ranked by the ratio at the common item parameters, which spares refitting the sets in each."""
+    estimated = fitted.solution.support.estimated
+    bounds = np.unique(np.append(0, np.cumsum(estimated))[ends])
+    log_gammas = [_log_gammas(part) for part in np.split(fitted.solution.log_weights[estimated], bounds[1:-1])]
+    statistic = partial(_ratio_at_estimates, bounds[:-1], log_gammas)
+    table = answer_table(fitted, fitted.informative)
+    return p_value.draws(table, statistic) - float(statistic(table[None])[0])
+
+
+def _log_gammas(log_weights: Floats) -> Floats:
+    """The log symmetric functions of one set of items, for every score."""
+    logs, width = np.zeros(1), log_weights.shape[1]
+    for item in log_weights:
+        shifted = [np.pad(logs + item[k], (k, width - 1 - k), constant_values=-np.inf) for k in range(width)]
+        logs = np.logaddexp.reduce(shifted)
+    return logs
+
+
+def _ratio_at_estimates(starts: Ints, log_gammas: Sequence[Floats], tables: Scores) -> Floats:
+    """Up to a constant that the margins fix."""
+    values = []
+    for scores in np.add.reduceat(tables, starts, axis=1, dtype=np.int64):
+        counts = np.bincount(group_rows(scores, scores.shape[1])[0])
+        values.append(
+            counts @ np.log(counts) - sum(logs[own].sum() for logs, own in zip(log_gammas, scores, strict=True))
+        )
+    return 2 * np.array(values)
 
 
 def _size(sample: Sample) -> tuple[int, int]:
@@ -67,7 +108,7 @@ def _with_items(sample: Sample, items: Ints) -> Sample:
     return replace(sample, items=names, codes=codes, scores=sample.scores.T[items].T)
 
 
-def _item_sets(parameters: ItemParameters, split: str | Sequence[str] | Sequence[Sequence[str]]) -> list[Ints]:
+def _item_sets(parameters: ItemParameters, split: ItemSplit) -> list[Ints]:
     """The estimated items of each set. Items that the user did not name form a set of their own."""
     items, estimated = parameters.fitted.sample.items, parameters.fitted.solution.support.estimated
     if isinstance(split, str) or not isinstance(split, Iterable):

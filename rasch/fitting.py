@@ -1,6 +1,6 @@
 """`rasch.fit` and its result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from rasch.answers import Scale
 from rasch.arrays import Floats, Ints
 from rasch.errors import DataError, counted, listing, require_option
 from rasch.existence import calibrate
+from rasch.p_values import PValue
 from rasch.parameters import ItemParameters
 from rasch.persons import Persons, estimate_traits
 from rasch.r1c import r1c
@@ -91,7 +92,7 @@ class Fit(Result):
         `score_groups` is "auto", which pools sparse scores, or "each". `p_value` is "asymptotic", "simulated", or
         "auto", which simulates where expected counts are thin.
         """
-        return r1c(self._persons, score_groups, p_value, replications, seed, workers, progress)
+        return r1c(self._persons, score_groups, PValue(p_value, replications, seed, workers, progress))
 
     def andersen(self, split: Split = "median") -> TestResult:
         """The likelihood-ratio test of equal item parameters: across the median score, or the values of a column."""
@@ -101,9 +102,21 @@ class Fit(Result):
         """The same comparison item by item. `z` is for the first group's difficulty less the second's."""
         return subgroups.wald(self._parameters.fitted, read_split(split, self._persons, self._index, self._offered))
 
-    def martin_lof(self, split: str | Sequence[str] | Sequence[Sequence[str]] = "median") -> TestResult:
-        """The test that sets of items measure one trait: easy against hard, some against the rest, or several sets."""
-        return dimensions.martin_lof(self._parameters, split)
+    def martin_lof(
+        self,
+        split: dimensions.ItemSplit = "median",
+        *,
+        p_value: str = "auto",
+        replications: int = 999,
+        seed: int = 0,
+        workers: int | None = None,
+        progress: Progress | None = None,
+    ) -> TestResult:
+        """The test that sets of items measure one trait: easy against hard, some against the rest, or several sets.
+
+        The other options are those of `r1c`.
+        """
+        return dimensions.martin_lof(self._parameters, split, PValue(p_value, replications, seed, workers, progress))
 
     def q3(self) -> pd.DataFrame:
         """Correlations between the items' residuals. A pair that too few persons answered has none."""

@@ -18,7 +18,7 @@ MAX_REPLICATIONS = 1_000_000
 MAX_SCORE_GROUPS = 5_000
 """Groups in an R1c test without pooling: one for each set of answered items and raw score. Fewer past 100 items."""
 MAX_SIMULATED_ANSWERS = 2_000_000
-"""Persons times items, for a simulated R1c p-value."""
+"""Persons times items, for a simulated p-value of R1c or Martin-Löf's test."""
 MAX_DESIGN_RESIDUALS = 6_000
 """Groups times item parameters, in a design-corrected test of a Rasch model."""
 MAX_ODDS_RATIOS = 2_000_000

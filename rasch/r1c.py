@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from rasch import limits, margins
 from rasch.answers import Scores
 from rasch.arrays import Floats, Ints
-from rasch.errors import DataError, require_option
+from rasch.errors import require_option
 from rasch.estimation import whitening
+from rasch.p_values import PValue, answer_table
 from rasch.parts import Part, degrees_of_freedom, design_corrected, part_of
 from rasch.persons import Persons
 from rasch.pooling import ENOUGH, pooled_scores, single_scores, with_lowest
-from rasch.replications import Progress, generator
+from rasch.replications import generator
 from rasch.results import TestResult
 from rasch.sample import Calibration
 from rasch.support import Support
@@ -22,43 +22,21 @@ from rasch.support import Support
 NAME = "R1c"
 
 
-def r1c(
-    persons: Persons,
-    score_groups: str,
-    p_value: str,
-    replications: int,
-    seed: int,
-    workers: int | None,
-    progress: Progress | None,
-) -> TestResult:
+def r1c(persons: Persons, score_groups: str, p_value: PValue) -> TestResult:
     require_option("score_groups", score_groups, ("auto", "each"))
-    require_option("p_value", p_value, ("auto", "asymptotic", "simulated"))
-    if not isinstance(replications, int | np.integer) or replications < 1:
-        raise DataError(f"replications must be a whole number, 1 or more, not {replications!r}.")
-    limits.require_within(replications, limits.MAX_REPLICATIONS, "replications", "Ask for fewer.")
     fitted = persons.fitted
     groups = single_scores(fitted) if score_groups == "each" else pooled_scores(fitted, persons.level)
     parts = [part_of(fitted, rows) for rows in groups]
     statistic = sum(float(part.residuals @ part.residuals) for part in parts)
     df = degrees_of_freedom(fitted, parts)
-    if df < 1:
-        return TestResult.not_testable(NAME, "no degrees of freedom are left")
-
-    thin = _thin(fitted, parts, df)
-    obstacle = _obstacle_to_simulation(fitted)
-    if p_value == "simulated" and obstacle:
-        return TestResult.not_testable(NAME, f"the p-value cannot be simulated {obstacle}")
     note = f"Scores are pooled into {len(parts)} groups." if len(parts) < len(fitted.solution.kept) else ""
-    if p_value == "simulated" or (p_value == "auto" and thin and not obstacle):
-        draws = _simulated(fitted, parts, replications, seed, workers, progress)
-        chance = (1 + np.count_nonzero(draws >= statistic * (1 - 1e-7) - 1e-7)) / (1 + len(draws))
-        source = f"The p-value is from {len(draws):,} tables with the observed margins (seed {seed})."
-        return TestResult(NAME, statistic, df, float(chance), "simulated", f"{note} {source}".strip())
-    if thin and p_value == "auto":
-        note = f"{note} Expected counts are thin, but the p-value cannot be simulated {obstacle}.".strip()
     if fitted.sample.sampling.design_based:
-        return design_corrected(NAME, statistic, fitted, parts, note)
-    return TestResult.chi_square(NAME, statistic, df, note)
+        test = design_corrected(NAME, statistic, fitted, parts, note)
+    else:
+        test = TestResult.chi_square(NAME, statistic, df, note)
+    return p_value.settle(
+        test, fitted, _thin(fitted, parts, df), lambda: _simulated(fitted, parts, p_value) - statistic
+    )
 
 
 def _thin(fitted: Calibration, parts: Sequence[Part], df: int) -> bool:
@@ -71,17 +49,6 @@ def _thin(fitted: Calibration, parts: Sequence[Part], df: int) -> bool:
         possible = expected > 1e-9 * part.answers.max()
         excess += (1 / expected[possible & (expected < ENOUGH - 1e-6)]).sum()
     return excess > 0.05 * df
-
-
-def _obstacle_to_simulation(fitted: Calibration) -> str:
-    sample, solution = fitted.sample, fitted.solution
-    if sample.sampling.design_based:
-        return "under a sampling design"
-    if solution.statistics.cells.weight.sum() * solution.support.estimated.sum() > limits.MAX_SIMULATED_ANSWERS:
-        return f"for more than {limits.MAX_SIMULATED_ANSWERS:,} answers"
-    if solution.statistics.cells.sets[:, solution.support.estimated].sum(axis=1).max() < 3:
-        return "when nobody answered three items"
-    return ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,18 +68,11 @@ class _Statistic:
         return squares
 
 
-def _simulated(
-    fitted: Calibration,
-    parts: Sequence[Part],
-    replications: int,
-    seed: int,
-    workers: int | None,
-    progress: Progress | None,
-) -> Floats:
+def _simulated(fitted: Calibration, parts: Sequence[Part], p_value: PValue) -> Floats:
     from scipy.sparse import block_diag, csr_array
 
     solution, support = fitted.solution, fitted.solution.support
-    tables = [_persons_in_order(fitted, part.rows) for part in parts]
+    tables = [answer_table(fitted, part.rows) for part in parts]
     statistic = _Statistic(
         (np.cumsum(support.estimated) - 1)[support.item],
         support.score.astype(np.int8),
@@ -120,12 +80,12 @@ def _simulated(
         block_diag([csr_array(_widened(part, support)) for part in parts], format="csr"),
         np.concatenate([part.expected @ part.whitening for part in parts]),
     )
-    draws = margins.simulate(np.ascontiguousarray(np.hstack(tables)), statistic, replications, seed, workers, progress)
+    draws = p_value.draws(np.hstack(tables), statistic)
     # A rating scale does not reproduce the category totals. The tables fix that part of R1c, so it is drawn anew.
     root = whitening(solution.moments.information, solution.statistics.cells.weight.sum())
     if (fixed_df := root.shape[1] - solution.n_parameters) > 0:
         fixed = (solution.statistics.totals[support.free] - solution.moments.expected) @ root
-        draws += generator(seed).chisquare(fixed_df, len(draws)) - fixed @ fixed
+        draws += generator(p_value.seed).chisquare(fixed_df, len(draws)) - fixed @ fixed
     return draws
 
 
@@ -133,10 +93,3 @@ def _widened(part: Part, support: Support) -> Floats:
     matrix = np.zeros((part.rank, support.size))
     matrix[:, part.parameters] = part.whitening.T
     return matrix
-
-
-def _persons_in_order(fitted: Calibration, rows: Ints) -> Scores:
-    """One column per person, sorted, so that neither the order of the rows nor `counts` changes the draws."""
-    sample = fitted.sample
-    table = sample.scores.T[:, np.repeat(rows, sample.weight[rows].astype(np.int64))][fitted.solution.support.estimated]
-    return table[:, np.lexsort(table)]

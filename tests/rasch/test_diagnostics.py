@@ -140,9 +140,21 @@ def test_martin_lof_sees_a_second_trait():
     halves = [draw(rng, rng.normal(size=500), [[-0.5, 0.5]] * 3).add_suffix(name) for name in "ab"]
     data = pd.concat(halves, axis=1)
     for model, df in (("partial_credit", 35), ("rating_scale", 36)):
-        test = rasch.fit(data, data.columns, model=model).martin_lof([half.columns for half in halves])
+        fit = rasch.fit(data, data.columns, model=model)
+        test = fit.martin_lof([half.columns for half in halves], p_value="asymptotic")
         assert test.df == df
         assert test.p_value < 1e-6
+
+
+def test_martin_lof_keeps_its_power_on_a_long_scale():
+    rng = np.random.default_rng(0)
+    shared, steps = rng.normal(0, 1.3, 300), np.linspace(-1.5, 1.5, 15)[:, None]
+    data = pd.concat([draw(rng, shared + rng.normal(0, 0.45, 300), steps).add_suffix(name) for name in "ab"], axis=1)
+    fit = rasch.fit(data, data.columns)
+    test = fit.martin_lof(data.columns[:15])
+    assert test.reference == "simulated"
+    assert test.p_value < 0.01 < 0.5 < fit.martin_lof(data.columns[:15], p_value="asymptotic").p_value
+    assert fit.martin_lof(data.columns[::2]).p_value > 0.05
 
 
 @pytest.mark.parametrize(

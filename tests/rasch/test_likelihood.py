@@ -122,7 +122,12 @@ def test_arbitrary_answers_give_a_result_or_a_refusal(survey, model, weighting):
     assert estimates[np.isfinite(estimates)].abs().lt(15).all()
     assert fit.conditional_loglik < 0
     assert np.isfinite(fit.joint_loglik)
-    for test in (fit.r1c(replications=24), fit.andersen(), fit.andersen(data.index % 2), fit.martin_lof()):
+    for test in (
+        fit.r1c(replications=24),
+        fit.andersen(),
+        fit.andersen(data.index % 2),
+        fit.martin_lof(replications=24),
+    ):
         assert 0 <= test.p_value <= 1 or test.note
     wald = fit.wald(data.index % 2)
     assert (wald["p_value"].notna() | (wald["note"] != "")).all()
