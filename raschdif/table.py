@@ -6,13 +6,16 @@ prints them, so spreadsheets get them in full.
 """
 
 import math
-import numbers
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from rasch.errors import counted
+
+_NUMBERS = (float, int, np.floating, np.integer)
 
 Style: TypeAlias = Literal["plain", "italic", "sub", "sup"]
 
@@ -88,7 +91,7 @@ def starred(value: float, p_value: float) -> Marked:
 def number_in(cell: Cell) -> float | None:
     """The number that a cell holds, if it holds one."""
     value = cell.value if isinstance(cell, Marked) else cell
-    return float(value) if isinstance(value, numbers.Real) else None
+    return float(value) if isinstance(value, _NUMBERS) else None
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,10 @@ class Table:
     """Such as "B-1a". An appendix numbers the tables that have none."""
 
     def __post_init__(self) -> None:
+        # Renderers keep what they have laid out, so a table must not change with the lists that it was made from.
+        rows = tuple(row if isinstance(row, Panel) else tuple(row) for row in self.rows)
+        for name, frozen in (("columns", tuple(self.columns)), ("rows", rows), ("notes", tuple(self.notes))):
+            object.__setattr__(self, name, frozen)
         for row in self.body:
             if len(row) != len(self.columns):
                 raise ValueError(f"{self.name}: a row has {counted(len(row), 'cell')} for {len(self.columns)} columns.")

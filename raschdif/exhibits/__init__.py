@@ -6,6 +6,7 @@ from raschdif.exhibits.power import power_section
 from raschdif.exhibits.rasch_sections import diagnostics_section, rasch_section
 from raschdif.exhibits.registry import Exhibits, figures, register_figures, register_tables, tables
 from raschdif.exhibits.samples import Sample
+from raschdif.exhibits.screening import screen_section
 
 __all__ = [
     "Exhibits",
@@ -18,5 +19,6 @@ __all__ = [
     "rasch_section",
     "register_figures",
     "register_tables",
+    "screen_section",
     "tables",
 ]

@@ -11,7 +11,9 @@ from raschdif.table import Cell, Column, Marked, Panel, Row, Table, Text, sup
 
 INTERVAL = [Column("Lower", spanner="95% interval"), Column("Upper", spanner="95% interval")]
 SE = Column("SE", kind="se")
-RAO_SCOTT = "Tests are design-corrected (Rao–Scott): each statistic is divided by its mean design effect."
+RAO_SCOTT = (
+    "Tests are design-corrected (Rao–Scott): each statistic is divided by its mean design effect, and tested by F."
+)
 
 
 def letters(position: int) -> str:

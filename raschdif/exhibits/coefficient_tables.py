@@ -17,14 +17,14 @@ from raschdif.exhibits.samples import (
     stated,
     variance_names,
 )
-from raschdif.exhibits.wording import Labels, N, about, in_words, label, model_label
+from raschdif.exhibits.wording import Labels, N, about, in_words, is_named, label, model_label
 from raschdif.table import STARS_NOTE, Cell, Column, Panel, Row, Table, Text, starred
 
 
 def of_model(title: str, samples: Mapping[str, Sample]) -> Text:
     """The title, with the model's name if all samples show the same one."""
     (model, *others) = {sample.model for sample in samples.values()}
-    return title + " of " + model_label(model) if model and not others else title
+    return title + " of " + model_label(model) if is_named(model) and not others else title
 
 
 def coefficient_table(samples: Mapping[str, Sample], labels: Labels) -> Table:
@@ -77,16 +77,20 @@ def _cells(row: Any, width: int, footnotes: Footnotes) -> list[Cell]:
     elif row.status == "fixed":
         cells = [footnotes.on(0.0, "Fixed at zero.")]
     elif row.status == "separated":
-        cells = [footnotes.on(row.estimate, _on_separation(row)), None]
+        cells = [footnotes.on(row.estimate, _on_separation(row, with_bound=width < 4)), None]
         cells += [beside(row.estimate, row.lower), beside(row.estimate, row.upper)]
     else:
         cells = [starred(row.estimate, row.p_value), *(beside(row.estimate, v) for v in (row.se, row.lower, row.upper))]
     return [*cells, *[None] * width][:width]
 
 
-def _on_separation(row: Any) -> str:
+def _on_separation(row: Any, *, with_bound: bool) -> str:
     side, bound = ("at least", row.lower) if row.estimate > 0 else ("at most", row.upper)
-    limit = f" Its 95% profile bound is {side} {bound:.3f}.".replace("-", "−") if math.isfinite(bound) else ""
+    limit = (
+        f" By its 95% profile bound it is {side} {bound:.3f}.".replace("-", "−")
+        if with_bound and math.isfinite(bound)
+        else ""
+    )
     return f"Some answer never occurs in this group, so there is no Wald test.{limit}"
 
 

@@ -7,7 +7,7 @@ import dif
 from dif.sensitivity import AS_FITTED
 from raschdif.exhibits.cells import beside, estimate_columns, in_panels
 from raschdif.exhibits.registry import register_tables
-from raschdif.exhibits.wording import Labels, N, P, about, coefficient_label, gathered, label, level
+from raschdif.exhibits.wording import Labels, N, P, about, coefficient_label, gathered, group_label, label, level
 from raschdif.section import Section
 from raschdif.table import Cell, Column, Marked, Row, Table, Text
 
@@ -31,12 +31,13 @@ def impact_section(
             name: {"table": own.table, "summary": own.summary} for name, own in sensitivities.items()
         },
     }
-    notes = gathered(([name], own.notes) for name, own in [*impacts.items(), *sensitivities.items()])
+    notes = gathered((name, "", own.notes) for name, own in [*impacts.items(), *sensitivities.items()])
     return Section("Does the DIF matter?", tables, (), notes, methods, {k: own for k, own in results.items() if own})
 
 
 def _impact_tables(impacts: Mapping[str, dif.Impact], labels: Labels) -> list[Table]:
     notes = list(dict.fromkeys(note for own in impacts.values() for note in own.notes))
+    on_gaps = notes[1:]  # the first says what a score without DIF is
     gaps = {
         name: [_gap(term, row, labels) for term, row in own.gaps.to_dict("index").items()]
         for name, own in impacts.items()
@@ -47,7 +48,10 @@ def _impact_tables(impacts: Mapping[str, dif.Impact], labels: Labels) -> list[Ta
         "The change is the gap with the DIF terms less that without, in logits and in the trait's within-group SDs."
     )
     shown = ["n_persons", "with_dif", "without_dif", "difference", "largest_difference"]
-    scores = {name: list(own.scores[shown].itertuples()) for name, own in impacts.items()}
+    scores = {
+        name: [[group_label(group, labels), *values] for group, *values in own.scores[shown].itertuples()]
+        for name, own in impacts.items()
+    }
     score_columns = [Column("Group"), Column(N, kind="count")]
     score_columns += [Column(header, spanner="Expected score") for header in ("With DIF", "Without DIF")]
     score_columns += [Column(header, spanner="Difference") for header in ("Mean", "Largest")]
@@ -61,7 +65,7 @@ def _impact_tables(impacts: Mapping[str, dif.Impact], labels: Labels) -> list[Ta
             "Gaps in the trait, with and without DIF",
             gap_columns,
             in_panels(gaps),
-            [gap_note, *notes[1:]],
+            [gap_note, *on_gaps],
         ),
         Table(
             "impact-scores", "Effect of DIF on expected scores", score_columns, in_panels(scores), [score_note, *notes]

@@ -13,7 +13,7 @@ from raschdif.exhibits.comparison_tables import criteria_table, pairs_table, sum
 from raschdif.exhibits.dif_plots import dif_figures
 from raschdif.exhibits.registry import register_figures, register_tables
 from raschdif.exhibits.samples import METHOD_NAMES, Sample, stated
-from raschdif.exhibits.wording import MODEL_NAMES, Labels, P, gathered, in_words, label, model_label
+from raschdif.exhibits.wording import MODEL_NAMES, Labels, P, gathered, in_words, is_named, label, model_label
 from raschdif.section import Exhibit, Figure, Section
 from raschdif.table import Table, Text, italic, joined
 
@@ -97,15 +97,15 @@ def _results(sample: Sample, intervals: pd.DataFrame | None, tests: Mapping[str,
     return {key: value for key, value in results.items() if value is not None}
 
 
-def _notes(samples: Mapping[str, Sample]) -> Iterator[tuple[list[str], Collection[str]]]:
+def _notes(samples: Mapping[str, Sample]) -> Iterator[tuple[str, str, Collection[str]]]:
     """A note that all of a sample's models have is the sample's."""
     for name, sample in samples.items():
         shared = [note for note in sample.fit.notes if all(note in fit.notes for fit in sample.models.values())]
-        yield [name], shared
+        yield name, "", shared
         for model, fit in sample.models.items():
-            yield [name, model], [note for note in fit.notes if note not in shared]
+            yield name, model, [note for note in fit.notes if note not in shared]
         if sample.comparison:
-            yield [name], sample.comparison.notes
+            yield name, "", sample.comparison.notes
 
 
 def _methods(samples: Mapping[str, Sample], labels: Labels, profiled: bool) -> Iterator[Text]:
@@ -127,7 +127,7 @@ def _methods(samples: Mapping[str, Sample], labels: Labels, profiled: bool) -> I
             yield sentence.format(columns)
     free = {item for fit in fits for item in fit.dif}
     if anchors := in_words(label(item, labels) for fit in fits for item in fit.anchors if free and item not in free):
-        yield f"Every model was anchored on {anchors}."
+        yield f"{'Every' if len(fits) > 1 else 'The'} model was anchored on {anchors}."
     yield from _on_estimation(samples, labels)
     yield from _on_comparison([sample.comparison for sample in samples.values() if sample.comparison])
     if profiled:
@@ -148,7 +148,7 @@ def _on_estimation(samples: Mapping[str, Sample], labels: Labels) -> Iterator[Te
             clusters = f" and a random effect of {label(fit.cluster, labels)} on the trait" * bool(fit.cluster)
             ways.setdefault(f"{METHOD_NAMES[fit.method]}, with {variances}{clusters}", {})[model] = None
     for way, models in ways.items():
-        *first, last = (model_label(model or "the model") for model in models)
+        *first, last = (model_label(model) if is_named(model) else "the model" for model in models)
         yield "We fitted " + joined(first, ", ") + " and " * bool(first) + last + f" by {way}."
     if any(sample.fit.weighted for sample in samples.values()):
         yield "The likelihood was weighted, with sandwich standard errors that follow the sampling design."

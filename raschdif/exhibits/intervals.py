@@ -16,6 +16,7 @@ from raschdif.table import Text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.collections import PolyCollection
     from matplotlib.figure import Figure as Canvas
 
 MOST_FIGURES = 10
@@ -72,6 +73,14 @@ def interval_figures(name: str, title: Text, intervals: Intervals, notes: Sequen
     return style.in_parts(figures)
 
 
+def _stripes(axes: "Axes", n_rows: int) -> "PolyCollection":
+    """Every other row is shaded, to lead the eye from its label to its points."""
+    from matplotlib.collections import PolyCollection
+
+    bands = [[(0, at - 0.5), (1, at - 0.5), (1, at + 0.5), (0, at + 0.5)] for at in range(0, n_rows, 2)]
+    return PolyCollection(bands, transform=axes.get_yaxis_transform(), color="#f2f2f2", linewidth=0, zorder=0)
+
+
 def _limits(frame: pd.DataFrame) -> tuple[float, float]:
     values = frame[["estimate", "lower", "upper"]].to_numpy(float)
     values = values[np.isfinite(values)]
@@ -106,8 +115,7 @@ class _Layout:
         grid = style.grid(canvas, titles, len(panels), sharex=True, sharey=True)
         frame = frame.assign(y=frame["row"].map({row: at for at, row in enumerate(rows)})).dropna(subset="y")
         for axes, panel in zip(grid, panels, strict=True):
-            for at in range(0, len(rows), 2):
-                axes.axhspan(at - 0.5, at + 0.5, color="#f2f2f2", linewidth=0, zorder=0)
+            axes.add_collection(_stripes(axes, len(rows)), autolim=False)
             if self.intervals.zero_line:
                 axes.axvline(0, color=style.GREY, linewidth=0.6, zorder=1)
             for number, series in enumerate(self.series):

@@ -19,7 +19,7 @@ def power_section(results: Mapping[str, dif.Power], *, labels: Labels = None) ->
     return Section(
         "Power",
         [_table(result, name, labels) for name, result in results.items()],
-        notes=gathered(([name], result.notes) for name, result in results.items()),
+        notes=gathered((name, "", result.notes) for name, result in results.items()),
         methods=[method],
         results={name: {field: getattr(result, field) for field in fields} for name, result in results.items()},
     )

@@ -1,6 +1,7 @@
 """Plots of Rasch fits."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 import rasch
 from rasch.arrays import Floats
 from raschdif.exhibits import style
-from raschdif.exhibits.intervals import MOST_FIGURES, Intervals, interval_figures
+from raschdif.exhibits.intervals import Intervals, interval_figures
 from raschdif.exhibits.scales import Scale
 from raschdif.exhibits.wording import about
 from raschdif.section import PAGE_HEIGHT, PAGE_WIDTH, Figure
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 _TRAIT = "Trait (logits)"
-_PANELS = 12
+_FEWEST_OBSERVED = 5
+_MOST_CATEGORY_PANELS = 60
 _OWN_SCALES = "Each group is on its own scale, on which its difficulties sum to zero."
 _CROWDED = "There are too many groups to tell apart: each is drawn in grey."
 
@@ -58,22 +60,32 @@ def _columns(n_panels: int) -> int:
     return 2 if n_panels in (2, 4) else 3
 
 
-def _grid_size(n_panels: int) -> tuple[float, float]:
-    return PAGE_WIDTH, style.grid_height(n_panels, _columns(n_panels), 2.1 if n_panels <= 4 else 1.7)
+def _panel_height(titles: Iterable[str]) -> float:
+    """Inches for a panel and the longest title."""
+    return 1.55 + 0.14 * math.ceil(max(map(len, titles)) / 23)
+
+
+def _panels_on_a_page(height: float) -> int:
+    return 3 * max(1, int((PAGE_HEIGHT - 0.9) / height))
+
+
+def _grid_size(n_panels: int, height: float) -> tuple[float, float]:
+    return PAGE_WIDTH, style.grid_height(n_panels, _columns(n_panels), height + 0.3 * (n_panels <= 4))
 
 
 def _item_curves(scale: Scale) -> list[Figure]:
     what = "mean scores" if scale.ordinal else "proportions"
     notes = [
-        f"Lines are the model. Points are observed {what} among persons grouped by their estimated trait, without "
-        "extreme scorers. On a short scale they can miss the lines even where the model holds.",
+        f"Lines are the model. Points are observed {what} among {_FEWEST_OBSERVED} or more persons with a similar "
+        "estimated trait, without extreme scorers. On a short scale they can miss the lines even if the model holds.",
         *_group_notes(scale),
     ]
     title, observed = about(f"Item curves and observed {what}", scale.name), _Observed(scale)
+    name, height = _named("item-curves", scale), _panel_height(scale.items.values())
     return style.in_parts(
         [
-            Figure(_named("item-curves", scale), title, partial(observed.draw, items), _grid_size(len(items)), notes)
-            for items in style.pages(list(scale.items), _PANELS)
+            Figure(name, title, partial(observed.draw, items), _grid_size(len(items), height), notes)
+            for items in style.pages(list(scale.items), _panels_on_a_page(height))
         ]
     )
 
@@ -90,7 +102,9 @@ class _Observed:
         if not self._groups:
             trait = _trait_values(scale)
             for _, fit in scale.fits:
-                self._groups.append((fit.expected_scores(trait), dict(list(fit.observed_scores(8).groupby("item")))))
+                means = fit.observed_scores(8)
+                by_item = dict(list(means[means["n_persons"] >= _FEWEST_OBSERVED].groupby("item")))
+                self._groups.append((fit.expected_scores(trait), by_item))
         grid = style.grid(canvas, [names[item] for item in items], _columns(len(items)), sharex=True, sharey=True)
         for axes, item in zip(grid, items, strict=True):
             for number, (curves, observed) in enumerate(self._groups):
@@ -119,7 +133,7 @@ def _person_item_maps(scale: Scale) -> list[Figure]:
     """Items are named where they fit, and otherwise counted in a histogram that mirrors the persons'."""
     n_items, n_groups = len(scale.items), len(scale.fits)
     named = n_items <= (40 if n_groups <= 3 else 12) and max(map(len, scale.items.values())) <= 40
-    each = 1.3 + 0.14 * n_items if named else 1.7 if scale.by else 2.8
+    each = _panel_height(name for name, _ in scale.fits) + (0.14 * n_items - 0.4 if named else 0 if scale.by else 1)
     marks = "thresholds" if scale.ordinal else "difficulties"
     notes = [f"Bars above the line are the shares of persons at Warm's estimates. Beneath it are the finite {marks}."]
     return style.in_parts(
@@ -131,7 +145,7 @@ def _person_item_maps(scale: Scale) -> list[Figure]:
                 (PAGE_WIDTH, style.grid_height(len(fits), _columns(len(fits)), each)),
                 [*notes, *[_OWN_SCALES] * bool(scale.by)],
             )
-            for fits in style.pages(scale.fits, 3 * max(1, int((PAGE_HEIGHT - 0.9) / each)))
+            for fits in style.pages(scale.fits, _panels_on_a_page(each))
         ]
     )
 
@@ -203,7 +217,7 @@ def _information(scale: Scale) -> Figure:
 def _category_curves(scale: Scale) -> list[Figure]:
     """A panel for each item and group or, where those are too many, for each item with all groups in it."""
     fits, names = scale.fits, scale.items
-    together = len(fits) > 1 and len(names) * len(fits) > _PANELS * MOST_FIGURES / 2
+    together = len(fits) > 1 and len(names) * len(fits) > _MOST_CATEGORY_PANELS
     if together:
         panels = [(shown, item, [fit for _, fit in fits]) for item, shown in names.items()]
     else:
@@ -211,10 +225,11 @@ def _category_curves(scale: Scale) -> list[Figure]:
     notes = ["Each curve is the probability of one answer code.", *[_OWN_SCALES] * bool(scale.by)]
     notes += ["Each panel has a thin line for every group and code."] * together
     name, title = _named("category-curves", scale), about("Category curves", scale.name)
+    height = _panel_height(heading for heading, _, _ in panels)
     return style.in_parts(
         [
-            Figure(name, title, partial(_draw_categories, scale, page), _grid_size(len(page)), notes)
-            for page in style.pages(panels, _PANELS)
+            Figure(name, title, partial(_draw_categories, scale, page), _grid_size(len(page), height), notes)
+            for page in style.pages(panels, _panels_on_a_page(height))
         ]
     )
 
@@ -232,11 +247,13 @@ def _draw_categories(scale: Scale, panels: Sequence[tuple[str, str, list[rasch.F
             drawn = [curves[fit][item, code].to_numpy() for fit in own if (item, code) in curves[fit]]
             for curve in drawn:
                 axes.plot(trait, curve, **style.line(number), linewidth=1.1 if len(own) == 1 else 0.4)
-            if drawn and (highest := np.max(drawn, axis=0)).any():
+            if len(codes) > style.MOST_SERIES and drawn and (highest := np.median(drawn, axis=0)).any():
                 peak = int(np.clip(highest.argmax(), 4, len(trait) - 5))
                 axes.text(trait[peak], highest[peak] + 0.03, str(code), ha="center", size=7)
         if not axes.lines:
             _say_no_estimate(axes)
+    if len(codes) <= style.MOST_SERIES:  # more than that are labelled at their peaks
+        style.legend(canvas, [style.line(number) for number in range(len(codes))], [f"Code {code}" for code in codes])
     grid[0].set_ylim(0, 1.1)
     canvas.supxlabel(_TRAIT)
     canvas.supylabel("Probability")

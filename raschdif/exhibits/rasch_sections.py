@@ -51,12 +51,12 @@ def _results(scale: Scale, summary: pd.DataFrame) -> dict[str, object]:
     return results
 
 
-def _notes(scale: Scale, summary: pd.DataFrame) -> Iterator[tuple[list[str], list[str]]]:
+def _notes(scale: Scale, summary: pd.DataFrame) -> Iterator[tuple[str, str, list[str]]]:
     if scale.by:
-        yield [scale.name], list(scale.result.notes)
+        yield scale.name, "", list(scale.result.notes)
     for group, note in zip(scale.groups, summary["note"], strict=True):
         if group.fit is not None:
-            yield [scale.name, group.name], [*group.fit.notes, note_on_test(group, note)]
+            yield scale.name, group.name, [*group.fit.notes, note_on_test(group, note)]
 
 
 def _on_scale(scale: Scale) -> str:
@@ -108,7 +108,7 @@ def diagnostics_section(
         "Dimensionality was examined by Martin-Löf's test and residual correlations (" + italic("Q") + sub("3") + "), "
         "and item fit by conditional infit and outfit.",
     ]
-    notes = gathered(([name], fit.notes) for name, fit in fits.items())
+    notes = gathered((name, "", fit.notes) for name, fit in fits.items())
     results = {name: own.results for name, own in scales.items()}
     return Section("Rasch diagnostics", diagnostic_tables(scales, labels), (), notes, methods, results)
 

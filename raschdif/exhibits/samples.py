@@ -9,7 +9,7 @@ import dif
 from dif.formula import Factor
 from rasch.errors import DataError, suggestion
 from rasch.results import TestResult
-from raschdif.exhibits.wording import Labels, label, level_label
+from raschdif.exhibits.wording import Labels, group_label, label, level_label
 
 METHOD_NAMES = {
     "adaptive": "marginal maximum likelihood with adaptive quadrature",
@@ -85,7 +85,7 @@ def coefficients_of(fit: dif.Fit) -> list[Coefficient]:
 def variance_names(fit: dif.Fit, labels: Labels) -> list[str]:
     """One for each of `fit.variances`."""
     groups = list(fit.variances.index[: len(fit.variances) - bool(fit.cluster)])
-    names = ["Persons"] if len(groups) == 1 else [f"Persons: {group}" for group in groups]
+    names = ["Persons"] if len(groups) == 1 else [f"Persons: {group_label(group, labels)}" for group in groups]
     return names + [f"Clusters: {label(fit.cluster, labels)}"] * bool(fit.cluster)
 
 

@@ -1,7 +1,7 @@
 """Names and sentences as readers see them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 from rasch.errors import listing
@@ -26,6 +26,11 @@ def level_label(column: str, level: str, labels: Labels) -> str:
     return level if any(map(str.isalpha, level)) else f"{label(column, labels)} {level}"
 
 
+def group_label(name: object, labels: Labels) -> str:
+    """A DIF model names a group of numeric columns like "cons=1, lib=0"."""
+    return re.sub(r"(^|, )([^,=]+)=(?=-?\d)", lambda found: f"{found[1]}{label(found[2], labels)} = ", str(name))
+
+
 def coefficient_label(name: str, labels: Labels, *, owned: bool = True) -> str:
     """For results that hold only a coefficient's name, such as "occupy:ideology[liberal]", or only its term.
 
@@ -39,6 +44,11 @@ def coefficient_label(name: str, labels: Labels, *, owned: bool = True) -> str:
     if not owned or len(words) == 1:
         return " × ".join(words)
     return f"{'Trait' if parts[0] == ('trait', '') else words[0]}: {' × '.join(words[1:])}"
+
+
+def is_named(model: str) -> bool:
+    """A sole model needs no name."""
+    return model not in ("", "Model")
 
 
 def model_label(name: str) -> Text:
@@ -64,13 +74,15 @@ def level(share: float) -> str:
     return f"{share:g}".removeprefix("0")
 
 
-def gathered(notes: Iterable[tuple[Sequence[str], Iterable[str]]]) -> list[str]:
-    """Each distinct note once, after the places that it concerns, such as a scale and a group."""
-    places: dict[str, dict[str, None]] = {}
-    for place, sentences in notes:
+def gathered(notes: Iterable[tuple[str, str, Iterable[str]]]) -> list[str]:
+    """From (scale or sample, group or model, notes): each distinct note once, after all the places that it concerns."""
+    places: dict[str, dict[str, list[str]]] = {}
+    for whole, part, sentences in notes:
         for sentence in filter(None, sentences):
-            places.setdefault(sentence, {})[", ".join(filter(None, place))] = None
-    return [
-        f"{sentence} ({where})" if (where := "; ".join(filter(None, names))) else sentence
-        for sentence, names in places.items()
-    ]
+            places.setdefault(sentence, {}).setdefault(whole, []).extend([part] if part else [])
+    return [": ".join(filter(None, [_places(wholes), sentence])) for sentence, wholes in places.items()]
+
+
+def _places(wholes: Mapping[str, list[str]]) -> str:
+    named = ((whole, "; ".join(parts)) for whole, parts in wholes.items())
+    return "; ".join(f"{whole} ({parts})" if whole and parts else whole or parts for whole, parts in named)

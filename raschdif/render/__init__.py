@@ -42,13 +42,13 @@ def files(
     if not figure_formats:
         appendix = replace(appendix, sections=[replace(section, figures=()) for section in appendix.sections])
     appendix = numbered(appendix)
+    yield from _figure_files(appendix, formats, figure_formats)
     for name in formats:
         renderer = import_module(f"{__name__}.{name}")
         for table in appendix.tables:
             yield f"{name}/{table.name}{TABLE_FORMATS[name]}", renderer.table(table)
         if name != "csv":
             yield f"{'report' if name == 'html' else 'appendix'}{TABLE_FORMATS[name]}", renderer.document(appendix)
-    yield from _figure_files(appendix, formats, figure_formats)
 
 
 def _figure_files(appendix: Appendix, formats: list[str], asked: list[str]) -> Iterator[tuple[str, bytes]]:
@@ -56,7 +56,9 @@ def _figure_files(appendix: Appendix, formats: list[str], asked: list[str]) -> I
     from raschdif.render import images
 
     linked = [image for name, image in (("latex", "pdf"), ("markdown", "png")) if name in formats]
+    embedded = [image for name, image in (("word", "png"), ("html", "svg")) if name in formats]
     for figure in appendix.figures:
+        images.prepare(figure, asked + linked + embedded)
         for name in dict.fromkeys(asked + linked):
             yield images.path(figure, name), images.image(figure, name)
 
@@ -78,7 +80,8 @@ def _numbered(exhibits: list[Exhibit]) -> list[Exhibit]:
     for exhibit in exhibits:
         stem = file_stem(exhibit.name)
         name = next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in named)
-        named[name] = replace(exhibit, name=name, number=exhibit.number or next(free))
+        ready = exhibit.number and exhibit.name == name
+        named[name] = exhibit if ready else replace(exhibit, name=name, number=exhibit.number or next(free))
     return list(named.values())
 
 

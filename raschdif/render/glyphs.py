@@ -11,8 +11,11 @@ from raschdif.render.printing import code_point, printable
 _FONT = "DejaVu Sans"
 
 
-def find_glyphs(canvas: Canvas, *, spell_out_missing: bool) -> None:
-    """Fall back on any installed font that has a character, and where none has, on its code point."""
+def find_glyphs(canvas: Canvas, *, spell_out_missing: bool) -> bool:
+    """Fall back on any installed font that has a character, and where none has, on its code point.
+
+    Returns whether every character has a font.
+    """
     axes = [axis for pair in canvas.axes for axis in (pair.xaxis, pair.yaxis)]
     ticks = {axis: [label.get_text() for label in axis.get_majorticklabels()] for axis in axes}
     texts = canvas.findobj(Text)
@@ -26,6 +29,7 @@ def find_glyphs(canvas: Canvas, *, spell_out_missing: bool) -> None:
         text.set_text(text.get_text().translate(shown))
         if fallbacks:
             text.set_fontfamily([_FONT, *fallbacks, "sans-serif"])
+    return all(spelled_out(character) == printable(character) for character in characters)
 
 
 def spelled_out(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -46,7 +47,12 @@ def _style() -> AbstractContextManager[None]:
     return style.context(["default", _SETTINGS])
 
 
-def drawn(figure: Figure, *, viewer_has_fonts: bool = False) -> "Canvas":
+def drawn(figure: Figure) -> "Canvas":
+    return _drawn(figure, spell_out_missing=True)[0]
+
+
+def _drawn(figure: Figure, *, spell_out_missing: bool) -> tuple["Canvas", bool]:
+    """The plot, and whether the installed fonts have all its characters."""
     from matplotlib.figure import Figure as Canvas
 
     from raschdif.render.glyphs import find_glyphs
@@ -54,20 +60,43 @@ def drawn(figure: Figure, *, viewer_has_fonts: bool = False) -> "Canvas":
     with _style():
         canvas = Canvas(figsize=figure.size, layout="constrained")
         figure.draw(canvas)
-        find_glyphs(canvas, spell_out_missing=not viewer_has_fonts)
-    return canvas
+        return canvas, find_glyphs(canvas, spell_out_missing=spell_out_missing)
+
+
+def prepare(figure: Figure, kinds: Iterable[str]) -> None:
+    """Make several images from one drawing and one layout, which take most of the time."""
+    made = _IMAGES.setdefault(figure, {})
+    wanted = [kind for kind in dict.fromkeys(kinds) if kind not in made]
+    if not wanted:
+        return
+    canvas, complete = _drawn(figure, spell_out_missing=True)
+    if not complete and "svg" in wanted:  # SVG keeps its text, for which the reader may well have a font
+        wanted.remove("svg")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            made |= _saved(_drawn(figure, spell_out_missing=False)[0], ["svg"])
+    made |= _saved(canvas, wanted)
+
+
+def _saved(canvas: "Canvas", kinds: Iterable[str]) -> dict[str, bytes]:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    saved = {}
+    with _style():
+        FigureCanvasAgg(canvas)
+        if engine := canvas.get_layout_engine():
+            engine.execute(canvas)
+        canvas.set_layout_engine(None)
+        for kind in kinds:
+            content = io.BytesIO()
+            canvas.savefig(content, format=kind, metadata=_UNDATED[kind])
+            saved[kind] = content.getvalue()
+    return saved
 
 
 def image(figure: Figure, kind: str) -> bytes:
-    made = _IMAGES.setdefault(figure, {})
-    if kind not in made:
-        canvas, content = drawn(figure, viewer_has_fonts=kind == "svg"), io.BytesIO()
-        with _style(), warnings.catch_warnings():
-            if kind == "svg":
-                warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            canvas.savefig(content, format=kind, metadata=_UNDATED[kind])
-        made[kind] = content.getvalue()
-    return made[kind]
+    prepare(figure, [kind])
+    return _IMAGES[figure][kind]
 
 
 def path(figure: Figure, kind: str) -> str:

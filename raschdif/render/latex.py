@@ -1,7 +1,7 @@
 r"""LaTeX with booktabs: a table to \input into a paper, or a whole document."""
 
 from raschdif.render import file_stem, images
-from raschdif.render.printing import Entry, Printed, Slot, digits_wide, fitted, is_long, printed
+from raschdif.render.printing import Entry, Printed, Slot, digits_wide, fitted, is_long, once, printed
 from raschdif.render.tex import macros_for, packages_for, source
 from raschdif.section import PAGE_WIDTH, Appendix, Figure, Section
 from raschdif.table import Panel, Table, Text, joined
@@ -63,7 +63,7 @@ def _figure(figure: Figure) -> str:
             r"\begin{figure}",
             rf"\renewcommand{{\thefigure}}{{{source(figure.number)}}}",
             r"\centering",
-            rf"\includegraphics[width={width:.2f}\linewidth,height=0.85\textheight,keepaspectratio]"
+            rf"\includegraphics[width={width:.2f}\linewidth,height=0.8\textheight,keepaspectratio]"
             f"{{{images.path(figure, 'pdf')}}}",
             rf"\caption{{{source(figure.title)}}}\label{{fig:{file_stem(figure.name)}}}",
             *_notes(list(figure.notes)),
@@ -77,6 +77,7 @@ def _width(text: str) -> float:
     return digits_wide(text) + (0 if text.isascii() else 8 * source(text).count(r"\rd"))
 
 
+@once
 def _table(table: Table) -> str:
     parts = fitted(printed(table, measure=_width), _ROOM)
     blocks = []

@@ -3,7 +3,7 @@
 import re
 
 from raschdif.render import images
-from raschdif.render.printing import Entry, cells_wide, printable, printed
+from raschdif.render.printing import Entry, cells_wide, once, printable, printed
 from raschdif.section import Appendix, Figure
 from raschdif.table import Panel, Span, Table, Text, joined, spans
 
@@ -50,6 +50,7 @@ def _cell(entry: Entry) -> str:
     return _inline(entry.text) + (f"<sup>{entry.mark}</sup>" if entry.mark.isalpha() else _inline(entry.mark))
 
 
+@once
 def _table(table: Table) -> str:
     whole = printed(table, minus="-")
     blanks = [""] * (len(whole.slots) - 1)

@@ -5,7 +5,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import groupby
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,6 +17,12 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uf
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _NARROWEST_TEXT = 18
 """A column of text is wrapped down to this many characters before the table is split."""
+
+
+def once(lay_out: Callable[[Table], str]) -> Callable[[Table], str]:
+    """A table is written alone, written in the appendix and printed, but need only be laid out once."""
+    done: WeakKeyDictionary[Table, str] = WeakKeyDictionary()
+    return lambda table: done.get(table) or done.setdefault(table, lay_out(table))
 
 
 def code_point(character: str) -> str:
@@ -29,6 +37,8 @@ def printable(text: str) -> str:
 
 def plain(text: Text) -> str:
     """For formats that have no markup."""
+    if isinstance(text, str):
+        return printable(text)
     return printable("".join(s.text.translate(_SUPERSCRIPTS) if s.style == "sup" else s.text for s in spans(text)))
 
 
@@ -39,6 +49,7 @@ def cells_wide(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
+@lru_cache(maxsize=4096)
 def digits_wide(text: str) -> float:
     """The width in a serif font, in digits. It errs on the wide side."""
     capitals = sum(c.isupper() or c in "mw%&@−+<>=∞×" for c in text)

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from raschdif.render.printing import Entry, Printed, cells_wide, fitted, plain, printed
+from raschdif.render.printing import Entry, Printed, cells_wide, fitted, once, plain, printed
 from raschdif.section import Appendix
 from raschdif.table import Panel, Table, Text, joined
 
@@ -28,6 +28,7 @@ def document(appendix: Appendix) -> bytes:
     return ("\n\n".join(filter(None, blocks)) + "\n").encode()
 
 
+@once
 def lay_out(table: Table) -> str:
     parts = fitted(printed(table, minus="-", measure=cells_wide), _WIDEST, _GAP)
     blocks = [_prose(table.caption), *("\n".join(_lines(part)) for part in parts)]

@@ -20,6 +20,8 @@ from raschdif.table import Panel, Rich, Span, Table, Text, joined, spans, sup
 
 _ROOM = 94
 """Digits across the text of the page, in the tables' type size."""
+_TALLEST = 7.5
+"""Inches for a figure, which leave room for its caption and notes."""
 _DIGIT = 100
 """The width of a digit or a star in that size, in twentieths of a point, Word's unit."""
 _RUN_STYLES = {
@@ -118,8 +120,11 @@ def _add_figure(word: Document, figure: Figure) -> None:
     paragraph = word.add_paragraph()
     paragraph.paragraph_format.keep_with_next = bool(figure.notes)
     paragraph.paragraph_format.space_after, paragraph.paragraph_format.line_spacing = Pt(0), 1
-    image = io.BytesIO(images.image(figure, "png"))
-    picture = paragraph.add_run().add_picture(image, width=Inches(min(figure.size[0], PAGE_WIDTH)))
+    image, (width, height) = io.BytesIO(images.image(figure, "png")), figure.size
+    picture = paragraph.add_run().add_picture(
+        image, width=Inches(width * min(1, PAGE_WIDTH / width, _TALLEST / height))
+    )
+    picture._inline.attrib.update({"distL": "0", "distR": "0"})  # LibreOffice would leave a gap on each side
     picture._inline.docPr.set("descr", plain(figure.title))
     _add_notes(word, figure.notes)
 
@@ -135,6 +140,11 @@ def _add_table(word: Document, table: Table) -> None:
 def _runs(text: Text) -> str:
     run = '<w:r><w:rPr>{}</w:rPr><w:t xml:space="preserve">{}</w:t></w:r>'
     return "".join(run.format(_RUN_STYLES[s.style], escape(printable(s.text))) for s in spans(text) if s.text)
+
+
+def _flush_left(slot: Slot, width: int, *, first: bool) -> str:
+    """Text takes half of its column's spare room as an indent, to stand clear of the numbers on its left."""
+    return "" if first else f'<w:ind w:left="{max(0, width - (slot.width + 2) * _DIGIT) / 2:.0f}"/>'
 
 
 def _flush_right(room: float) -> str:
@@ -190,7 +200,12 @@ def _head(part: Printed, widths: list[int]) -> list[str]:
     ]
     ruled = f"<w:tcBorders>{_rule('bottom', 4)}</w:tcBorders>{bottom}"
     lower = [
-        _cell(slot.header, [width], _flush_right(slot.header_room) * slot.numeric, frame=ruled)
+        _cell(
+            slot.header,
+            [width],
+            _flush_right(slot.header_room) if slot.numeric else _flush_left(slot, width, first=slot is part.slots[0]),
+            frame=ruled,
+        )
         for slot, width in zip(part.slots, widths, strict=True)
     ]
     return [_row(cells, heading=True) for cells in (upper, lower) if cells]
@@ -205,6 +220,7 @@ def _entries(
         if slot.numeric:
             layout = _flush_right(slot.mark_room - len(entry.mark) * (0.55 if raised else 1))
         else:
-            layout = f'<w:ind w:left="{2 * _DIGIT}"/>' * (indented and not cells)
+            within_panel = f'<w:ind w:left="{2 * _DIGIT}"/>'
+            layout = within_panel if indented and not cells else _flush_left(slot, width, first=not cells)
         cells.append(_cell(entry.text + (sup(entry.mark) if raised else entry.mark), [width], layout, keep=keep))
     return cells
