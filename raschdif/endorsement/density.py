@@ -10,7 +10,7 @@ import numpy as np
 
 from rasch.arrays import Floats
 from raschdif.endorsement.layout import FREE, POSITIVE, Patterns, Structure
-from raschdif.endorsement.likelihood import compiled, log_likelihood
+from raschdif.endorsement.likelihood import compiled, entry, log_likelihood
 
 GAP_STEP = 0.25
 """The gap between cut points is GAP_STEP * softplus: logarithmic near zero, linear above."""
@@ -256,7 +256,7 @@ def _site_means_back(
         d_coefficients[unit] += share * d_location
 
 
-@compiled
+@entry
 def constrain(data: Patterns, model: Structure, position: Floats) -> tuple[float, Floats]:
     """The log prior with its Jacobian, and the model's own parameters in the order of the position."""
     natural = np.zeros(len(position))
@@ -264,7 +264,7 @@ def constrain(data: Patterns, model: Structure, position: Floats) -> tuple[float
     return log_prior + _omegas(model, position, natural), natural
 
 
-@compiled
+@entry
 def log_posterior(data: Patterns, model: Structure, position: Floats) -> tuple[float, Floats]:
     """The log posterior up to a constant, and its gradient. An impossible position has minus infinity."""
     log_prior, natural = constrain(data, model, position)

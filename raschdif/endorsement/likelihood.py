@@ -6,6 +6,7 @@ is why covariates, which give every respondent a mean of their own, cost little.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -15,8 +16,16 @@ from rasch.arrays import Floats
 from raschdif.endorsement.lanes import WIDTH, add, load, repeat, store, total
 from raschdif.endorsement.layout import Patterns
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "arcp"})
-"""numba refreshes a cached function only when its own file changes. After editing a callee, delete __pycache__."""
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "arcp"},
+    "no_cfunc_wrapper": True,
+}
+entry = njit(cache=True, nogil=True, **_OPTIONS)
+"""For a function that Python calls. Its cache sees only its own file, so after editing a callee delete __pycache__."""
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+compiled = njit(cache=False, **_INNER)
+"""For a function that only compiled code calls. A wrapper for Python would take longer to compile than it does."""
 
 SPAN = 11.0
 """The grid covers 5.5 standard deviations on each side."""

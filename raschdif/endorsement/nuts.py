@@ -11,11 +11,11 @@ from rasch.replications import Progress
 from raschdif.endorsement.density import constrain, log_posterior
 from raschdif.endorsement.geometry import Geometry
 from raschdif.endorsement.layout import Patterns, Structure
-from raschdif.endorsement.likelihood import compiled
+from raschdif.endorsement.likelihood import compiled, entry
 from raschdif.experiments import load_arviz
 
 
-@compiled
+@entry
 def _whitened(
     data: Patterns, model: Structure, centre: Floats, scale: Floats, dense: Ints, root: Floats, z: Floats
 ) -> tuple[float, Floats]:

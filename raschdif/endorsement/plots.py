@@ -80,7 +80,7 @@ def _interval_figures(
         panels[0].set(ylim=(len(texts) - 0.4, -0.6), xlim=(low - (high - low) / 20, high + (high - low) / 20))
         for k in headings:
             panels[0].get_yticklabels()[k].set_fontweight("bold")
-        canvas.supxlabel(SUPPORT_AXIS)
+        canvas.supxlabel("Effect (SDs of the ideal points)" if stub == "covariate" else SUPPORT_AXIS)
 
     sheets = [(a, b) for a in style.pages(list(frame["actor"].unique()), _ACROSS) for b in style.pages(lines, 30)]
     for own_name, own_title, ((actors, shown),) in paged(name, title, sheets, 1):

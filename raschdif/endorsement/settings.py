@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from rasch.errors import require_option
 from raschdif.endorsement.options import Priors, Sampler
 from raschdif.study.base import Context, Experiment, OneOrMore, Settings
 
@@ -83,6 +84,7 @@ class EndorsementSettings(Experiment):
     interval: float = 0.9
     baselines: bool = True
     check: bool = True
+    labels: dict[str, str] = Field(default_factory=dict)
     census: Census | None = None
     outside: Outside | None = None
     map: Map | None = None
@@ -124,6 +126,10 @@ class EndorsementSettings(Experiment):
         survey = read_survey(data, **self._survey_keys())
         outside = (context.files.get("outside", data), self.outside.column) if self.outside else None
         geojson, name_property = (context.documents["map"], self.map.name_property) if self.map else (None, None)
+        known = [survey.control, *survey.actors, *survey.policies, *survey.units.levels, *survey.regions]
+        known += [*survey.covariates.terms, *survey.unit_covariates.terms, *(outside or ())[1:]]
+        for name in self.labels:
+            require_option("A key of labels", name, known)
         if outside:
             read_outside(survey, *outside)
         if geojson:
@@ -149,7 +155,7 @@ class EndorsementSettings(Experiment):
             check=endorsement.predictive_check(posterior, seed=context.seed) if self.check else None,
             geojson=geojson,
             name_property=name_property,
-            labels=context.labels,
+            labels={**context.labels, **self.labels},
         )
 
     def _survey_keys(self) -> dict[str, Any]:

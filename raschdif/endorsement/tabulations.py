@@ -62,7 +62,7 @@ def _table(
 def posterior_tables(result: Posterior, *, labels: Labels | None = None) -> Iterator[Table]:
     labels, survey = labels or {}, result.draws.model.survey
     columns = {"mean": Column("Mean"), "sd": Column("SD"), **_interval(result.interval)}
-    columns |= {"ess": Column("ESS", kind="count"), "r_hat": Column("R-hat")}
+    columns |= {"ess": Column("ESS", digits=0), "r_hat": Column("R-hat")}
     counted = {"answers": Column("Answers", kind="count"), **columns}
     scale = "Posterior summaries, in standard deviations of the ideal points. ESS = effective draws."
     notes = [scale, f"Averaged over {POPULATIONS[result.population.name]}."]
