@@ -1,5 +1,7 @@
 """The command line: `raschdif run`, `inspect`, `init` and `simulate-endorsement`."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -131,6 +133,7 @@ app.command(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and give its exit status: 0, 1 for input that was refused, or 130 after Ctrl-C."""
+    atexit.register(gc.freeze)  # Python's last search for garbage would take a tenth of a short run
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal without a label's letters must not fail the run
     try:

@@ -20,6 +20,8 @@ FORMAT = 1
 
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
 _TAG = "$type"
+_DIGITS = 10
+"""Further digits differ from one processor to the next, and would change the file although nothing else had."""
 
 
 def dumps(record: Mapping[str, object]) -> bytes:
@@ -52,7 +54,9 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str | bool | int):
         return value
     if isinstance(value, float):
-        return value if math.isfinite(value) else {_TAG: "number", "value": _spelt(value)}
+        if not math.isfinite(value):
+            return {_TAG: "number", "value": _spelt(value)}
+        return value + 0.0 if value.is_integer() else float(f"{value:.{_DIGITS}g}")
     if isinstance(value, pd.DataFrame):
         return _table(value, "table")
     if isinstance(value, pd.Series):

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator,
 from rasch.errors import suggestion
 from raschdif import render
 from raschdif.endorsement.settings import EndorsementSettings
+from raschdif.heterogeneity.settings import HeterogeneitySettings
 from raschdif.study.analysis_keys import Analysis, DifSettings, RaschSettings, ScreenSettings
 from raschdif.study.base import Experiment, OneOrMore, Settings
 from raschdif.study.coding import Codes, Coding, Recode
@@ -114,6 +115,7 @@ class Study(Settings):
     screen: ScreenSettings | None = None
     dif: DifSettings | None = None
     endorsement: EndorsementSettings | None = None
+    heterogeneity: HeterogeneitySettings | None = None
     output: Output = Field(default_factory=Output)
 
     @model_validator(mode="after")

@@ -112,7 +112,7 @@ def test_a_fault_at_any_step_leaves_the_last_results_whole(tmp_path, monkeypatch
 def test_results_are_strict_json_and_load_as_they_were(tmp_path):
     index = pd.MultiIndex.from_tuples([("Größe", 1), ("Infinity", 2), ("b", 3)], names=["group", None])
     frame = pd.DataFrame({"estimate": [math.inf, -math.inf, np.nan], "n": [1, 2, 3], "note": ["NaN", "", "x"]}, index)
-    series = pd.Series([0.1 + 0.2, math.inf], ["a", "b"], name="variance")
+    series = pd.Series([1.234567891e-30, math.inf], ["a", "b"], name="variance")
     test = TestResult.not_testable("R1c", "no degrees of freedom are left")
     write(
         tmp_path, [], results={"frame": frame, "series": series, "test": test, "more": [np.float64("inf"), "Infinity"]}

@@ -101,13 +101,11 @@ def test_the_options_of_rasch_and_the_screen_reach_them(tmp_path):
     data = DATA.assign(n=DATA.age % 3)
     results = results_of(write_study(tmp_path, data, body))
     fit = rasch.fit(data, NAMES, counts="n")
-    assert (
-        results["Rasch fits"]["S"]["summary"].p_value[0]
-        == fit.r1c(p_value="simulated", replications=49, seed=1).p_value
-    )
+    simulated = fit.r1c(p_value="simulated", replications=49, seed=1).p_value
+    assert results["Rasch fits"]["S"]["summary"].p_value[0] == pytest.approx(simulated)
     assert len(results["Rasch fits"]["S"]["odds_ratios"]) == 10
     diagnostics = repr(results["Rasch diagnostics"])
-    assert repr(fit.martin_lof([["i1", "i3"], ["i2", "i4", "i5"]])) in diagnostics
+    assert f"{fit.martin_lof([['i1', 'i3'], ['i2', 'i4', 'i5']]).statistic:.3f}" in diagnostics
     assert f"{fit.andersen(split=data.group).statistic:.3f}" in diagnostics
     screen = dif.screen(data, NAMES, group="group", reference="B", anchors=["i1", "i2"], counts="n")
     np.testing.assert_allclose(results["DIF screen"]["S"]["items"].estimate, screen.items.estimate)
