@@ -1,7 +1,7 @@
 """Reading a DataFrame's columns as numbers or as categories, by one rule for every method."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +36,7 @@ def as_names(names: str | Iterable[str] | None) -> list[str]:
     """One column name, several or none, as a list."""
     if names is None:
         return []
-    return [names] if isinstance(names, str) else list(names)
+    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
 
 
 def require_columns(data: pd.DataFrame, names: Iterable[str]) -> None:
@@ -45,6 +45,8 @@ def require_columns(data: pd.DataFrame, names: Iterable[str]) -> None:
         raise DataError(f"The data must be a pandas DataFrame, not {type(data).__name__}.")
     present = Counter(data.columns)
     for name in names:
+        if not isinstance(name, Hashable):
+            raise DataError(f"A column is given by its name, not by a {type(name).__name__}.")
         if present[name] == 0:
             raise DataError(f"The data have no column {name!r}. {suggestion(name, data.columns)}")
         if present[name] > 1:

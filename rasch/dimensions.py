@@ -79,13 +79,12 @@ def _log_gammas(log_weights: Floats) -> Floats:
 
 def _ratio_at_estimates(starts: Ints, log_gammas: Sequence[Floats], tables: Scores) -> Floats:
     """Up to a constant that the margins fix."""
-    values = []
-    for scores in np.add.reduceat(tables, starts, axis=1, dtype=np.int64):
+    values = np.empty(len(tables))
+    for chain, scores in enumerate(np.add.reduceat(tables, starts, axis=1, dtype=np.int64)):
         counts = np.bincount(group_rows(scores, scores.shape[1])[0])
-        values.append(
-            counts @ np.log(counts) - sum(logs[own].sum() for logs, own in zip(log_gammas, scores, strict=True))
-        )
-    return 2 * np.array(values)
+        expected = sum(logs[own].sum() for logs, own in zip(log_gammas, scores, strict=True))
+        values[chain] = 2 * (counts @ np.log(counts) - expected)
+    return values
 
 
 def _size(sample: Sample) -> tuple[int, int]:

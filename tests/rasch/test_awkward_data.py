@@ -152,6 +152,8 @@ def test_unused_end_category(unused, instead, step, limit):
         (200, [], {}, "No items"),
         (200, ["i1", "i1"], {}, "'i1' more than once"),
         (200, ["i1", "I2"], {}, "Did you mean 'i2'"),
+        (200, 5, {}, "no column 5"),
+        (200, [ITEMS], {}, "by its name, not by a list"),
         (0, ITEMS, {}, "no rows"),
         (1, ITEMS, {}, "No item has a finite estimate"),
         (200, ITEMS, {"missing": "dorp"}, "Did you mean 'drop'"),
