@@ -1,11 +1,14 @@
-"""Opens documents with the programs that readers use. A test skips where its program is absent."""
+"""Reads tables and plots, and opens documents with readers' programs. A test skips where its program is absent."""
 
 import os
 import re
 import shutil
 import subprocess
+import warnings
 
 import pytest
+
+from raschdif.table import Marked, Panel
 
 LABELS = ["R&D_50%", "<script>", "a|b", "=1+1", r"\input{x}", "Größe", "教育", "$x$"]
 """Each is markup, a formula or a missing glyph in some format, and must stay text in all."""
@@ -60,3 +63,27 @@ def shows(text, label):
     spelled = "".join(character if character <= "ÿ" else f"[U+{ord(character):04X}]" for character in label)
     squeezed = "".join(text.split())
     return "".join(label.split()) in squeezed or "".join(spelled.split()) in squeezed
+
+
+def cells(table):
+    """Each row's cells, by its label, and by (panel, label)."""
+    rows, panel = {}, ""
+    for row in table.rows:
+        if isinstance(row, Panel):
+            panel = str(row.title)
+        else:
+            name = str(row[0].value if isinstance(row[0], Marked) else row[0])
+            rows[name] = rows[panel, name] = list(row[1:])
+    return rows
+
+
+def footnotes(table):
+    return " ".join(map(str, table.footnotes))
+
+
+def drawn(figure):
+    """The matplotlib figure, laid out. A layout that fails is only a warning to matplotlib."""
+    canvas = figure.to_matplotlib()
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        canvas.get_layout_engine().execute(canvas)
+    return canvas
