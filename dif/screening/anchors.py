@@ -14,6 +14,10 @@ from rasch.results import TestResult
 
 MAX_PURIFICATION_ROUNDS = 20
 SHRINKAGE = 0.25  # a prior sd of 2 logits: enough to keep a small group's estimates finite, and unfelt in a large one
+_AGREEMENT = 0.05  # the unadjusted p-value above which an item joins the majority
+
+Tests = Callable[[Flags, Flags], Sequence[TestResult]]
+"""From the anchors and some items to those items' tests."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,20 @@ def given(names: str | Iterable[str], items: Sequence[str]) -> Flags:
     return np.array([item in named for item in items])
 
 
-def tightest_majority(candidates: Candidates) -> Choice:
+def majority(candidates: Candidates, tests: Tests) -> Choice:
+    """The tightest majority, and every other item that agrees with it.
+
+    The tightest half of a sample has an unsteady centre. Used alone, it flags an item in about 8% of surveys that have
+    no DIF. Taking back the items that chance left out steadies it, and costs no power.
+    """
+    anchors = tightest_majority(candidates)
+    outside = candidates.eligible & ~anchors
+    widened = anchors.copy()
+    widened[outside] = [test.p_value > _AGREEMENT for test in tests(anchors, outside)]
+    return Choice(widened)
+
+
+def tightest_majority(candidates: Candidates) -> Flags:
     """The majority of the items whose differences between the groups are most alike.
 
     With two groups it is one of the runs of the sorted differences, and all are tried. With more, each start is
@@ -75,7 +92,7 @@ def tightest_majority(candidates: Candidates) -> Choice:
             spreads[key] = round(float(misfit[items].sum()), 7) if len(items) > 1 else np.inf, ranking
             items = ranking[: candidates.majority]
     ranking = spreads[min(spreads, key=lambda key: (spreads[key][0], key))][1]
-    return Choice(candidates.linked(candidates.flags(ranking[: candidates.majority]), ranking))
+    return candidates.linked(candidates.flags(ranking[: candidates.majority]), ranking)
 
 
 class _Differences:
@@ -121,12 +138,12 @@ class _Differences:
             yield from np.lib.stride_tricks.sliding_window_view(candidates.ranked(sign * position), candidates.majority)
 
 
-def purify(candidates: Candidates, tests: Callable[[Flags], Sequence[TestResult]], alpha: float) -> Choice:
+def purify(candidates: Candidates, tests: Tests, alpha: float) -> Choice:
     """Start from all the items, and take as the next anchors those that the last round did not flag."""
     anchors, seen = candidates.eligible, list[bytes]()
     while True:
         seen.append(anchors.tobytes())
-        results = tests(anchors)
+        results = tests(anchors, np.ones_like(anchors))
         # In a large sample the first round flags nearly everything, as the DIF items are still among the anchors.
         ranking = candidates.ranked(np.array([np.nan_to_num(test.statistic) / max(test.df, 1) for test in results]))
         clean = candidates.eligible & ~(adjusted(results) <= alpha)

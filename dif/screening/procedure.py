@@ -1,29 +1,25 @@
 """`dif.screen`: choose anchors, then test every item."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Real
 
-import numpy as np
 import pandas as pd
 
-from dif.screening.anchors import Candidates, Choice, given, purify, tightest_majority
+from dif.screening.anchors import given
+from dif.screening.decision import METHODS, Rounds, choose
 from dif.screening.effects import Effects
 from dif.screening.grouping import read_grouping
-from dif.screening.lasso import lasso
 from dif.screening.models import GroupModels
 from dif.screening.observed import observed_statistics
-from dif.screening.ratios import ItemTest, item_tests
 from dif.screening.reporting import caveats, item_table, unused_categories
 from dif.screening.result import Screen
 from rasch.answers import Scale
-from rasch.arrays import Flags
 from rasch.columns import as_names
 from rasch.errors import DataError, require_option
 from rasch.existence import calibrate
 from rasch.replications import Progress
 from rasch.sample import read_sample
 
-METHODS = ("majority", "purification", "lasso")
 _STEP_COLUMNS = ["item", "group", "lower_code", "upper_code", "estimate", "se", "lower", "upper", "status"]
 
 
@@ -61,8 +57,8 @@ def screen(
         the first. The reference changes no test.
     anchors, method
         The items known to be free of DIF or, without them, how to choose some. "majority" takes the majority whose
-        differences between the groups are most alike, "purification" removes flagged items until none changes, and
-        "lasso" takes those that a penalty on DIF holds at zero.
+        differences between the groups are most alike, and the items that agree with it. "purification" removes flagged
+        items until none changes. "lasso" takes those that a penalty on DIF holds at zero.
     alpha
         The chance of flagging any item when none has DIF.
     matching
@@ -76,18 +72,20 @@ def screen(
     """
     _require_options(method, alpha, matching, model, dif_steps)
     offered = read_sample(data, items, model, scale, missing, counts=counts, weights=weights, strata=strata, psu=psu)
+    if isinstance(anchors, str) and anchors in METHODS and anchors not in offered.items:
+        raise DataError(f"anchors takes the names of items. To have them chosen that way, give method={anchors!r}.")
     named = None if anchors is None else given(anchors, offered.items)
     grouping = read_grouping(data, offered, as_names(group), reference, missing)
     pooled, separate = calibrate(grouping.sample), dif_steps == "separate"
     models = GroupModels(pooled, grouping.group, len(grouping.levels), separate=separate)
-    tests = _Tests(models, progress)
-    choice = _choose(models, grouping.name, named, method, tests, alpha)
+    tests = Rounds(models, progress)
+    choice = choose(models, grouping.name, named, method, tests, alpha)
 
     effects = Effects(models, grouping)
     matched_on = choice.anchors | (matching == "total")
     beside = observed_statistics(grouping, matched_on, pooled.solution.log_weights)
     results, by_item, by_step, observed = [], [], [], []
-    for test, side in zip(tests.against(choice.anchors, last=True), beside, strict=True):
+    for test, side in zip(tests.final(choice.anchors), beside, strict=True):
         results.append(test.result)
         by_item.append(effects.of_item(test))
         observed.append(side)
@@ -126,36 +124,3 @@ def _require_options(method: str, alpha: object, matching: str, model: str, dif_
             "A rating scale's items share their steps, so one item's steps cannot shift separately. "
             "Choose model='partial_credit' or dif_steps='together'."
         )
-
-
-class _Tests:
-    """Runs rounds of item tests, and reports progress over all of them."""
-
-    def __init__(self, models: GroupModels, progress: Progress | None) -> None:
-        self._models, self._progress, self._done = models, progress, 0
-
-    def against(self, anchors: Flags, *, last: bool = False) -> Iterator[ItemTest]:
-        total = self._done + len(anchors) * (1 if last else 2)
-        for test in item_tests(self._models, anchors):
-            yield test
-            self._done += 1
-            if self._progress:
-                self._progress(self._done, total)
-
-
-def _choose(models: GroupModels, name: str, named: Flags | None, method: str, tests: _Tests, alpha: float) -> Choice:
-    candidates = Candidates(models)
-    if np.count_nonzero(candidates.eligible) < 2:
-        raise DataError(
-            f"No two groups of {name!r} can be compared. That takes two items that both were asked, and persons in "
-            "each whose score is neither the lowest nor the highest possible. Combine some groups, or add items."
-        )
-    if named is not None:
-        if not (named & candidates.eligible).any():
-            raise DataError(
-                "No anchor has informative answers in two groups, so nothing links them. Name other anchors."
-            )
-        return Choice(named)
-    if method == "purification":
-        return purify(candidates, lambda anchors: [test.result for test in tests.against(anchors)], alpha)
-    return tightest_majority(candidates) if method == "majority" else lasso(candidates)

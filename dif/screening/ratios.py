@@ -24,10 +24,10 @@ class ItemTest:
     """The fit with only those anchors."""
 
 
-def item_tests(models: GroupModels, anchors: Flags) -> Iterator[ItemTest]:
+def item_tests(models: GroupModels, anchors: Flags, items: Flags) -> Iterator[ItemTest]:
     """One of each test's two models has just these anchors, so each item takes one more fit."""
     base = models.fit(anchors)
-    for item in range(len(anchors)):
+    for item in np.flatnonzero(items).tolist():
         itself = np.arange(len(anchors)) == item
         held, others = anchors | itself, anchors & ~itself
         if not (df := models.df(held, item)):

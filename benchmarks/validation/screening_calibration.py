@@ -1,0 +1,94 @@
+"""How often the screen flags a clean item, and how many DIF items it finds."""
+
+import sys
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import markdown
+from dif.screening.decision import Rounds, choose
+from dif.screening.grouping import read_grouping
+from dif.screening.models import GroupModels
+from dif.screening.ratios import adjusted
+from rasch.existence import calibrate
+from rasch.replications import replicate
+from rasch.sample import read_sample
+
+REPLICATIONS = 500
+
+
+@dataclass(frozen=True)
+class Scenario:
+    means: tuple[float, ...] = (0, -1)
+    last_sd: float = 1
+    n_items: int = 20
+    n_dif: int = 6
+    shift: float = 0.6
+    steps: tuple[float, ...] = (0,)
+    missing: float = 0
+    schools: int = 0
+
+
+def draw(scenario: Scenario, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
+    """500 persons per group, and which items are harder in the last group."""
+    group = np.repeat(np.arange(len(scenario.means)), 500)
+    last = group == group[-1]
+    trait = rng.normal(np.take(scenario.means, group), np.where(last, scenario.last_sd, 1))
+    true = rng.permutation(scenario.n_items) < scenario.n_dif
+    logit = trait[:, None] - np.linspace(-1.5, 1.5, scenario.n_items) - scenario.shift * np.outer(last, true)
+    design = {"group": group}
+    if scenario.schools:  # each lies in one group, and has its own easy and hard items
+        school = np.arange(len(group)) * scenario.schools // len(group)
+        logit += rng.normal(0, 0.4, (scenario.schools, scenario.n_items))[school]
+        design |= {"school": school, "weight": rng.lognormal(0, 0.5, len(group))}
+    log_odds = np.cumsum(logit[:, :, None] - np.append(0, scenario.steps), axis=2)
+    scores = (log_odds + rng.gumbel(size=log_odds.shape)).argmax(axis=2)
+    answers = np.where(rng.random(scores.shape) < scenario.missing, np.nan, scores)
+    return pd.DataFrame(answers).add_prefix("q").assign(**design), true
+
+
+def errors(scenario: Scenario, method: str, rng: np.random.Generator) -> tuple[bool, int]:
+    """Whether a clean item was flagged, and the DIF items found. These are `dif.screen`'s steps, up to its flags."""
+    data, true = draw(scenario, rng)
+    design = {"weights": "weight", "psu": "school"} if scenario.schools and method != "unweighted" else {}
+    sample = read_sample(data, data.columns[: len(true)], "partial_credit", None, "keep", **design)
+    grouping = read_grouping(data, sample, ["group"], None, "keep")
+    models = GroupModels(calibrate(grouping.sample), grouping.group, len(grouping.levels), separate=False)
+    rounds = Rounds(models, None)
+    named = ~true if method == "known" else None
+    choice = choose(models, "group", named, "majority" if method == "unweighted" else method, rounds, 0.05)
+    flagged = adjusted([test.result for test in rounds.final(choice.anchors)]) <= 0.05
+    return bool(flagged[~true].any()), int(flagged[true].sum())
+
+
+SCHOOLS = Scenario(n_items=10, n_dif=0, schools=50)
+ORDINAL = Scenario(means=(0, 0.5, -1), n_items=8, n_dif=2, shift=0.3, steps=(-1, 0, 1))
+STUDIES = [
+    ("As above", "default", Scenario(), "majority", "at most 7%; at least 65%"),
+    ("Trait sds of 1 and 1.5", "default", Scenario(last_sd=1.5), "majority", "at most 7%"),
+    ("No DIF", "default", Scenario(n_dif=0), "majority", ""),
+    ("As above", "the true ones", Scenario(), "known", ""),
+    ("As above", "purification", Scenario(), "purification", ""),
+    ("As above", "lasso", Scenario(), "lasso", ""),
+    ("Three groups; 8 four-point items, two shifted by 0.3", "default", ORDINAL, "majority", ""),
+    ("No DIF; 10 items, weights, 50 schools with their own item effects", "default", SCHOOLS, "majority", ""),
+    ("The same, with the design ignored", "default", SCHOOLS, "unweighted", ""),
+]
+
+
+def section() -> str:
+    rows = []
+    for label, anchors, scenario, method, target in STUDIES:
+        false, found = np.mean(list(replicate(partial(errors, scenario, method), REPLICATIONS, seed=0)), axis=0)
+        rows.append([label, anchors, f"{false:.1%}", f"{found / scenario.n_dif:.1%}" if scenario.n_dif else "", target])
+        print(rows[-1], file=sys.stderr, flush=True)
+    return f"""## DIF screen: error rates
+
+There are 20 binary items, evenly spaced on ±1.5, and 500 persons per group, with trait means of 0 and -1. Six items,
+drawn anew each time, are 0.6 logits harder in the second group. Flags are at Holm's 5% level. With {REPLICATIONS}
+replications, a rate near 5% has a standard error of one point.
+
+{markdown(["Data", "Anchors", "Any clean item flagged", "DIF items found", "Target"], rows)}
+"""
