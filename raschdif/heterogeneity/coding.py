@@ -86,7 +86,7 @@ class Coding:
         """A grid's points as they stand in the data, and as text."""
         points = grid[~np.isnan(grid)]
         if (levels := self.covariate.levels) is None:
-            values, labels = points.tolist(), [level_name(float(f"{point:.10g}")) for point in points]
+            values, labels = points.tolist(), _number_labels(points)
         else:
             values, labels = [self.covariate.values[int(k)] for k in points], [levels[int(k)] for k in points]
         return values + [None] * self.any_missing, labels + [MISSING] * self.any_missing
@@ -114,6 +114,15 @@ class Coding:
                 f"Recode them as one of: {listing(known)}."
             )
         return x
+
+
+def _number_labels(points: Floats) -> list[str]:
+    """Whole numbers in full, and the others to as few digits, from four, as tell them apart."""
+    for digits in range(4, 18):
+        labels = [level_name(point if point % 1 == 0 else float(f"{point:.{digits}g}")) for point in points]
+        if len(set(labels)) == len(labels):
+            break
+    return labels
 
 
 def learn_codings(covariates: Sequence[Covariate], where: str) -> tuple[tuple[Coding, ...], list[str]]:

@@ -134,7 +134,7 @@ class CurvePlots:
         axes.fill_between(x, known["lower"], known["upper"], color=_POINTWISE, linewidth=0)
         axes.plot(x, known["mean"], color=style.INK)
         if len(coding.seen) > MAX_CUTS + 1:
-            below.hist(coding.covariate.x, 30, (low, high), color=style.GREY)
+            below.hist(coding.covariate.x, 30, range=(low, high), color=style.GREY)
         else:
             below.bar(
                 x,

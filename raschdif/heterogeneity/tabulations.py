@@ -1,6 +1,8 @@
 """The tables of each result."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,13 +21,13 @@ from raschdif.table import Cell, Column, Row, Table, italic
 
 _MOST_POINTS = 15
 """Of a numeric covariate, in a table. The plots and the results hold all of them."""
-_DIAGNOSTICS = [Column("ESS", kind="count"), Column(italic("R") + "-hat", 2)]
+_DIAGNOSTICS = [Column("ESS", 0), Column(italic("R") + "-hat", 2)]
 _POSTERIOR = ["mean", "sd", "lower", "upper"]
 
 
 def _digits(size: float) -> int:
     """Enough decimals for an effect whose uncertainty is of this size, in whatever unit the outcome has."""
-    return int(np.clip(1 - math.floor(math.log10(size) + 0.7), 0, 12)) + (size < 1) if size > 0 else 3
+    return int(np.clip(1 - math.floor(math.log10(size)), 0, 12)) if size > 0 else 3
 
 
 def _outcome_digits(effects: Effects) -> int:
@@ -105,8 +107,8 @@ def _verdicts(study: SplitSample, labels: Labels) -> Table:
     notes = [
         " ".join(study.findings(labels or {})),
         "Signal is the share of a curve's posterior variation that lies in its mean; a covariate is chosen when it "
-        f"exceeds {level(LEAST_SIGNAL)}. The gap is the difference in effect between the first-half curve's highest and "
-        "lowest points. The second half estimates it again by regression, beside the other chosen covariates. "
+        f"exceeds {level(LEAST_SIGNAL)}. The gap is the difference in effect between the first-half curve's highest "
+        "and lowest points. The second half estimates it again by regression, beside the other chosen covariates. "
         f"Tests are one-sided, at the {level(study.alpha)} level after Holm's correction.",
     ]
     return Table("moderators", "Moderators of the treatment effect", columns, rows, notes)
@@ -151,7 +153,7 @@ def _wald_tables(fits: Samples, labels: Labels) -> list[Table]:
     return [Table("wald-statistics", title, columns, in_panels(panels), [hypotheses, WALD_NOTE, *footnotes.notes])]
 
 
-def _test_fields(test: dict) -> tuple[float, float, float, str]:  # type: ignore[type-arg]
+def _test_fields(test: Mapping[Any, Any]) -> tuple[float, float, float, str]:
     return test["statistic"], test["df"], test["p_value"], test["note"]
 
 
