@@ -11,7 +11,7 @@ from rasch.columns import level_name
 from rasch.errors import DataError, counted, listing
 from raschdif.files.survey import Absent, Variable
 
-MOST_CELLS = 500_000_000
+MAX_CELLS = 500_000_000
 """Persons times items. Past it, the item column is surely not one."""
 
 
@@ -28,10 +28,10 @@ def widened(variables: Mapping[str, Variable], layout: Layout) -> tuple[dict[str
     """A column for each item, and those other columns that are constant within persons. Also the ones that vary."""
     person, first = _numbered(variables, layout.person)
     item, first_of_item = _numbered(variables, layout.item)
-    if len(first) * len(first_of_item) > MOST_CELLS:
+    if len(first) * len(first_of_item) > MAX_CELLS:
         raise DataError(
             f"{counted(len(first), 'person')} by {counted(len(first_of_item), 'item')} is past the limit of "
-            f"{MOST_CELLS:,} cells. Check that {layout.person!r} names the person and {layout.item!r} the item."
+            f"{MAX_CELLS:,} cells. Check that {layout.person!r} names the person and {layout.item!r} the item."
         )
     names = [_shown(variables[layout.item], row) for row in first_of_item]
     if (repeated := pd.Index(person * len(names) + item).duplicated()).any():

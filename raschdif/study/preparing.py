@@ -16,6 +16,7 @@ from raschdif.files.reading import read
 from raschdif.files.spelling import number
 from raschdif.files.survey import MISSING, NOTES, UnknownColumn
 from raschdif.study.coding import Recode
+from raschdif.study.direction import direction_notes
 from raschdif.study.flow import Flow
 from raschdif.study.recoding import Recoded, UnaccountedCodes, recoded, with_columns
 from raschdif.study.schema import Scale, Study
@@ -83,6 +84,7 @@ def prepare(study: Study, path: Path) -> Prepared:
     scales = {name: _items(study, raw, name, scale, flow.rows) for name, scale in study.scales.items()}
     clusters = study.dif.clusters() if study.dif else []
     notes = [note for name in covariates if name not in clusters for note in _checked(study, data, name, flow.rows)]
+    notes += [note for name, items in scales.items() for note in direction_notes(name, items)]
     return Prepared(study, data, flow, recodes, scales, needs.covariates, (*raw.attrs[NOTES], *notes))
 
 
@@ -172,7 +174,9 @@ def _item_rule(item: str, scale: Scale, own: Recode) -> Recode:
         positive=meaning.positive,
         negative=meaning.negative,
         codes=meaning.codes,
-        missing=own.missing if own.is_exhaustive and own.missing else [*scale.missing, *own.missing],
+        missing=own.missing
+        if own.is_exhaustive and "missing" in own.model_fields_set
+        else [*scale.missing, *own.missing],
         reverse=own.reverse or item in scale.reverse,
     )
 

@@ -181,11 +181,9 @@ def _design(names: Sequence[str]) -> str:
         key: next((name for name in names if re.fullmatch(pattern, name, re.IGNORECASE)), None)
         for key, pattern in _DESIGN_NAMES.items()
     }
-    lines = [
-        "[design]",
-        *["# CHECK: the file seems to have a survey design. Take the # off to use it."] * any(found.values()),
-    ]
-    return "\n".join([*lines, *(f"# {key} = {_toml(name or key)}" for key, name in found.items())])
+    lines = ["[design]   # the columns of a survey design: weights, strata, psu; or counts, for frequencies"]
+    lines += ["# CHECK: the file seems to have one. Take the # off each line that is right."] * any(found.values())
+    return "\n".join([*lines, *(f"# {key} = {_toml(name)}" for key, name in found.items() if name)])
 
 
 def _analyses(items: Sequence[str], group: str | None) -> str:

@@ -178,3 +178,10 @@ def test_the_tables_account_for_every_code_and_row(prepared):
 def test_only_the_columns_in_use_are_read(prepared):
     data = SURVEY.assign(**{"odd": ["1,234", "2,500", *"1234"], "Size in m.2": [1, 2, 3, 4, 5, 6]})
     assert list(prepared(SCALE + '[dif]\ntrait = "size in m.2 * wave"', data).data) == ["size in m.2", "wave"]
+
+
+def test_an_item_that_runs_the_other_way_is_noted(prepared):
+    data = CASES / "large_variance.csv"
+    scale = '[scales.S]\nitems = ["i1", "i2", "i3"]\n'
+    assert prepared(scale + "[rasch]", data).notes == ()
+    assert "i2 (r = -0." in prepared(scale + 'reverse = "i2"\n[rasch]', data).notes[0]

@@ -114,12 +114,13 @@ def test_family_carers_dichotomised(tmp_path):
 
 
 def test_cces_ordinal_items_in_states(tmp_path):
+    """Two items are worded the other way, but the file has turned them already, so reversing them draws a note."""
     items = ["angryracism", "whiteadv", "fearraces", "racerare"]
     body = f"""
         [scales.S]
         items = {items}
         codes = [1, 2, 3, 4, 5]
-        reverse = ["fearraces", "racerare"]
+        reverse = ["angryracism", "whiteadv"]
         [recode.ideology]
         from = "ideo"
         levels = {{ liberal = [1, 2], moderate = 3, conservative = [4, 5] }}
@@ -130,10 +131,12 @@ def test_cces_ordinal_items_in_states(tmp_path):
         cluster = "state"
         method = "laplace"
     """
-    found = results_of(write_study(tmp_path, survey_path("cces2016.csv"), body))["DIF models"]["S"]["models"]["Model"]
+    record = raschdif.load_results(raschdif.run(write_study(tmp_path, survey_path("cces2016.csv"), body)).folder)
+    found = record["results"]["DIF models"]["S"]["models"]["Model"]
+    assert "correlate negatively" in record["notes"]["Data"][0]
 
     data = survey("cces2016")
-    data[items[2:]] = 6 - data[items[2:]]
+    data[items[:2]] = 6 - data[items[:2]]
     data = data.dropna(subset="ideo").assign(liberal=lambda d: 1 * (d.ideo < 3), right=lambda d: 1 * (d.ideo > 3))
     options = {"anchors": items[0], "cluster": "state", "method": "laplace", "model": "partial_credit"}
     fit = dif.fit(data, items, dif="liberal + right + collegeed", **options)
