@@ -145,8 +145,9 @@ variance, and its targets are half of those shown. Peak memory is that of the wh
 
 {markdown(headers, rows)}
 
-At 1,000,000 x 20, M1 takes {one:.2f} s ({default:.2f} s by default). That is {one / baseline:.1f} times the {baseline:.2f} s that
-pandas needs to sum the answers by row and by group (target: at most 3), with {memory:.0f} MB beyond the data.
+At 1,000,000 x 20, M1 takes {one:.2f} s ({default:.2f} s by default). That is {one / baseline:.1f} times the
+{baseline:.2f} s that pandas needs to sum the answers by row and by group (target: at most 3), with {memory:.0f} MB
+beyond the data.
 
 Each peer's deviance is set beside raschdif's by the same method: quadrature for TAM and mirt, Laplace for the rest.
 

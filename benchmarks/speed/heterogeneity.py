@@ -80,17 +80,20 @@ def section() -> str:
     ]
     return f"""## Heterogeneous effects
 
-Half of the welfare experiment ({len(half):,} rows), 200 trees, one chain of 300 + 1,000 draws, against dbarts {peer["version"]}.
-Times are CPU seconds after libraries and compiled code are loaded. The defaults run 4 chains of 2,500 sweeps instead.
+Half of the welfare experiment ({len(half):,} rows), 200 trees, one chain of 300 + 1,000 draws, against
+dbarts {peer["version"]}. Times are CPU seconds after libraries and compiled code are loaded. The defaults run 4 chains
+of 2,500 sweeps instead.
 
 {markdown(["Work", "raschdif", "dbarts", "Times faster", "Target"], ratios)}
 
-dbarts' time for the curves is **scaled up**: predicting both arms took it {peer["point"]:.1f} s for one point, at best of {SEEDS + 2}, and
-that is multiplied by the number of points. raschdif's time is all of `fit`, with both scales, the bands, the individual
-effects and the diagnostics. The 1,000 draws were worth {ours["ess"]:.0f} independent ones here and {peer_ess:.0f} in dbarts (mean of {SEEDS} seeds).
+dbarts' time for the curves is **scaled up**: predicting both arms took it {peer["point"]:.1f} s for one point, at best
+of {SEEDS + 2}, and that is multiplied by the number of points. raschdif's time is all of `fit`, with both scales, the
+bands, the individual effects and the diagnostics. The 1,000 draws were worth {ours["ess"]:.0f} independent ones here
+and {peer_ess:.0f} in dbarts (mean of {SEEDS} seeds).
 
 {markdown(["Rows", "Sampling", "Fit and curves", "Peak memory (MB)"], sizes)}
 
-Ten times the rows take {larger["chain"] / ours["chain"]:.1f} times as long to sample and {larger["whole"] / ours["whole"]:.1f} times as long in all; the target is at most 12. The
+Ten times the rows take {larger["chain"] / ours["chain"]:.1f} times as long to sample and
+{larger["whole"] / ours["whole"]:.1f} times as long in all; the target is at most 12. The
 target for memory is 600 MB at the smaller size. The larger data are simulated from a fit to the smaller.
 """

@@ -55,8 +55,9 @@ def section() -> str:
     headers = ["Persons", "Parameters", "Rasch fits and R1c (s)", "DIF model (s)", "No DIF, and test (s)"]
     return f"""## A study the size of PISA
 
-Simulated answers to {ITEMS} items in {BOOKLETS} booklets, from {COUNTRIES} countries with their own means and variances, and
-country DIF on all items but {len(ANCHORS)}. All settings are the defaults. The target is a peak under 4,000 MB, data included.
+Simulated answers to {ITEMS} items in {BOOKLETS} booklets, from {COUNTRIES} countries with their own means and
+variances, and country DIF on all items but {len(ANCHORS)}. All settings are the defaults. The target is a peak under
+4,000 MB, data included.
 
 {markdown([*headers, "DIF intervals that cover", "MB with the data alone", "Peak MB"], rows)}
 """

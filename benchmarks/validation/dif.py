@@ -75,6 +75,6 @@ The largest difference from each reference.
 
 {markdown(["Data", "Method", "Reference", "Models", "Deviance", "Estimates", "Variances", "SEs"], rows)}
 
-On the GSS abortion items, without DIF and with DIF by ideology, the design-based standard errors are {min(ratios):.3f} to
-{max(ratios):.3f} times those of a delete-one-PSU jackknife (target: within 10%).
+On the GSS abortion items, without DIF and with DIF by ideology, the design-based standard errors are
+{min(ratios):.3f} to {max(ratios):.3f} times those of a delete-one-PSU jackknife (target: within 10%).
 """

@@ -131,15 +131,15 @@ def section() -> str:
     ]
     return f"""## Calibration of the DIF models
 
-Each row is {NULL_REPLICATIONS:,} surveys with four items, a one-logit gap between two groups, and no DIF. The test is the
-likelihood ratio for DIF on three items, at the 5% level. The targets are 3.5 to 6.5% for its size and 93.5 to 96.5% for
-the coverage of 95% intervals; the Monte Carlo error is about 0.5 points. The weighted surveys draw some 2,000 persons
-from 100 PSUs, with chances that depend on an answer. The last three rows show what the defaults guard against.
+Each row is {NULL_REPLICATIONS:,} surveys with four items, a one-logit gap between two groups, and no DIF. The test is
+the likelihood ratio for DIF on three items, at the 5% level. The targets are 3.5 to 6.5% for its size and 93.5 to 96.5%
+for the coverage of 95% intervals; the Monte Carlo error is about 0.5 points. The weighted surveys draw some 2,000
+persons from 100 PSUs, with chances that depend on an answer. The last three rows show what the defaults guard against.
 
 {markdown(["Survey", "Analysis", "Rejects", "DIF intervals cover", "Gap's interval covers"], rows)}
 
-Each row below is {SURVEYS} surveys of 1,000 persons in 50 states, with three or four items, drawn from the protest study's
-M1 with equal trait variances.
+Each row below is {SURVEYS} surveys of 1,000 persons in 50 states, with three or four items, drawn from the protest
+study's M1 with equal trait variances.
 
 {markdown(headers, convergence_rows())}
 """

@@ -72,9 +72,9 @@ def section() -> str:
         findings += _findings(name, study)
         low, median, high = study.explore.spread.loc[[0, 50, 100], "mean"]
         conclusions.append(
-            f"- **{name}.** {study.conclusion} The overall test gives p = {study.overall.p_value:.2g}. In the first half "
-            f"the average effect is {study.explore.ate:.3f}, and individual effects run from {low:.3f} to {high:.3f}, "
-            f"with a median of {median:.3f}. The smallest Wald p-value of a surface there is "
+            f"- **{name}.** {study.conclusion} The overall test gives p = {study.overall.p_value:.2g}. In the first "
+            f"half the average effect is {study.explore.ate:.3f}, and individual effects run from {low:.3f} to "
+            f"{high:.3f}, with a median of {median:.3f}. The smallest Wald p-value of a surface there is "
             f"{study.explore.surface_wald['p_value'].min():.2f}."
         )
     kinds = ["Average effect", "Extreme persons", "Age curve", "Other curves", "Within tolerance", "Largest R-hat"]

@@ -93,7 +93,8 @@ half's coverage, at a nominal 95%, of the average effect and of whole curves.
 
 {markdown([*headers, "Interval covers", "Band covers"], rows)}
 
-These runs use **shorter chains than the defaults**: one chain of {SHORT["burn_in"]} + {SHORT["draws"] * SHORT["thin"]} sweeps, keeping {SHORT["draws"]} draws, with the
+These runs use **shorter chains than the defaults**: one chain of {SHORT["burn_in"]} +
+{SHORT["draws"] * SHORT["thin"]} sweeps, keeping {SHORT["draws"]} draws, with the
 default 200 trees. The length of the chains bears on power and coverage. It cannot raise the rate of false
 confirmations, since the second half's test is valid whatever the first half proposes. In the household design, 30% of
 households of four are treated, the errors are skewed, shared and unequal, and `cluster=` is given. The test allows for
