@@ -16,9 +16,9 @@ from dif.sample import Sample
 from dif.settings import Settings
 from dif.simulation import Generator, generator_of
 from dif.solution import solve
+from rasch.columns import is_list
 from rasch.errors import DataError, counted, require_option, suggestion
-from rasch.limits import MAX_REPLICATIONS, require_within
-from rasch.replications import Progress, replicate
+from rasch.replications import Progress, replicate, require_replications
 from rasch.results import Result, TestResult
 
 
@@ -61,13 +61,13 @@ def compare(
     replications for a parametric-bootstrap p-value beside the chi-square's.
     """
     require_option("bic", bic, ("answers", "persons"))
+    require_replications(bootstrap, "bootstrap", least=0)
     _require_comparable(models)
     base = next(iter(models)) if base is None else base
     tested = _pairs(models, base, pairs)
     first = models[base]
     if bootstrap and first.weighted:
         raise DataError("A parametric bootstrap cannot reproduce a sample design. Use the Rao-Scott p-value instead.")
-    require_within(bootstrap, MAX_REPLICATIONS, "bootstrap replications", "Ask for fewer.")
 
     rows, notes = [], []
     for number, (one, other) in enumerate(tested):
@@ -101,7 +101,7 @@ def compare(
 
 
 def _pairs(models: Mapping[str, Fit], base: str, pairs: Sequence[Sequence[str]]) -> list[tuple[str, str]]:
-    if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
+    if not is_list(pairs) or not all(is_list(pair) and len(pair) == 2 for pair in pairs):
         raise DataError('pairs is a list of pairs of names, such as [("M2", "M4")].')
     for name in (base, *(name for pair in pairs for name in pair)):
         if name not in models:

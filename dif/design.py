@@ -16,7 +16,7 @@ from dif.settings import Formulas, Settings
 from rasch import limits
 from rasch.answers import Answers
 from rasch.arrays import Flags, Floats, Ints
-from rasch.columns import as_names
+from rasch.columns import as_names, is_list
 from rasch.errors import DataError, listing, require_option, suggestion
 
 MAX_DESIGN_VALUES = 300_000_000
@@ -174,9 +174,10 @@ def _constrain(names: Sequence[str], constraints: Mapping[str, Any]) -> Ints:
     for key in constraints:
         require_option("A key of constraints", key, ("zero", "equal"))
     tied = np.arange(len(names))
-    for members in constraints.get("equal", ()):
-        if isinstance(members, str) or len(members) < 2:
-            raise DataError('"equal" is a list of lists of two or more names, such as [["q2:lib", "q3:lib"]].')
+    equal = constraints.get("equal", ())
+    if not is_list(equal) or not all(is_list(members) and len(members) > 1 for members in equal):
+        raise DataError('"equal" is a list of lists of two or more names, such as [["q2:lib", "q3:lib"]].')
+    for members in equal:
         classes = tied[_find(members, names)]
         tied[np.isin(tied, classes)] = classes.min()
     if zero := as_names(constraints.get("zero")):

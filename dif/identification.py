@@ -8,7 +8,7 @@ from dif.engine.information import Inverse
 from dif.engine.separation import gram, movers, restrict
 from dif.problem import Problem
 from dif.settings import columns_of
-from rasch.arrays import Flags, Floats, group_rows
+from rasch.arrays import Flags, Floats
 from rasch.errors import DataError, listing
 
 
@@ -47,21 +47,15 @@ def identify(problem: Problem) -> Identification:
 
 
 def _refuse_groups_in_one_psu(problem: Problem) -> None:
-    """A design-based variance measures differences between PSUs, so such a group would seem to have no error."""
-    psu, profiles = problem.sample.sampling.psu, problem.profiles
-    if psu is None:
+    sampling, profiles = problem.sample.sampling, problem.profiles
+    if sampling.psu is None:
         return
-    columns = columns_of([*problem.formulas.trait, *problem.formulas.dif_terms])
-    for names in [[], *([name] for name in columns if profiles.variables[name].is_grouping)]:
-        group, labels = profiles.groups(names)
-        of_row = group[profiles.of_row]
-        n_units = np.bincount(of_row[group_rows([of_row, psu], len(psu))[1]])
-        if lonely := [repr(labels[number]) for number in np.flatnonzero(n_units == 1)]:
-            who = f"The group {listing(lonely)} of {names[0]!r}" if names else "The whole sample"
-            raise DataError(
-                f"{who} lies in one PSU, so its sampling error cannot be estimated. Combine it with another group, "
-                "or give smaller units as `psu`."
-            )
+    if not np.ptp(sampling.psu):
+        raise DataError("The whole sample lies in one PSU, which gives no standard errors. Give smaller PSUs.")
+    for name in columns_of([*problem.formulas.trait, *problem.formulas.dif_terms]):
+        if profiles.variables[name].is_grouping:
+            group, labels = profiles.groups([name])
+            sampling.require_two_psus(name, group[profiles.of_row], labels)
 
 
 def _unused_answers(problem: Problem) -> Flags:

@@ -9,12 +9,12 @@ import pandas as pd
 from dif.engine.estimation import Estimate, converged_quadrature
 from dif.likelihood_ratio import between, of_restriction, require_likelihood
 from dif.profiles import sd_limits, separated_bound, with_sd
-from dif.results import Fit
+from dif.results import Fit, solution_of
 from dif.solution import Solution, solve
 from rasch.columns import as_names
-from rasch.errors import DataError, listing
+from rasch.errors import DataError, listing, require_share
+from rasch.rao_scott import rao_scott
 from rasch.results import TestResult
-from rasch.sampling import rao_scott
 
 
 def variance_intervals(fit: Fit, *, level: float = 0.95) -> pd.DataFrame:
@@ -41,15 +41,16 @@ def profile_bound(fit: Fit, name: str, *, level: float = 0.95) -> float:
 
 
 def _profiled(fit: Fit, level: float) -> Solution:
-    require_likelihood(fit._solution, "The model")
-    if not 0.5 <= level < 1:
-        raise DataError(f"level is a share from 0.5 to 1, such as 0.95, not {level!r}.")
+    require_likelihood(solution_of(fit), "The model")
+    require_share("level", level, 0.95)
+    if level < 0.5:
+        raise DataError(f"level is the interval's coverage, from 0.5 to 1, not {level!r}. Did you mean {1 - level:g}?")
     return fit._solution
 
 
 def cluster_test(fit: Fit) -> TestResult:
     """The likelihood-ratio test that the cluster variance is zero, with the chi-square mixture of a boundary."""
-    solution, name = fit._solution, "Cluster variance against zero"
+    solution, name = solution_of(fit), "Cluster variance against zero"
     require_likelihood(solution, "The model")
     if fit.cluster is None:
         return TestResult.not_testable(name, "the model has no clusters")
@@ -60,7 +61,7 @@ def cluster_test(fit: Fit) -> TestResult:
 
 def equal_variances_test(fit: Fit) -> TestResult:
     """The likelihood-ratio test that all groups have one trait variance."""
-    solution, name = fit._solution, "Equal trait variances"
+    solution, name = solution_of(fit), "Equal trait variances"
     require_likelihood(solution, "The model")
     problem = solution.problem
     if len(problem.variance_groups.names) == 1:
@@ -70,7 +71,8 @@ def equal_variances_test(fit: Fit) -> TestResult:
 
 def wald(fit: Fit, names: str | Iterable[str]) -> TestResult:
     """The joint Wald test that the named coefficients are zero."""
-    solution, design = fit._solution, fit._solution.problem.design
+    solution = solution_of(fit)
+    design = solution.problem.design
     positions = design.find(as_names(names))
     name = f"Wald test of {listing(design.names[position] for position in positions)}"
     status = fit.coefficients.status.iloc[positions]
@@ -81,8 +83,8 @@ def wald(fit: Fit, names: str | Iterable[str]) -> TestResult:
     statistic = float(values @ np.linalg.solve(model, values))
     if not solution.design_based:
         return TestResult.chi_square(name, statistic, len(parameters))
-    effects = np.linalg.eigvals(np.linalg.solve(model, solution.covariance.among(parameters))).real
-    return rao_scott(name, statistic, effects, solution.problem.sample.sampling.df)
+    effects = np.linalg.solve(model, solution.covariance.among(parameters))
+    return rao_scott(name, statistic, len(parameters), effects, solution.problem.sample.sampling.df)
 
 
 def posterior_means(fit: Fit) -> pd.DataFrame:
@@ -90,7 +92,8 @@ def posterior_means(fit: Fit) -> pd.DataFrame:
 
     The index is that of the data. The estimate is infinite for a group whose trait coefficient is.
     """
-    solution, problem = fit._solution, fit._solution.problem
+    solution = solution_of(fit)
+    problem = solution.problem
     quadrature = converged_quadrature(solution.limit.model, solution.parameters, solution.estimate.likelihood)
     values = np.full((len(problem.data), 2), np.nan)
     rows = np.flatnonzero(problem.sample.used)

@@ -10,8 +10,8 @@ from dif.nesting import embedding
 from dif.solution import Solution
 from rasch.arrays import Floats
 from rasch.errors import DataError
+from rasch.rao_scott import rao_scott
 from rasch.results import TestResult
-from rasch.sampling import rao_scott
 
 # Each deviance is good to about 0.001.
 _ROUNDING = 0.01
@@ -50,7 +50,7 @@ def of_restriction(
     def test(df: int) -> TestResult:
         if effects is None:
             return TestResult.chi_square(name, statistic, df)
-        return rao_scott(name, statistic, effects[:df], large.problem.sample.sampling.df)
+        return rao_scott(name, statistic, df, np.diag(effects[:df]), large.problem.sample.sampling.df)
 
     result = test(df)
     if not boundary:
@@ -70,5 +70,5 @@ def _design_effects(large: Solution, span: Floats, df: int) -> Floats:
     if not contrasts.size:
         return np.full(df, large.design_effect)
     design, model = (contrasts.T @ matrix.border @ contrasts for matrix in (large.covariance, large.model_covariance))
-    effects = eigh(design, model, eigvals_only=True)
-    return np.append(effects, np.full(max(df - len(effects), 0), effects.mean()))
+    effects: Floats = eigh(design, model, eigvals_only=True)
+    return effects

@@ -15,9 +15,8 @@ from dif.settings import Settings
 from dif.simulation import Generator, Population, generator_of, source_of
 from dif.solution import solve
 from rasch.columns import as_names
-from rasch.errors import DataError, counted, listing
-from rasch.limits import MAX_REPLICATIONS, require_within
-from rasch.replications import Progress, replicate
+from rasch.errors import DataError, counted, listing, require_share
+from rasch.replications import Progress, replicate, require_replications
 from rasch.replications import generator as random_stream
 from rasch.results import Result
 
@@ -62,9 +61,11 @@ def power(
     """
     from scipy.special import chdtri, chndtr, chndtrinc
 
-    if not 0 < alpha < target < 1:
-        raise DataError(f"alpha ({alpha}) and target ({target}) must lie between 0 and 1, with alpha the smaller.")
-    require_within(replications, MAX_REPLICATIONS, "replications", "Ask for fewer.")
+    require_share("alpha", alpha, 0.05)
+    require_share("target", target, 0.8)
+    if target <= alpha:
+        raise DataError(f"target ({target}) must be above alpha ({alpha}), which is the power without any DIF.")
+    require_replications(replications)
     effects = _effects(source, effects)
     generator = generator_of(source, effects)
     large = generator.settings_for(source_of(source)[0])
@@ -116,7 +117,7 @@ def _effects(source: Fit | Population, effects: Mapping[str, float] | None) -> d
         effects = {own.name: value for own, parameter, value in tested if own.kind == "dif" and parameter >= 0}
         if infinite := [name for name, value in effects.items() if not math.isfinite(value)]:
             raise DataError(f"The fit has no finite value for {listing(infinite)}. State the DIF in `effects`.")
-    if not any(effects.values()):
+    if not isinstance(effects, Mapping | pd.Series) or not any(dict(effects).values()):
         raise DataError('There is no DIF to detect. State it in `effects`, such as {"q2:lib": 0.5}.')
     return dict(effects)
 

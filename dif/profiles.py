@@ -15,14 +15,6 @@ from rasch.arrays import Flags, Floats
 _TOLERANCE = 2e-4
 
 
-def critical_value(solution: Solution, level: float = 0.95) -> float:
-    """The normal quantile for an interval, or Student's on the design's degrees of freedom."""
-    from scipy.special import ndtri, stdtrit
-
-    upper = (1 + level) / 2
-    return float(stdtrit(solution.problem.sample.sampling.df, upper) if solution.design_based else ndtri(upper))
-
-
 def design_effect(solution: Solution, parameter: int) -> float:
     """What a rise in deviance is divided by. A parameter at a boundary has no effect of its own, and takes the mean."""
     if not solution.design_based or solution.fixed[parameter] or solution.limit.directions[parameter].any():
@@ -82,7 +74,7 @@ def separated_bound(solution: Solution, parameter: int, sign: float, level: floa
 
 
 def _target(solution: Solution, parameter: int, level: float) -> float:
-    return critical_value(solution, level) * math.sqrt(design_effect(solution, parameter))
+    return solution.problem.sample.sampling.critical_value(level) * math.sqrt(design_effect(solution, parameter))
 
 
 def _signed_root(solution: Solution, held: Estimate, parameter: int) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """The result of fitting one DIF model."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,8 @@ import pandas as pd
 
 from dif.formula import Term
 from dif.solution import Solution
-from rasch.errors import counted
+from rasch.columns import as_names
+from rasch.errors import DataError, counted
 from rasch.results import Result
 
 
@@ -60,10 +62,10 @@ class Fit(Result):
     notes: tuple[str, ...]
     _solution: Solution = field(repr=False)
 
-    def covariance(self, names: list[str] | None = None) -> pd.DataFrame:
+    def covariance(self, names: str | Iterable[str] | None = None) -> pd.DataFrame:
         """The covariance of the named coefficients, or of all; NaN for one that has no finite estimate."""
         design = self._solution.problem.design
-        positions = np.arange(len(design.names)) if names is None else np.array(design.find(names), dtype=int)
+        positions = np.arange(len(design.names)) if names is None else np.array(design.find(as_names(names)), dtype=int)
         parameters, rows = design.parameter[positions], self.coefficients.iloc[positions]
         scale = np.where(np.isfinite(rows.estimate), (parameters >= 0) / design.scale[positions], np.nan)
         matrix = self._solution.covariance.among(parameters) * scale * scale[:, None]
@@ -75,3 +77,9 @@ class Fit(Result):
             headline += f", deviance {self.deviance:.2f}, {counted(self.n_parameters, 'parameter')}"
         shown = self.coefficients[["estimate", "se", "z", "p_value", "lower", "upper"]]
         return headline, [shown, self.variances.to_frame()]
+
+
+def solution_of(fit: Fit) -> Solution:
+    if not isinstance(fit, Fit):
+        raise DataError(f"This needs the result of `dif.fit`, not a {type(fit).__module__}.{type(fit).__name__}.")
+    return fit._solution

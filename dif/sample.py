@@ -11,7 +11,8 @@ from dif.settings import Settings
 from rasch import limits
 from rasch.answers import Answers
 from rasch.arrays import Flags, Floats, Ints
-from rasch.errors import DataError, counted, listing
+from rasch.errors import DataError, left_out, listing
+from rasch.sample import LACKING
 from rasch.sampling import Sampling, read_sampling
 
 
@@ -66,9 +67,7 @@ def select_sample(data: pd.DataFrame, settings: Settings, answers: Answers, colu
     for column in answers.scores.T:
         n_answered += column >= 0
 
-    reasons = {"no answer": n_answered == 0}
-    if settings.missing == "drop":
-        reasons = {"a missing answer": n_answered < len(answers.items)}
+    reasons = {LACKING[settings.missing]: n_answered < (len(answers.items) if settings.missing == "drop" else 1)}
     reasons |= {f"no value of {variable.name!r}": variable.missing for variable in variables + cluster}
     used, n_dropped, notes = _drop(reasons, sampling)
     if not used.any():
@@ -100,7 +99,7 @@ def _drop(reasons: dict[str, Flags], sampling: Sampling) -> tuple[Flags, int, li
     for reason, applies in reasons.items():
         if (dropped := used & applies).any():
             count = int(dropped.sum() if sampling.counts is None else sampling.counts[dropped].sum())
-            notes.append(f"Left out: {counted(count, 'person')} with {reason}.")
+            notes.append(left_out(count, reason))
             used, n_dropped = used & ~applies, n_dropped + count
     return used, n_dropped, notes
 

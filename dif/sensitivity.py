@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from dif.formula import write
-from dif.results import Fit
+from dif.results import Fit, solution_of
 from dif.solution import solve
 from dif.summary import summarise
 from rasch.columns import as_names
-from rasch.errors import DataError, counted, suggestion
+from rasch.errors import DataError, counted, require_items, require_share
 from rasch.replications import Progress
 from rasch.results import Result
 
@@ -38,14 +38,12 @@ def anchor_sensitivity(
     fit: Fit, *, anchors: Sequence[str] | None = None, alpha: float = 0.05, progress: Progress | None = None
 ) -> AnchorSensitivity:
     """Refit with each item in turn (or each of `anchors`) as the only anchor, and every DIF term on all the others."""
-    problem = fit._solution.problem
+    problem = solution_of(fit).problem
     if not fit.dif:
         raise DataError("The model has no DIF terms, so no anchor matters to it. Give `dif`.")
-    if not 0 < alpha < 1:
-        raise DataError(f"alpha is a share between 0 and 1, such as 0.05, not {alpha!r}.")
+    require_share("alpha", alpha, 0.05)
     candidates = list(fit.items) if anchors is None else as_names(anchors)
-    if unknown := [name for name in candidates if name not in fit.items]:
-        raise DataError(f"anchors names {unknown[0]!r}, which is not an item. {suggestion(unknown[0], fit.items)}")
+    require_items("anchors", candidates, fit.items)
     own = fit.coefficients[(fit.coefficients.kind != "item") & (fit.coefficients.status != "fixed")]
     formula = write(problem.formulas.dif_terms, problem.data.columns)
     tables, notes = [_conclusions(AS_FITTED, own, own, alpha)], []

@@ -1,6 +1,6 @@
 """The options of one model, and the terms that they give the trait and each item."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from dif.formula import Term, parse, write
 from rasch.answers import Scale
 from rasch.columns import as_names
-from rasch.errors import DataError, listing, require_option, suggestion
+from rasch.errors import DataError, listing, require_items, require_option
 
 METHODS = ("adaptive", "laplace", "pql")
 
@@ -79,9 +79,9 @@ def columns_of(terms: Iterable[Term]) -> list[str]:
 
 def read_formulas(settings: Settings, columns: Sequence[str]) -> Formulas:
     items, anchors = settings.items, settings.anchors
-    _require_items("anchors", anchors, items)
+    require_items("anchors", anchors, items)
     if isinstance(settings.dif, Mapping):
-        _require_items("dif", settings.dif, items)
+        require_items("dif", settings.dif, items)
         texts = {item: settings.dif[item] for item in items if item in settings.dif}
     else:
         texts = {} if settings.dif is None else {item: settings.dif for item in items if item not in anchors}
@@ -96,9 +96,3 @@ def read_formulas(settings: Settings, columns: Sequence[str]) -> Formulas:
     if answers := [repr(name) for name in columns_of([*formulas.trait, *formulas.dif_terms]) if name in items]:
         raise DataError(f"{listing(answers)} cannot be both an item and a term of a formula. Remove it from one.")
     return formulas
-
-
-def _require_items(setting: str, names: Collection[str], items: Sequence[str]) -> None:
-    for name in names:
-        if name not in items:
-            raise DataError(f"{setting} names {name!r}, which is not one of the items. {suggestion(name, items)}")

@@ -14,12 +14,12 @@ from dif.settings import Settings
 from rasch.answers import Answers, read_answers
 from rasch.arrays import Floats, Ints
 from rasch.columns import VALUE_LABELS, as_names, require_columns
-from rasch.errors import DataError, listing, suggestion
+from rasch.errors import DataError, listing, require_whole, suggestion
 from rasch.limits import require_within
 from rasch.replications import generator as random_stream
 from rasch.results import Result
 
-MAX_SIMULATED_ANSWERS = 200_000_000
+MAX_DRAWN_ANSWERS = 200_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,9 +58,8 @@ class Generator:
     def draw(self, rng: np.random.Generator, persons: int | None = None) -> pd.DataFrame:
         """The same persons, or as many as asked for, drawn from them with replacement."""
         size = int(self.counts.sum()) if persons is None else persons
-        if not isinstance(size, int | np.integer) or size < 1:
-            raise DataError(f"persons must be a whole number, 1 or more, not {persons!r}.")
-        require_within(size * len(self.answers.items), MAX_SIMULATED_ANSWERS, "answers to draw", "Use fewer persons.")
+        require_whole("persons", size, 1)
+        require_within(size * len(self.answers.items), MAX_DRAWN_ANSWERS, "answers to draw", "Use fewer persons.")
         if persons is None:
             rows = np.repeat(np.arange(len(self.counts)), self.counts.astype(int))
         else:
@@ -93,7 +92,7 @@ def generator_of(
 ) -> Generator:
     """`also` is another fit of the same rows, whose columns the drawn data need too."""
     problem, parameters = source_of(source)
-    parameters = _with_values(problem.design, parameters, coefficients or {})
+    parameters = _with_values(problem.design, parameters, {} if coefficients is None else coefficients)
     sample, settings = problem.sample, problem.settings
     people = problem.data[sample.used].drop(columns=[*settings.items, *as_names(settings.counts)])
     if also is not None:
@@ -115,8 +114,10 @@ def generator_of(
 
 
 def _with_values(design: Design, parameters: Floats, coefficients: Mapping[str, float]) -> Floats:
+    if not isinstance(coefficients, Mapping | pd.Series):
+        raise DataError('coefficients must be a mapping, such as {"q2:lib": 0.5}.')
     parameters = parameters.copy()
-    for position, (name, value) in zip(design.find(coefficients), coefficients.items(), strict=True):
+    for position, (name, value) in zip(design.find(coefficients.keys()), coefficients.items(), strict=True):
         if design.parameter[position] < 0:
             raise DataError(f"The coefficient {name!r} is fixed at zero by a constraint, so it cannot be {value!r}.")
         parameters[design.parameter[position]] = _finite(name, value) * design.scale[position]
@@ -166,7 +167,10 @@ def population(
     blank = pd.DataFrame(np.nan, [0], list(dict.fromkeys(settings.items)))
     codes = read_answers(blank, settings.items, model=settings.model, scale=settings.scale).codes
     # Everyone is asked every item. The design depends on that, and not on these answers.
-    problem = pose(people.assign(**{item: own[0] for item, own in zip(settings.items, codes, strict=True)}), settings)
+    asked = people.copy()
+    for item, own in zip(settings.items, codes, strict=True):
+        asked[item] = own[0]
+    problem = pose(asked, settings)
     names = problem.variance_names
     stated = (
         dict(variances) if isinstance(variances, Mapping) else dict.fromkeys(problem.variance_groups.names, variances)

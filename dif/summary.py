@@ -9,7 +9,7 @@ from dif.engine.quadrature import Quadrature
 from dif.engine.separation import movers
 from dif.notes import notes_on
 from dif.problem import Problem
-from dif.profiles import critical_value, separated_bound
+from dif.profiles import separated_bound
 from dif.results import Fit
 from dif.solution import Solution
 from rasch.arrays import Floats
@@ -74,15 +74,13 @@ def _estimates(solution: Solution) -> Floats:
 
 
 def _coefficients(solution: Solution, estimates: Floats, bounds: bool, notes: list[str]) -> pd.DataFrame:
-    from scipy.special import ndtr, stdtr
-
     design, sampling = solution.problem.design, solution.problem.sample.sampling
     estimated = np.isfinite(estimates) & (design.parameter >= 0)
     se = np.where(estimated, design.values(np.sqrt(np.maximum(solution.covariance.diagonal(), 0))), np.nan)
     if (vanished := se <= 1e-3 * design.values(np.sqrt(np.abs(solution.model_covariance.diagonal())))).any():
         se[vanished] = np.nan
         notes.append("Some coefficients have no standard error, because their persons do not vary between PSUs.")
-    z, margin = estimates / se, critical_value(solution) * se
+    z, margin = estimates / se, sampling.critical_value() * se
     lower, upper = estimates - margin, estimates + margin
     separated = np.flatnonzero(np.isinf(estimates))
     lower[separated], upper[separated] = _bounds(solution, separated, estimates[separated], bounds, notes)
@@ -94,7 +92,7 @@ def _coefficients(solution: Solution, estimates: Floats, bounds: bool, notes: li
         "estimate": estimates,
         "se": se,
         "z": z,
-        "p_value": 2 * (stdtr(sampling.df, -np.abs(z)) if sampling.design_based else ndtr(-np.abs(z))),
+        "p_value": sampling.p_values(z),
         "lower": lower,
         "upper": upper,
         "difficulty": np.where(np.array(kinds) == "trait", np.nan, 0.0 - estimates),
@@ -139,7 +137,7 @@ def _cluster_effects(solution: Solution) -> pd.DataFrame | None:
     # For a large cluster, most of the uncertainty is that of the mean from which its effect is measured.
     from_parameters = (effects.slopes @ solution.covariance.border * effects.slopes).sum(axis=1)
     se = np.sqrt(effects.variances + np.maximum(from_parameters, 0))
-    margin, means = critical_value(solution) * se, effects.means + 0.0
+    margin, means = solution.problem.sample.sampling.critical_value() * se, effects.means + 0.0
     columns = {"estimate": means, "se": se, "lower": means - margin, "upper": means + margin}
     return pd.DataFrame(
         {"n_persons": clusters.sizes.astype(int)} | columns, pd.Index(clusters.labels, name=clusters.name)

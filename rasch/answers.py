@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rasch import limits
 from rasch.columns import as_names, numbers, require_columns, value_counts
-from rasch.errors import DataError, listing, require_option, suggestion
+from rasch.errors import DataError, listing, require_items, require_option
 
 MODELS = ("rasch", "partial_credit", "rating_scale")
 
@@ -93,8 +93,7 @@ def _stated_scales(names: list[str], model: str, scale: Scale) -> dict[str, tupl
         return {}
     stated = {}
     for name, given in (scale if isinstance(scale, Mapping) else dict.fromkeys(names, scale)).items():
-        if name not in names:
-            raise DataError(f"scale names {name!r}, which is not an item. {suggestion(name, names)}")
+        require_items("scale", [name], names)
         codes: list[Any] = list(given) if isinstance(given, Iterable) else []
         whole = all(isinstance(code, Real) and abs(float(code)) < 128 and code == int(float(code)) for code in codes)
         if not whole or len(codes) < 2 or len(set(codes)) < len(codes):

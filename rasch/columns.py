@@ -39,6 +39,11 @@ def as_names(names: str | Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
 
 
+def is_list(value: object) -> bool:
+    """Whether a setting is a list or the like, and not one name."""
+    return isinstance(value, Collection) and not isinstance(value, str)
+
+
 def require_columns(data: pd.DataFrame, names: Iterable[str]) -> None:
     """Refuse a name that matches no column, or more than one."""
     if not isinstance(data, pd.DataFrame):

@@ -11,7 +11,7 @@ import numpy as np
 
 from rasch.answers import Scores
 from rasch.arrays import Floats, Ints, group_rows
-from rasch.errors import DataError, counted, suggestion
+from rasch.errors import DataError, left_out, require_items
 from rasch.p_values import PValue, answer_table
 from rasch.parameters import ItemParameters
 from rasch.results import TestResult
@@ -44,7 +44,7 @@ def martin_lof(parameters: ItemParameters, split: ItemSplit, p_value: PValue) ->
     n_scores, n_parameters = zip(*map(_size, subscales), strict=True)
     df = math.prod(n_scores) + sum(n_parameters) - sum(_size(sample))
     n_dropped = offered.sampling.n_persons - sample.sampling.n_persons
-    note = f"Left out for a missing answer: {counted(n_dropped, 'person')}." if n_dropped else ""
+    note = left_out(n_dropped, "a missing answer") if n_dropped else ""
     # Empty combinations of scores count as degrees of freedom but add little, so the chi-square loses its power.
     thin = 5 * len(several) < 4 * math.prod(n_scores)
     test = TestResult.chi_square(NAME, statistic, df, note)
@@ -129,6 +129,5 @@ def _item_sets(parameters: ItemParameters, split: ItemSplit) -> list[Ints]:
 
 
 def _position(name: str, items: Sequence[str]) -> int:
-    if name not in items:
-        raise DataError(f"split names {name!r}, which is not an item. {suggestion(name, items)}")
+    require_items("split", [name], items)
     return items.index(name)

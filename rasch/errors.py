@@ -1,7 +1,8 @@
 """The error for bad input, and the pieces its messages are made of."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from numbers import Integral, Real
 
 
 class DataError(ValueError):
@@ -20,6 +21,11 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
+def left_out(count: float, reason: str) -> str:
+    """'Left out: 3 persons with no answer.'"""
+    return f"Left out: {counted(count, 'person')} with {reason}."
+
+
 def suggestion(name: object, valid: Iterable[object]) -> str:
     """A sentence that gives the nearest valid name or, where none is near, the valid names."""
     by_folded = {str(candidate).casefold(): candidate for candidate in valid}
@@ -33,3 +39,20 @@ def require_option(setting: str, value: object, options: Sequence[object]) -> No
     """Refuse a setting that is none of its options."""
     if value not in options:
         raise DataError(f"{setting} cannot be {value!r}. {suggestion(value, options)}")
+
+
+def require_whole(setting: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise DataError(f"{setting} must be a whole number, {least} or more, not {value!r}.")
+
+
+def require_share(setting: str, value: object, example: float) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise DataError(f"{setting} is a share between 0 and 1, such as {example}, not {value!r}.")
+
+
+def require_items(setting: str, names: Iterable[object], items: Collection[str]) -> None:
+    """Refuse a setting that names something other than an item."""
+    for name in names:
+        if name not in items:
+            raise DataError(f"{setting} names {name!r}, which is not an item. {suggestion(name, items)}")

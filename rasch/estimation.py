@@ -1,4 +1,4 @@
-"""Maximising the conditional likelihood of the partial-credit model, free or under a linear design."""
+"""Maximising the conditional likelihood of the partial-credit model, free or as a rating scale."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,7 +30,7 @@ class Solution:
     loglik: float
     moments: Moments
     basis: Floats
-    """Orthonormal directions that the design allows and the likelihood depends on."""
+    """Orthonormal directions that the model allows and the likelihood depends on."""
     flat: Floats
     """Directions that it does not depend on. One is the origin of the scale; any more are gaps in the data."""
     diverging: Floats
@@ -57,36 +57,23 @@ class Solution:
         return inverse
 
 
-def maximise(
-    statistics: Statistics, possible: Flags, *, families: Ints | None = None, design: Floats | None = None
-) -> Solution:
+def maximise(statistics: Statistics, possible: Flags, families: Ints | None = None) -> Solution:
     """Fit the partial-credit model on the categories that are `possible`, by item and score.
 
-    `families` numbers the groups of items that share their steps, as in a rating scale. `design` is any other linear
-    model: its entry [item, score, coefficient] is that coefficient's part in the category's log-odds, and it may be
-    redundant. With both, the families only say which items lose an unused category together. With a design alone
-    every possible category stays, and unused ones end among the diverging directions.
+    `families` numbers the groups of items that share their steps, as in a rating scale.
     """
-    if design is None:
-        core = informative(statistics, possible, families)
-        return _newton(core, None if families is None else span(core.support, rating_scale(core.support, families)))
-    core = informative(statistics, possible, families, keep_categories=families is None)
-    return _newton(core, span(core.support, design))
+    core = informative(statistics, possible, families)
+    return _newton(core, None if families is None else _rating_scale(core.support, families))
 
 
-def rating_scale(support: Support, families: Ints) -> Floats:
-    """The design in which each item has a location, and each family a parameter for each category."""
+def _rating_scale(support: Support, families: Ints) -> Floats:
+    """An orthonormal basis of the parameters where each item has a location, and each family one for each category."""
     n_items, width = support.used.shape
     family = np.unique(families, return_inverse=True)[1]
     design = np.zeros((n_items, width, n_items + (family.max() + 1) * width))
     item, score = np.indices((n_items, width))
     design[item, score, item] = -score
     design[item, score, n_items + family[item] * width + score] = 1
-    return design
-
-
-def span(support: Support, design: Floats) -> Floats:
-    """An orthonormal basis of the parameters that a design allows."""
     rows = design[support.item, support.score] - design[support.item, support.lowest[support.item]]
     directions, lengths, _ = np.linalg.svd(rows, full_matrices=False)
     return directions[:, lengths > 1e-9 * lengths.max(initial=0)]
@@ -131,7 +118,7 @@ def _newton(core: Informative, allowed: Floats | None) -> Solution:
 
 
 def _start(core: Informative, allowed: Floats | None) -> Floats:
-    """The observed log-odds of the categories, or the nearest that the design allows."""
+    """The observed log-odds of the categories, or the nearest that the model allows."""
     support = core.support
     logs = np.log(np.maximum(core.statistics.totals, 0) + 0.5)
     start: Floats = logs[support.free] - logs[support.item, support.lowest[support.item]]

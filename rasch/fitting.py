@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from rasch import curves, dimensions, residuals, subgroups
 from rasch.answers import Scale
 from rasch.arrays import Floats, Ints
-from rasch.errors import DataError, counted, listing, require_option
+from rasch.errors import DataError, counted, left_out, listing, require_option
 from rasch.existence import calibrate
 from rasch.p_values import PValue
 from rasch.parameters import ItemParameters
@@ -20,7 +20,7 @@ from rasch.persons import Persons, estimate_traits
 from rasch.r1c import r1c
 from rasch.replications import Progress
 from rasch.results import Result, TestResult
-from rasch.sample import Sample, read_sample
+from rasch.sample import LACKING, Sample, read_sample
 from rasch.splits import Split, read_split
 from rasch.sufficient import Cells
 
@@ -278,8 +278,7 @@ def fit_sample(offered: Sample, missing: str, index: "pd.Index[Any]") -> Fit:
 def _sample_notes(sample: Sample, missing: str, n_dropped: int) -> list[str]:
     cells, notes = sample.reduced[0].cells, []
     if n_dropped:
-        reason = "a missing answer" if missing == "drop" else "no answer"
-        notes.append(f"Left out for having {reason}: {counted(n_dropped, 'person')}.")
+        notes.append(left_out(n_dropped, LACKING[missing]))
     if n_single := sample.count(cells.sets.sum(axis=1)[cells.set] == 1):
         notes.append(f"One answer says nothing about the items: {counted(n_single, 'person')} gave only one.")
     if sample.width > 2 and (binary := [name for name, m in zip(sample.items, sample.highest, strict=True) if m == 1]):

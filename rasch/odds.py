@@ -85,7 +85,7 @@ def _ratios(sample: Sample) -> dict[str, Any]:
     if sample.sampling.design_based:
         se[full] = _design_errors(sample, first[full], second[full], cells[:, full])
     spread = np.where(se > 0, se, np.nan)
-    margin = sample.sampling.critical_value * spread
+    margin = sample.sampling.critical_value() * spread
     lower, upper = np.minimum(centre - margin, estimate), np.maximum(centre + margin, estimate)
     names, p_value = pd.Index(sample.items), np.where(full, sample.sampling.p_values(centre / spread), np.nan)
     values = (names[first], names[second], np.exp(estimate), np.exp(lower), np.exp(upper), estimate)

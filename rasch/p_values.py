@@ -8,8 +8,8 @@ import numpy as np
 from rasch import limits, margins
 from rasch.answers import Scores
 from rasch.arrays import Floats, Ints
-from rasch.errors import DataError, require_option
-from rasch.replications import Progress
+from rasch.errors import require_option
+from rasch.replications import Progress, require_replications
 from rasch.results import TestResult
 from rasch.sample import Calibration
 
@@ -26,9 +26,7 @@ class PValue:
 
     def __post_init__(self) -> None:
         require_option("p_value", self.kind, ("auto", "asymptotic", "simulated"))
-        if not isinstance(self.replications, int | np.integer) or self.replications < 1:
-            raise DataError(f"replications must be a whole number, 1 or more, not {self.replications!r}.")
-        limits.require_within(self.replications, limits.MAX_REPLICATIONS, "replications", "Ask for fewer.")
+        require_replications(self.replications)
 
     def settle(self, test: TestResult, fitted: Calibration, thin: bool, excess: Callable[[], Floats]) -> TestResult:
         """The asymptotic test, or the same with a simulated p-value. `excess` gives draws less the observed value."""

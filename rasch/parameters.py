@@ -88,7 +88,7 @@ class ItemParameters:
         estimate, se = limits.copy(), np.full(len(limits), np.nan)
         estimate[finite] = rows @ self.fitted.solution.parameters
         se[finite] = np.sqrt(np.maximum(((rows @ self.fitted.covariance) * rows).sum(axis=1), 0))
-        margin = sample.sampling.critical_value * se
+        margin = sample.sampling.critical_value() * se
         unknown = np.where(sample.reduced[0].totals[item].any(axis=1), "not estimable", "not asked")
         status = np.where(np.isnan(estimate), unknown, np.where(np.isinf(estimate), "infinite", "estimated"))
         return {

@@ -9,9 +9,9 @@ from rasch import limits
 from rasch.arrays import Floats, Ints
 from rasch.conditional import sum_moments
 from rasch.estimation import whitening
+from rasch.rao_scott import rao_scott
 from rasch.results import TestResult
 from rasch.sample import Calibration
-from rasch.sampling import rao_scott_from_traces
 from rasch.sufficient import category_totals, take_rows
 
 
@@ -72,6 +72,5 @@ def design_corrected(name: str, statistic: float, fitted: Calibration, parts: Se
     fitted_away = np.linalg.qr(np.vstack([p.sensitivity.T @ fitted.solution.basis[p.parameters] for p in parts]))[0]
     covariance -= fitted_away @ (fitted_away.T @ covariance)
     covariance -= (covariance @ fitted_away) @ fitted_away.T
-    total, squares = float(np.trace(covariance)), float(np.vdot(covariance, covariance))
     design_df = sampling.select(fitted.informative).df
-    return rao_scott_from_traces(name, statistic, degrees_of_freedom(fitted, parts), total, squares, design_df, note)
+    return rao_scott(name, statistic, degrees_of_freedom(fitted, parts), covariance, design_df, note)

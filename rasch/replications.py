@@ -5,7 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from rasch.errors import DataError
+from rasch.errors import DataError, require_whole
+from rasch.limits import MAX_REPLICATIONS, require_within
 
 T = TypeVar("T")
 
@@ -15,9 +16,13 @@ Progress = Callable[[int, int], None]
 
 def generator(seed: int, *stream: int) -> np.random.Generator:
     """The random numbers of one numbered stream under a seed."""
-    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
-        raise DataError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    require_whole("seed", seed, 0)
     return np.random.default_rng(np.random.SeedSequence(int(seed), spawn_key=stream))
+
+
+def require_replications(count: int, setting: str = "replications", least: int = 1) -> None:
+    require_whole(setting, count, least)
+    require_within(count, MAX_REPLICATIONS, "replications", "Ask for fewer.")
 
 
 def replicate(
@@ -35,11 +40,11 @@ def replicate(
     """
     from joblib import Parallel, delayed
 
-    if isinstance(replications, int) and replications < 1:
-        raise DataError(f"replications must be 1 or more, not {replications}.")
-    if workers == 0:
-        raise DataError("workers cannot be 0. Give a number of processes, or -1 for one per core.")
-    numbers = range(replications) if isinstance(replications, int) else replications
+    if not isinstance(replications, Sequence):
+        require_replications(replications)
+    if workers is not None and not (isinstance(workers, int | np.integer) and workers):
+        raise DataError(f"workers cannot be {workers!r}. Give a number of processes, or -1 for one per core.")
+    numbers = replications if isinstance(replications, Sequence) else range(replications)
     jobs = (delayed(task)(generator(seed, number)) for number in numbers)
     for done, result in enumerate(Parallel(n_jobs=workers, return_as="generator")(jobs), start=1):
         if progress:

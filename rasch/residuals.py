@@ -8,7 +8,7 @@ import pandas as pd
 
 from rasch.arrays import Floats, Ints
 from rasch.curves import category_probabilities, moments
-from rasch.errors import DataError
+from rasch.errors import require_whole
 from rasch.persons import Persons
 from rasch.sample import Calibration
 from rasch.sufficient import take_rows
@@ -159,8 +159,7 @@ def q3(persons: Persons) -> pd.DataFrame:
 
 
 def observed_scores(persons: Persons, bins: int) -> pd.DataFrame:
-    if not isinstance(bins, int | np.integer) or bins < 1:
-        raise DataError(f"bins must be a whole number, 1 or more, not {bins!r}.")
+    require_whole("bins", bins, 1)
     fitted, sample = persons.fitted, persons.fitted.sample
     trait = persons.warm.estimate[persons.reduced[1]]
     values, own = np.unique(trait[fitted.informative].round(6), return_inverse=True)

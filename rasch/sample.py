@@ -15,6 +15,9 @@ from rasch.estimation import Solution, maximise
 from rasch.sampling import Sampling, read_sampling
 from rasch.sufficient import Statistics, reduce, take_rows
 
+LACKING = {"keep": "no answer", "drop": "a missing answer"}
+"""Who is left out under each setting of `missing`."""
+
 _CHUNK = 1 << 20  # numbers in one person-by-category table
 
 

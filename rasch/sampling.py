@@ -1,8 +1,8 @@
 """How the rows stand for people: frequencies, sampling weights, strata and primary sampling units (PSUs)."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -11,7 +11,6 @@ import pandas as pd
 from rasch.arrays import Flags, Floats, Ints, group_rows
 from rasch.columns import categories, numbers, require_columns, value_counts
 from rasch.errors import DataError, counted, listing
-from rasch.results import TestResult
 
 Rows = Ints | Flags | slice
 
@@ -56,7 +55,7 @@ class Sampling:
         persons = self.persons
         return self.n_rows if persons is None else round(persons.sum())
 
-    @property
+    @cached_property
     def df(self) -> int:
         """The design degrees of freedom: the PSUs that hold a selected row, less the strata in which all do."""
         assert self.stratum is not None and self.stratum_sizes is not None
@@ -67,14 +66,12 @@ class Sampling:
             units = np.bincount(self.stratum[group_rows([self.psu], self.n_rows)[1]], minlength=n_strata)
         return max(int(np.minimum(units, self.stratum_sizes - 1).sum()), 1)
 
-    @property
-    def critical_value(self) -> float:
-        """The standard errors on each side of a 95% interval: from t on the design's df, or else from the normal."""
-        if not self.design_based:
-            return 1.959963984540054
-        from scipy.special import stdtrit
+    def critical_value(self, level: float = 0.95) -> float:
+        """The standard errors on each side of an interval: from t on the design's df, or else from the normal."""
+        from scipy.special import ndtri, stdtrit
 
-        return float(stdtrit(self.df, 0.975))
+        upper = (1 + level) / 2
+        return float(stdtrit(self.df, upper) if self.design_based else ndtri(upper))
 
     def p_values(self, z: Floats) -> Floats:
         """Two-sided p-values, from the same distribution."""
@@ -82,6 +79,17 @@ class Sampling:
 
         tail: Floats = stdtr(self.df, -np.abs(z)) if self.design_based else ndtr(-np.abs(z))
         return 2 * tail
+
+    def require_two_psus(self, column: str, group: Ints, labels: Sequence[str]) -> None:
+        """A design-based variance measures differences between PSUs, so a group in one would seem to have no error."""
+        if self.psu is None:
+            return
+        n_units = np.bincount(group[group_rows([group, self.psu], self.n_rows)[1]])
+        if lonely := [repr(labels[number]) for number in np.flatnonzero(n_units == 1)]:
+            raise DataError(
+                f"The group {listing(lonely)} of {column!r} lies in one PSU, so its sampling error cannot be "
+                "estimated. Combine it with another group, or give smaller units as `psu`."
+            )
 
     def select(self, rows: Rows) -> "Sampling":
         """Some rows as a domain: their weights again average 1, and the PSUs left empty still count."""
@@ -213,36 +221,3 @@ def _mean_one(weights: Floats, counts: Floats | None) -> Floats:
         return weights
     scaled: Floats = weights / weights.max()
     return scaled * float(persons.sum() / (scaled @ persons))
-
-
-def rao_scott(name: str, statistic: float, design_effects: Floats, design_df: float, note: str = "") -> TestResult:
-    """The second-order Rao-Scott test, from one design effect (an eigenvalue) per degree of freedom."""
-    total, squares = float(design_effects.sum()), float(design_effects @ design_effects)
-    return rao_scott_from_traces(name, statistic, len(design_effects), total, squares, design_df, note)
-
-
-def rao_scott_from_traces(
-    name: str, statistic: float, df: int, total: float, squares: float, design_df: float, note: str = ""
-) -> TestResult:
-    """The same test from the sum of the design effects and the sum of their squares.
-
-    The statistic is reported over the mean design effect. Its p-value, from F, allows for their spread too.
-    """
-    from scipy.special import fdtrc
-
-    if df < 1:
-        return TestResult.not_testable(name, "no degrees of freedom are left")
-    if not total > 1e-9 * df or not math.isfinite(total):
-        return TestResult.not_testable(name, "the sampling units do not vary enough to estimate the design effect")
-    if design_df > 1:
-        # Sampling error alone spreads the eigenvalues of an estimated covariance. Left in, that costs the test most of
-        # its power once df nears the number of PSUs. This is the unbiased estimate under a Wishart distribution.
-        squares = design_df**2 / ((design_df - 1) * (design_df + 2)) * (squares - total**2 / design_df)
-    effective = max(total**2 / max(squares, total**2 / df), 1.0)
-    ratio = max(float(statistic), 0.0) / total
-    p_value = float(fdtrc(effective, effective * design_df, ratio))
-    detail = (
-        f"Divided by a mean design effect of {total / df:.2f}; "
-        f"p is from F({effective:.1f}, {effective * design_df:.0f})."
-    )
-    return TestResult(name, ratio * df, df, p_value, "Rao-Scott", f"{note} {detail}".strip())

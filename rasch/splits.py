@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rasch import limits
 from rasch.arrays import Floats, Ints, group_rows
 from rasch.columns import categories, require_columns
-from rasch.errors import DataError, counted
+from rasch.errors import DataError, counted, left_out
 from rasch.persons import Persons
 from rasch.sufficient import members
 
@@ -47,7 +47,7 @@ def read_groups(data: pd.DataFrame, by: Sequence[str], counts: Floats | None) ->
     order, positions = sorted(range(len(first)), key=codes.__getitem__), members(group, len(first))
     levels = [tuple(column.levels[code] for column, code in zip(columns, codes[g], strict=True)) for g in order]
     n_unknown = persons[~known].sum()
-    notes = (f"Left out for a missing value of {name}: {counted(n_unknown, 'person')}.",) if n_unknown else ()
+    notes = (left_out(n_unknown, f"no value of {' or '.join(map(repr, by))}"),) if n_unknown else ()
     return Groups(levels, [rows[positions[g]] for g in order], notes)
 
 

@@ -1,8 +1,8 @@
 """The sufficient statistics of the conditional likelihood: category totals, and persons by answered items and score."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -74,7 +74,8 @@ def runs(values: Ints) -> tuple[Ints, Ints]:
 def members(group: Ints, n_groups: int) -> list[Ints]:
     """The positions of each group's members, ascending. Group -1 is left out."""
     order = np.argsort(group.astype(np.int16) if n_groups < 2**15 else group, kind="stable")
-    return list(np.split(order, np.cumsum(np.bincount(group + 1, minlength=n_groups + 1))[:-1])[1:])
+    ends = np.bincount(group + 1, minlength=n_groups + 1).cumsum().tolist()
+    return [order[start:end] for start, end in pairwise(ends)]
 
 
 def take_rows(scores: Scores, rows: Ints) -> Scores:
@@ -114,20 +115,3 @@ def category_totals(scores: Scores, width: int, weight: Floats | None = None) ->
     if weight is None and len(scores) > 2000:  # from there on, comparing bytes beats a histogram
         return np.array([[np.count_nonzero(column == k) for k in range(width)] for column in scores.T], dtype=float)
     return np.array([np.bincount(column + 1, weight, width + 1)[1:] for column in scores.T], dtype=float)
-
-
-def join(groups: Sequence[Statistics], positions: Sequence[Ints], n_items: int) -> Statistics:
-    """Several groups as one sample. Item i of group g becomes item `positions[g][i]`, so groups can share items."""
-    totals = np.zeros((n_items, groups[0].totals.shape[1]))
-    starts = np.cumsum([0, *(len(group.cells.sets) for group in groups)])
-    sets = np.zeros((starts[-1], n_items), dtype=bool)
-    for group, position, start in zip(groups, positions, starts, strict=False):
-        totals[position] += group.totals
-        sets[start : start + len(group.cells.sets), position] = group.cells.sets
-    cells = Cells(
-        sets,
-        np.concatenate([group.cells.set + start for group, start in zip(groups, starts, strict=False)]),
-        np.concatenate([group.cells.score for group in groups]),
-        np.concatenate([group.cells.weight for group in groups]),
-    )
-    return Statistics(cells, totals)

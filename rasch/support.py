@@ -54,9 +54,7 @@ class Informative:
     """The sample's cells that remain."""
 
 
-def informative(
-    statistics: Statistics, possible: Flags, families: Ints | None = None, *, keep_categories: bool = False
-) -> Informative:
+def informative(statistics: Statistics, possible: Flags, families: Ints | None = None) -> Informative:
     """Set aside, in turn, the persons whose score fixes their answers and the categories that only they used.
 
     Items of one family, as in a rating scale, keep a category while any of them uses it.
@@ -70,7 +68,7 @@ def informative(
         if families is not None:
             used = _shared_use(used, support.estimated, families)
         used = np.where(support.estimated[:, None], used, support.used)
-        if keep_categories or np.array_equal(used, support.used):
+        if np.array_equal(used, support.used):
             return Informative(support, statistics, kept)
         support = Support(used)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from dif.engine.blocks import MEAN, SD, Block
 from rasch.arrays import Floats, Ints, group_rows
+from rasch.sufficient import members
 
 # Slots times cells in a block: enough to pay for NumPy's calls, and little enough to stay in the processor's cache.
 _BLOCK_SIZE = 12_000
@@ -70,13 +71,8 @@ def make_blocks(persons: Persons, entries: Entries) -> tuple[Block, ...]:
         block_of[piece], place[piece] = number, np.arange(len(piece))
     return tuple(
         _block(persons, entries, rows, place[cells[rows]], first[piece], raw_scores, clusters)
-        for piece, rows in zip(pieces, _members(block_of[cells]), strict=True)
+        for piece, rows in zip(pieces, members(block_of[cells], len(pieces)), strict=True)
     )
-
-
-def _members(groups: Ints) -> list[Ints]:
-    """The positions that belong to each of the groups 0, 1, ..."""
-    return np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
 
 
 def _cut(persons: Persons, entries: Entries, profiles: Ints, sets: Ints) -> Iterator[Ints]:
@@ -96,7 +92,8 @@ def _large_runs(keys: Ints, least: float) -> Iterator[Ints]:
     """The positions of each key that occurs at least this often, then all the other positions together."""
     _, keys, counts = np.unique(keys, return_inverse=True, return_counts=True)
     large = counts >= least
-    yield from (run for run in _members(np.where(large, np.cumsum(large) - 1, large.sum())[keys]) if len(run))
+    n_large = int(large.sum())
+    yield from (run for run in members(np.where(large, np.cumsum(large) - 1, n_large)[keys], n_large + 1) if len(run))
 
 
 def _block(

@@ -9,7 +9,7 @@ from dif.screening.models import GroupModels
 from dif.screening.ratios import adjusted
 from rasch.arrays import Flags, Floats, Ints
 from rasch.columns import as_names
-from rasch.errors import DataError, counted, suggestion
+from rasch.errors import DataError, counted, require_items
 from rasch.results import TestResult
 
 MAX_PURIFICATION_ROUNDS = 20
@@ -58,8 +58,7 @@ class Candidates:
 def given(names: str | Iterable[str], items: Sequence[str]) -> Flags:
     if not (named := as_names(names)):
         raise DataError("anchors names no item. Name one or more, or leave it out to have them chosen.")
-    if unknown := [name for name in named if name not in items]:
-        raise DataError(f"anchors names {unknown[0]!r}, which is not an item. {suggestion(unknown[0], items)}")
+    require_items("anchors", named, items)
     return np.array([item in named for item in items])
 
 

@@ -43,7 +43,7 @@ class Effects:
         estimate, se = np.full((2, contrasts.shape[2]), np.nan)
         if test.result.df:
             estimate, se = self._estimates(test, contrasts) / np.tile(spans.sum(axis=0), len(grouping.focal))
-        margin = sampling.critical_value * se
+        margin = sampling.critical_value() * se
         return pd.DataFrame(
             {
                 "item": [grouping.sample.items[test.item]] * len(se),

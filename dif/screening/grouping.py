@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from rasch import limits
-from rasch.arrays import Ints, group_rows
+from rasch.arrays import Ints
 from rasch.columns import categories, level_name
-from rasch.errors import DataError, counted, listing, suggestion
-from rasch.sample import Sample
+from rasch.errors import DataError, left_out, listing, suggestion
+from rasch.sample import LACKING, Sample
 from rasch.splits import read_groups
 
 MAX_SCREEN_GROUPS = 100
@@ -60,7 +60,7 @@ def read_grouping(data: pd.DataFrame, offered: Sample, by: Sequence[str], refere
             levels.append(", ".join(parts))
         else:
             emptied.append(", ".join(parts))
-    lacking = "a missing answer" if missing == "drop" else "no answer"
+    lacking = LACKING[missing]
     if len(levels) < 2:
         raise DataError(
             f"A screen compares two or more groups, but {name!r} has {f'only {levels[0]!r}' if levels else 'none'} "
@@ -71,11 +71,11 @@ def read_grouping(data: pd.DataFrame, offered: Sample, by: Sequence[str], refere
     notes = list(groups.notes)
     if n_unanswered := sum(persons[rows[~answered[rows]]].sum() for rows in groups.rows):
         whole = f", among them everyone in {listing(emptied)}" if emptied else ""
-        notes.append(f"Left out for having {lacking}: {counted(n_unanswered, 'person')}{whole}.")
+        notes.append(left_out(n_unanswered, lacking + whole))
     kept = np.flatnonzero(answered & (group >= 0))
     position = _reference(data, by, name, levels, reference)
     grouping = Grouping(offered.select(kept), name, tuple(levels), group[kept], position, tuple(notes))
-    _require_two_psus(grouping)
+    grouping.sample.sampling.require_two_psus(name, grouping.group, levels)
     return grouping
 
 
@@ -101,16 +101,3 @@ def _reference(data: pd.DataFrame, by: Sequence[str], name: str, levels: list[st
     if level not in levels:
         raise DataError(f"No group of {name!r} with answers is called {level!r}. {suggestion(level, levels)}")
     return levels.index(level)
-
-
-def _require_two_psus(grouping: Grouping) -> None:
-    """Within one PSU, a group's DIF and that PSU's own quirks are the same thing."""
-    psu = grouping.sample.sampling.psu
-    if psu is None:
-        return
-    first = group_rows([grouping.group, psu], len(psu))[1]
-    if lonely := [repr(grouping.levels[g]) for g in np.flatnonzero(np.bincount(grouping.group[first]) < 2)]:
-        raise DataError(
-            f"In {grouping.name!r}, everyone in {listing(lonely)} comes from one PSU, and a sampling error needs two. "
-            "Combine each such group with another."
-        )

@@ -11,9 +11,9 @@ import numpy as np
 
 from dif.screening.grouping import Grouping
 from dif.screening.matching import tabulate
-from dif.screening.ratios import design_corrected
 from rasch.arrays import Floats, Ints
 from rasch.estimation import whitening
+from rasch.rao_scott import rao_scott
 from rasch.results import TestResult
 
 MAX_LOGISTIC_SIZE = 1_000_000
@@ -101,7 +101,7 @@ class _Steps:
         scores = self._efficient_scores(null, wider)
         chunks = self._grouping.sample.chunks(rows)
         blocks = ((part, scores[self._score[part], self._grouping.group[part], answers[part]]) for part in chunks)
-        return design_corrected(name, statistic, df, sampling.covariance(blocks), sampling.select(rows).df)
+        return rao_scott(name, statistic, df, sampling.covariance(blocks), sampling.select(rows).df)
 
     def _efficient_scores(self, null: _Fit, wider: _Fit) -> Floats:
         """One person's gradient in the added terms, by matching score, group and answer, scaled to information 1."""

@@ -1,7 +1,6 @@
 """`dif.screen`: choose anchors, then test every item."""
 
 from collections.abc import Iterable, Sequence
-from numbers import Real
 
 import pandas as pd
 
@@ -15,7 +14,7 @@ from dif.screening.reporting import caveats, item_table, unused_categories
 from dif.screening.result import Screen
 from rasch.answers import Scale
 from rasch.columns import as_names
-from rasch.errors import DataError, require_option
+from rasch.errors import DataError, require_option, require_share
 from rasch.existence import calibrate
 from rasch.replications import Progress
 from rasch.sample import read_sample
@@ -117,8 +116,7 @@ def _require_options(method: str, alpha: object, matching: str, model: str, dif_
     require_option("method", method, METHODS)
     require_option("matching", matching, ("total", "anchors"))
     require_option("dif_steps", dif_steps, ("together", "separate"))
-    if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
-        raise DataError(f"alpha is a share between 0 and 1, such as 0.05, not {alpha!r}.")
+    require_share("alpha", alpha, 0.05)
     if model == "rating_scale" and dif_steps == "separate":
         raise DataError(
             "A rating scale's items share their steps, so one item's steps cannot shift separately. "

@@ -7,8 +7,8 @@ import numpy as np
 
 from dif.screening.models import GroupModels, Point
 from rasch.arrays import Flags, Floats
+from rasch.rao_scott import rao_scott
 from rasch.results import TestResult
-from rasch.sampling import rao_scott_from_traces
 from rasch.subgroups import holm
 
 _NAME = "Conditional likelihood ratio"
@@ -39,7 +39,7 @@ def item_tests(models: GroupModels, anchors: Flags, items: Flags) -> Iterator[It
             result = TestResult.not_testable(_NAME, "a fit did not converge")
         elif models.sample.sampling.design_based:
             covariance = models.design_covariance(null, models.departures(null, held, item))
-            result = design_corrected(_NAME, statistic, df, covariance, models.design_df)
+            result = rao_scott(_NAME, statistic, df, covariance, models.design_df)
         else:
             result = TestResult.chi_square(_NAME, statistic, df)
         yield ItemTest(item, result, others, freed)
@@ -47,16 +47,6 @@ def item_tests(models: GroupModels, anchors: Flags, items: Flags) -> Iterator[It
 
 def adjusted(results: Sequence[TestResult]) -> Floats:
     return holm(np.array([result.p_value for result in results]))
-
-
-def design_corrected(name: str, statistic: float, df: int, covariance: Floats, design_df: int) -> TestResult:
-    """The Rao-Scott test, from the design covariance of scores whose covariance under the model is the identity.
-
-    At a boundary some scores are constant and left out. Those take the others' design effect.
-    """
-    share = df / max(len(covariance), 1)
-    total, squares = share * float(np.trace(covariance)), share * float(np.vdot(covariance, covariance))
-    return rao_scott_from_traces(name, statistic, df, total, squares, design_df)
 
 
 def _obstacle(models: GroupModels, item: int) -> str:

@@ -159,7 +159,7 @@ def test_an_unused_category_is_reported_and_not_counted():
         ({"cluster": "id"}, "one person in each cluster"),
         ({"cluster": "one"}, "only one cluster"),
         ({"trait": "i1"}, "both an item and a term"),
-        ({"dif": "group", "anchors": ["i9"]}, "not one of the items"),
+        ({"dif": "group", "anchors": ["i9"]}, "not an item"),
         ({"dif": {"i1": "group"}, "anchors": ["i1"]}, "cannot be an anchor and have DIF"),
         ({"trait": "group", "reference": {"group": "C"}}, "has no level 'C'"),
         ({"trait": "twin", "reference": {"twin": 1}}, "holds numbers"),

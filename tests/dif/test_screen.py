@@ -16,10 +16,8 @@ import rasch
 from dif.screening.anchors import Candidates, purify, tightest_majority
 from dif.screening.models import GroupModels
 from rasch import DataError, TestResult
-from rasch.estimation import maximise
 from rasch.existence import calibrate
 from rasch.sample import read_sample
-from rasch.sufficient import join
 
 FIVE = ["i1", "i2", "i3", "i4", "i5"]
 TESTS = ["statistic", "df", "p_value", "p_holm", "flagged"]
@@ -143,12 +141,11 @@ def test_design_effects_and_errors_match_a_brute_force_sandwich():
 @pytest.mark.parametrize("seed", range(5))
 def test_tiny_groups_reach_the_same_limit_as_the_joined_fit(seed):
     data, items = simulated(2 * binary(6), [{}, {0: -2}, {5: 2}, {}], n=10, seed=seed, missing=0.1)
-    sample = read_sample(data, items, "rasch", None, "keep")
-    groups = [sample.statistics_of(rows) for rows in data.groupby("group").indices.values()]
 
     def loglik(shared):
-        positions = [np.arange(6) + 6 * g * ~np.isin(items, list(shared)) for g in range(4)]
-        return maximise(join(groups, positions, 24), np.ones((24, 2), dtype=bool)).loglik
+        own = [item for item in items if item not in shared]
+        split = data[sorted(shared)].join([part[own].add_suffix(name) for name, part in data.groupby("group")])
+        return read_sample(split, split.columns, "rasch", None, "keep").solve().loglik
 
     found = dif.screen(data, items, group="group", anchors=(anchors := {"i2", "i3", "i4"}))
     for item, statistic in found.items.statistic.dropna().items():
@@ -276,8 +273,8 @@ def test_rows_left_out_are_counted_and_groups_can_be_crossed():
     found = dif.screen(data, FIVE, group=["group", "half"], reference=("B", 1), weights="w")
     assert (found.n_persons, len(found.groups), found.reference) == (len(data) - 10, 4, "B, 1")
     assert found.notes[:2] == (
-        "Left out for a missing value of group and half: 3 persons.",
-        "Left out for having no answer: 2 persons.",
+        "Left out: 3 persons with no value of 'group' or 'half'.",
+        "Left out: 2 persons with no answer.",
     )
 
 
@@ -320,7 +317,7 @@ def test_cces_by_state():
         ({"alpha": 5}, "between 0 and 1"),
         ({"matching": "rest"}, "matching cannot be"),
         ({"model": "rating_scale", "dif_steps": "separate"}, "share their steps"),
-        ({"psu": "group"}, "everyone in 'A', 'B' comes from one PSU"),
+        ({"psu": "group"}, "'A', 'B' of 'group' lies in one PSU"),
     ],
 )
 def test_bad_settings_are_refused(options, message):

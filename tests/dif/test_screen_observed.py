@@ -65,7 +65,7 @@ def test_ordinal_classes_go_by_the_standardised_difference(moved, expected):
 def test_the_generalised_test_in_one_stratum_is_an_analysis_of_variance():
     table = np.random.default_rng(0).integers(1, 30, (1, 4, 5))
     group, score = np.repeat(np.indices((4, 5)).reshape(2, -1), table.ravel(), axis=1)
-    explained = smf.ols("score ~ C(group)", {"score": score, "group": group}).fit().rsquared
+    explained = smf.ols("score ~ C(group)", pd.DataFrame({"score": score, "group": group})).fit().rsquared
     found = mantel_test(table.astype(float))
     assert (found.statistic, found.df) == (pytest.approx((len(score) - 1) * explained), 3)
 

@@ -96,7 +96,7 @@ def test_empty_rows():
     fit = rasch.fit(case("empty_rows"), ITEMS)
     assert fit.conditional_loglik == pytest.approx(-258.2124, abs=1e-4)
     assert fit.n_dropped == 1
-    assert "no answer: 1 person" in fit.notes[0]
+    assert "1 person with no answer" in fit.notes[0]
     assert "1 person gave only one" in fit.notes[1]
 
 
@@ -176,7 +176,7 @@ def test_a_group_without_a_fit_does_not_stop_the_others():
     row = fits.summary(p_value="asymptotic").iloc[2]
     assert (row["n_persons"], row["n_extreme"]) == (3, 3)
     assert "No item has a finite estimate" in row["note"]
-    assert "missing value of group: 1 person" in fits.notes[0]
+    assert "1 person with no value of 'group'" in fits.notes[0]
     assert len(fits.difficulties) == 10
     assert "C has no fit" in repr(fits)
 

@@ -123,7 +123,7 @@ def test_andersen_is_the_ratio_of_separate_fits(ordinal, model, df):
     separate = sum(fit.conditional_loglik for fit in rasch.fit_groups(data, ITEMS, by="group", model=model).values())
     pooled = rasch.fit(data.dropna(subset="group"), ITEMS, model=model).conditional_loglik
     assert (test.statistic, test.df) == pytest.approx((2 * (separate - pooled), df))
-    assert "missing value of group" in test.note
+    assert "no value of 'group'" in test.note
 
 
 def test_wald_finds_the_shifted_ordinal_item_among_three_groups():

@@ -9,9 +9,7 @@ from hypothesis import strategies as st
 
 import rasch
 from rasch.conditional import sum_moments
-from rasch.estimation import maximise
-from rasch.sample import read_sample
-from rasch.sufficient import join, reduce
+from rasch.sufficient import reduce
 from rasch.support import Support
 
 SEEDS = st.integers(0, 10_000)
@@ -73,17 +71,6 @@ def test_row_and_item_order_change_nothing(seed):
     pd.testing.assert_frame_equal(one.difficulties, other.difficulties.loc[data.columns], atol=1e-7)
     pd.testing.assert_frame_equal(one.persons(), other.persons().sort_index(), atol=1e-6)
     assert one.r1c(p_value="asymptotic").statistic == pytest.approx(other.r1c(p_value="asymptotic").statistic)
-
-
-def test_groups_can_share_items_or_follow_a_design():
-    data = mixed(2, 400, (2, 2, 2), 0)
-    sample = read_sample(data, data.columns, "partial_credit", None, "keep")
-    groups = [sample.statistics_of(rows) for rows in np.split(np.arange(400), 2)]
-    joined, possible = join(groups, [np.array([0, 1, 2]), np.array([0, 1, 3])], 4), np.ones((4, 3), dtype=bool)
-    split = data.assign(i3=data["i3"][:200], i4=data["i3"][200:])
-    assert maximise(joined, possible).loglik == pytest.approx(fit_mixed(split).conditional_loglik)
-    equal = np.eye(9).reshape(3, 3, 9)[[0, 1, 2, 2]]
-    assert maximise(joined, possible, design=equal).loglik == pytest.approx(fit_mixed(data).conditional_loglik)
 
 
 @st.composite

@@ -8,7 +8,8 @@ from scipy.stats import f
 from surveys import case, survey_path
 
 import rasch
-from rasch.sampling import rao_scott, read_sampling
+from rasch.rao_scott import rao_scott
+from rasch.sampling import read_sampling
 
 ITEMS = ["i1", "i2", "i3", "i4", "i5"]
 DESIGN = {"weights": "w", "strata": "stratum", "psu": "psu"}
@@ -114,11 +115,11 @@ def test_standard_errors_match_a_jackknife_on_the_gss():
 
 
 def test_rao_scott_allows_for_unequal_design_effects():
-    equal = rao_scott("test", 12.0, np.full(3, 2.0), 40)
+    equal = rao_scott("test", 12.0, 3, 2 * np.eye(3), 40)
     assert (equal.statistic, equal.df, equal.p_value) == pytest.approx((6, 3, f.sf(2, 3, 120)))
     effects = np.array([4.0, 1.0, 0.5, 0.5])
     exact = np.mean(np.random.default_rng(0).chisquare(1, (200_000, 4)) @ effects > 18)
-    assert rao_scott("test", 18.0, effects, 10_000).p_value == pytest.approx(exact, abs=0.005)
+    assert rao_scott("test", 18.0, len(effects), np.diag(effects), 10_000).p_value == pytest.approx(exact, abs=0.005)
 
 
 @pytest.mark.parametrize(
