@@ -15,6 +15,8 @@ NO_VALUE = re.compile(r"na|n/a|nan|null|<na>|\.[a-z]?|#(n/a|null!|div/0!|value!|
 
 _MOST_LEVELS = 500
 """Text with more distinct values is an identifier or free text, where letter case may matter."""
+_NUMBERING = re.compile(r"\d+\.0*[1-9]\d*")
+"""Among text, 1.1 and 1.10 are two questions or two classes."""
 _TRUTH = {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "1": 1, "0": 0}
 
 
@@ -24,7 +26,7 @@ def tidied(variable: Variable, missing_codes: Collection[object]) -> Variable:
     labels = {_cell(code): tidy(str(label)) for code, label in variable.value_labels.items()}
     labels = {code: label for code, label in labels.items() if label and code is not None}
     variable = replace(variable, values=values, value_labels=labels, label=tidy(variable.label))
-    return replace(variable, values=without_codes(variable, missing_codes))
+    return without_codes(variable, missing_codes)
 
 
 def _cell(value: object) -> Any:
@@ -45,11 +47,12 @@ def decimal_mark(variables: Mapping[str, Variable], usual: str | None) -> str:
             shown.setdefault(marks[0], f"{marked[0]!r} in column {name!r}")
         elif marks:
             doubtful = doubtful or (name, marked[0])
-    if len(shown) == 1:
+    # A list of choices such as "1,3" looks like a decimal comma, and must not turn a weight of 1.234 into 1234.
+    if len(shown) == 1 and not (doubtful and usual and usual not in shown and usual in doubtful[1]):
         return next(iter(shown))
     if shown and usual is None:
         raise DataError(f'The file has both {shown["."]} and {shown[","]}. Set decimal to "." or ",".')
-    if doubtful and not shown and not (usual and usual in doubtful[1]):
+    if doubtful and (len(shown) == 1 or not (shown or (usual and usual in doubtful[1]))):
         raise DataError(
             f"In column {doubtful[0]!r}, {doubtful[1]!r} may have a decimal mark or a thousands separator. "
             'Set decimal to "." or ",".'
@@ -66,7 +69,7 @@ def _mostly_numbers(texts: list[str], marked: list[str], mark: str) -> bool:
 def typed(name: str, variable: Variable, mark: str) -> tuple[Variable, list[str]]:
     """A variable as numbers where all its text is numbers or yes and no, and otherwise as text, with any notes."""
     texts = {value for value in variable.values if isinstance(value, str)}
-    markers = {text for text in texts if NO_VALUE.fullmatch(text)}
+    markers = _markers(variable)
     meanings: dict[Any, Any] = {text: Absent(text) for text in markers}
     words = texts - markers
     has_numbers = any(isinstance(value, int | float) for value in variable.values)
@@ -76,10 +79,32 @@ def typed(name: str, variable: Variable, mark: str) -> tuple[Variable, list[str]
             for code, label in variable.value_labels.items()
         }
         labels = {_whole(code): label for code, label in labels.items() if code is not None}
+        if variable.ordered and not labels:  # a factor of codes, such as countries 1 to 4, must stay a category
+            codes = [*numbers.values(), *(value for value in variable.values if isinstance(value, int | float))]
+            labels = {_whole(code): level_name(code) for code in codes}
         return _recoded(variable, meanings | numbers, labels), []
     if (truths := _all_truths(variable, words, bool(markers))) is not None:
         return _recoded(variable, meanings | truths, {0: "No", 1: "Yes"}), []
-    return _one_spelling(name, variable, markers)
+    return one_spelling(name, variable)
+
+
+def as_written(variable: Variable) -> Variable:
+    """A variable as text, in which 007 is not 7 and 1.10 is not 1.1. NA among numbers is still missing."""
+    variable = _as_text(variable)
+    markers = _markers(variable)
+    if markers and all(number(v, ".") is not None for v in variable.values if isinstance(v, str) and v not in markers):
+        return _recoded(variable, {text: Absent(text) for text in markers}, variable.value_labels)
+    return variable
+
+
+def _as_text(variable: Variable) -> Variable:
+    values = [level_name(value) if isinstance(value, int | float) else value for value in variable.values]
+    labels = {level_name(code): label for code, label in variable.value_labels.items()}
+    return replace(variable, values=values, value_labels=labels)
+
+
+def _markers(variable: Variable) -> set[str]:
+    return {value for value in variable.values if isinstance(value, str) and NO_VALUE.fullmatch(value)}
 
 
 def _in_order(variable: Variable) -> bool:
@@ -118,10 +143,10 @@ def _all_truths(variable: Variable, words: Collection[str], has_markers: bool) -
     return {word: _TRUTH[folded(word)] for word in words}
 
 
-def _one_spelling(name: str, variable: Variable, markers: Collection[str]) -> tuple[Variable, list[str]]:
-    values = [level_name(value) if isinstance(value, int | float) else value for value in variable.values]
-    labels = {level_name(code): label for code, label in variable.value_labels.items()}
-    variable = replace(variable, values=values, value_labels=labels)
+def one_spelling(name: str, variable: Variable) -> tuple[Variable, list[str]]:
+    """A variable as text, with each value in its commonest spelling, and any notes."""
+    variable = _as_text(variable)
+    values, labels = variable.values, variable.value_labels
     if len(values) > _MOST_LEVELS:
         return variable, []
     counts: dict[str, int] = {}
@@ -130,12 +155,15 @@ def _one_spelling(name: str, variable: Variable, markers: Collection[str]) -> tu
             counts[value] = counts.get(value, 0) + count
     commonest: dict[str, str] = {}
     by_count = sorted(counts, key=lambda text: (-counts[text], text))
-    spelling = {text: text if text in labels else commonest.setdefault(folded(text), text) for text in by_count}
+    spelling = {
+        text: text if text in labels or _NUMBERING.fullmatch(text) else commonest.setdefault(folded(text), text)
+        for text in by_count
+    }
     merged = [f"{text!r} ({counted(counts[text], 'row')}) as {to!r}" for text, to in spelling.items() if text != to]
     notes = [f"Column {name!r} reads {listing(merged)}."] if merged else []
     notes += [
         f"Column {name!r} has the text {text!r} in {counted(counts[text], 'row')}. "
         "It is a value like any other, unless it is declared missing."
-        for text in sorted(markers)
+        for text in sorted(_markers(variable))
     ]
     return _recoded(variable, spelling, labels), notes

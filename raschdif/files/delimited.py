@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from rasch.errors import DataError, counted
-from raschdif.files.header import Header, empty_rows_note, find_header, rows_wanted
-from raschdif.files.survey import Request, Survey, Variable
+from raschdif.files.header import Header, empty_rows_note, find_header, refuse_totals, rows_wanted
+from raschdif.files.survey import Absent, Request, Survey, Variable
 
 _DELIMITERS = ",;\t|"
-_SAMPLE_CHARACTERS = 20_000
+_SAMPLE_CHARACTERS = 8_000
 _BLOCK_BYTES = 4 << 20
 """The parser holds one block of all columns at a time, and no row may be longer."""
+_BARE_IN_R = re.compile(r'"[^"]*("|\Z)|\b(NA|NaN|Inf|TRUE|FALSE)\b|\de')
 
 
 def read_delimited(request: Request) -> Survey:
@@ -24,18 +25,21 @@ def read_delimited(request: Request) -> Survey:
     certain = request.encoding or encoding.lower().startswith(("ascii", "utf"))
     notes = [] if certain else [f"The text was read as {encoding}. If letters look wrong, set encoding."]
     try:
-        delimiter = request.delimiter or _delimiter(request, encoding)
         with request.path.open(encoding=encoding) as file:
+            sample = _sample(file, request.skip_rows or 0)
+            delimiter = request.delimiter or _delimiter(sample, request.path.name)
             header = find_header(_records(file, delimiter, rows_wanted(request)), request)
             _records(file, delimiter, header.first_data_row)
             rows = _Rows(file, delimiter)
-            variables = _body(rows, delimiter, header, request.path.name)
+            variables = _body(rows, delimiter, header, request.path.name, bare_na=_quotes_all_text(sample))
     except (UnicodeError, LookupError) as error:
         raise DataError(
             f'{request.path.name} cannot be read as {encoding} text. Set encoding, such as "utf-8" or "cp1252".'
         ) from error
-    if rows.n_quotes % 2:
+    n_rows = max((len(variable.codes) for variable in variables.values()), default=0)
+    if rows.n_quotes % 2 or (rows.n_quotes and rows.n_lines != n_rows):
         _refuse_open_quote(request, encoding, delimiter)
+    refuse_totals([cell.strip(' "') for cell in rows.last_line.split(delimiter)], request.path.name)
     decimal = "." if delimiter != ";" or header.qualtrics else None
     return Survey(variables, (*notes, *header.notes, *empty_rows_note(rows.n_empty)), decimal, header.unnamed)
 
@@ -50,13 +54,16 @@ def _refuse_open_quote(request: Request, encoding: str, delimiter: str) -> None:
     """A quotation mark that is never closed swallows the rows below it. One inside a cell, as in 5'11", is harmless."""
     with request.path.open(encoding=encoding) as file:
         records, start = csv.reader(file, delimiter=delimiter, strict=True), 1
-        try:
-            for _ in records:
-                start = records.line_num + 1
-        except csv.Error as error:
-            raise DataError(
-                f"Line {start} of {request.path.name} opens a quotation and never closes it. Mend it."
-            ) from error
+        while True:
+            try:
+                if next(records, None) is None:
+                    return
+            except csv.Error as error:
+                if records.line_num > start or "end of data" in str(error):
+                    raise DataError(
+                        f"Line {start} of {request.path.name} opens a quotation and never closes it. Mend it."
+                    ) from error
+            start = records.line_num + 1
 
 
 def encoding_of(path: Path) -> str:
@@ -70,23 +77,30 @@ def encoding_of(path: Path) -> str:
     return encoding
 
 
-def _delimiter(request: Request, encoding: str) -> str:
+def _sample(file: io.TextIOBase, skip_rows: int) -> str:
+    """The first lines below those that the user skips."""
+    next(itertools.islice(file, skip_rows, skip_rows), None)
+    lines = [*file.readlines(_SAMPLE_CHARACTERS), *itertools.islice(file, 3)]  # the names alone may be that long
+    return "".join(lines).replace("\0", "")[: 8 * _SAMPLE_CHARACTERS]
+
+
+def _delimiter(sample: str, file: str) -> str:
     from clevercsv import Detector
 
-    with request.path.open(encoding=encoding) as file:
-        lines = itertools.islice(file, request.skip_rows or 0, None)
-        sample = ""
-        for count, line in enumerate(itertools.islice(lines, 200)):
-            if len(sample) > _SAMPLE_CHARACTERS and count > 5:
-                break
-            sample += line[:_SAMPLE_CHARACTERS].replace("\0", "")
-    dialect = Detector().detect(sample, delimiters=_DELIMITERS) if sample.strip() else None
-    if dialect is None and sample.strip():
-        raise DataError(f'It is unclear what separates the columns of {request.path.name}. Set delimiter, such as ";".')
-    return (dialect and dialect.delimiter) or ","
+    if not sample.strip():
+        return ","
+    dialect = Detector().detect(sample, delimiters=_DELIMITERS)
+    if dialect is None:
+        raise DataError(f'It is unclear what separates the columns of {file}. Set delimiter, such as ";".')
+    return dialect.delimiter or ","  # a file of one column has none
 
 
-def _body(rows: "_Rows", delimiter: str, header: Header, file: str) -> dict[str, Variable]:
+def _quotes_all_text(sample: str) -> bool:
+    """As R's write.csv does. In such a file a bare NA is a gap, and a group of that name would be "NA"."""
+    return sample.startswith('"') and not re.search(r"[^\W\d]", _BARE_IN_R.sub("", sample))
+
+
+def _body(rows: "_Rows", delimiter: str, header: Header, file: str, *, bare_na: bool) -> dict[str, Variable]:
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
 
@@ -103,7 +117,13 @@ def _body(rows: "_Rows", delimiter: str, header: Header, file: str) -> dict[str,
             rows,
             arrow_csv.ReadOptions(column_names=header.names, use_threads=False, block_size=_BLOCK_BYTES),
             arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=refuse),
-            arrow_csv.ConvertOptions(include_columns=wanted, column_types=as_text),
+            arrow_csv.ConvertOptions(
+                include_columns=wanted,
+                column_types=as_text,
+                null_values=["NA"],
+                strings_can_be_null=bare_na,
+                quoted_strings_can_be_null=False,
+            ),
         )
     except pa.ArrowInvalid as error:
         if not uneven:
@@ -120,7 +140,9 @@ def _body(rows: "_Rows", delimiter: str, header: Header, file: str) -> dict[str,
 def _variable(column: Any, label: str) -> Variable:
     whole = column.combine_chunks()
     values = _measurements(whole.dictionary) or [_unquoted(text) for text in whole.dictionary.to_pylist()]
-    return Variable(whole.indices.to_numpy().astype(np.min_scalar_type(len(values))), values, label)
+    codes = whole.indices.fill_null(len(values)) if whole.null_count else whole.indices
+    values += [Absent("NA")] * bool(whole.null_count)
+    return Variable(codes.to_numpy().astype(np.min_scalar_type(len(values))), values, label)
 
 
 def _measurements(texts: Any) -> list[Any] | None:
@@ -153,6 +175,8 @@ class _Rows(io.RawIOBase):
         self._started = False
         self.n_empty = 0
         self.n_quotes = 0
+        self.n_lines = 0
+        self.last_line = ""
 
     def readable(self) -> bool:
         return True
@@ -163,7 +187,11 @@ class _Rows(io.RawIOBase):
             return b""
         self._started = True  # Arrow refuses a stream with nothing in it, as when there are names but no rows
         self.n_quotes += text.count('"')
-        return self._empty.sub(self._count, "\n" + text).encode()
+        text = self._empty.sub(self._count, "\n" + text)
+        if filled := text.strip("\n"):
+            self.n_lines += filled.count("\n") + 1
+            self.last_line = filled[filled.rfind("\n") + 1 :]
+        return text.encode()
 
     def _count(self, row: re.Match[str]) -> str:
         self.n_empty += self._delimiter in row[0]

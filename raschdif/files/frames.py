@@ -65,6 +65,12 @@ def _only_frame(content: object, request: Request) -> _Frame:
 
 def _frame(columns: Mapping[str, Any], attributes: Mapping[str, Any]) -> _Frame:
     """Columns that are themselves matrices or data frames are left out."""
+    names = pd.Index(attributes.get("names", []))
+    if names.has_duplicates:  # only the last of them has come this far
+        raise DataError(
+            f"The R data frame has several columns named {listing(names[names.duplicated()].unique())}. "
+            "In R, give it make.unique() of its names, and save it again."
+        )
     return _Frame(
         {
             str(name): column if isinstance(column, Variable) else _vector(column)

@@ -1,6 +1,7 @@
 """Finding the column names, and the first row of data, at the top of a text file or a worksheet."""
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ TOP_ROWS = 100
 """How many rows are looked at, below any that the user skips."""
 
 Row = Sequence[str]
+_TOTALS = re.compile(r"((grand )?totals?|sum|mean|average|gesamt|summe|totale|totaal):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,16 @@ def rows_wanted(request: Request) -> int:
 
 def empty_rows_note(count: int) -> list[str]:
     return [f"Left out: {counted(count, 'row')} with nothing in any column."] if count else []
+
+
+def refuse_totals(last: Row, file: str) -> None:
+    """A spreadsheet's row of sums or means would count as one more person."""
+    word, *others = [tidy(cell) for cell in last if tidy(cell)] or [""]
+    if _TOTALS.fullmatch(word) and others and all(map(_is_number, others)):
+        raise DataError(
+            f"The last row of {file} starts with {word!r}, so it seems to sum up the others. "
+            "Delete it or, if it is data, move it up a row."
+        )
 
 
 def find_header(top: Sequence[Row], request: Request) -> Header:

@@ -1,7 +1,7 @@
 """`read`: any survey file as a DataFrame."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import pandas as pd
 from rasch.columns import as_names
 from rasch.errors import DataError, listing, require_option, suggestion
 from raschdif.files import cleaning, delimited, frames, labelled, long, spreadsheet
-from raschdif.files.survey import Request, Survey, Variable, to_frame
+from raschdif.files.survey import Request, Survey, Variable, to_frame, without_codes
 
 Code = str | float
 Codes = Code | Iterable[Code]
@@ -32,6 +32,7 @@ def read(
     *,
     columns: str | Iterable[str] | Chooser | None = None,
     missing_codes: Codes | Mapping[str, Codes] = (),
+    as_text: str | Iterable[str] = (),
     sheet: str | int | None = None,
     skip_rows: int | None = None,
     label_rows: int | None = None,
@@ -54,6 +55,9 @@ def read(
     missing_codes
         Codes or labels that mean no answer, in every column, or as a mapping from column to its codes.
         Those that an SPSS, Stata or SAS file declares need not be given.
+    as_text
+        Columns to keep as they are written, such as IDs, where 007 is not 7 and 1.10 is not 1.1.
+        A list of missing codes for every column passes them over.
     sheet
         A worksheet's name or its number from 1, or the name of a data frame in an .RData file.
     skip_rows, label_rows
@@ -67,19 +71,25 @@ def read(
     _check(request, decimal)
     layout = _layout(person, item, answer)
     # Which of the names are items shows only once a long file has been read.
+    as_text = as_names(as_text)
     survey = _open(replace(request, columns=None) if layout else request)
-    codes = _codes_by_column(missing_codes, survey, layout)
-    variables = {name: cleaning.tidied(variable, codes[name]) for name, variable in survey.variables.items()}
-    variables = {
-        name: variable
-        for name, variable in variables.items()
-        if name not in survey.unnamed or any(value is not None for value in variable.values)
-    }
+    if request.columns and not layout:
+        _require_read("as_text", as_text, survey)
+    verbatim = _found([*as_text, *([layout.person] if layout else [])], survey, request)
+    layout = layout and long.Layout(*_found(astuple(layout), survey, request))
+    codes = _codes_by_column(missing_codes, survey, [*verbatim, *([layout.item] if layout else [])])
+    variables, notes = _cleaned(survey, codes, verbatim, layout, decimal)
     if layout:
-        variables, notes = _by_person(variables, layout, request, survey, decimal)
-    else:
-        variables, notes = _typed(variables, survey, decimal)
+        variables, left_out = _by_person(variables, layout, request)
+        notes += left_out
     return to_frame(variables, [*survey.notes, *notes])
+
+
+def _found(columns: Iterable[str], survey: Survey, request: Request) -> list[str]:
+    """These columns, as the survey spells them."""
+    names, wanted = list(survey.variables), list(columns)
+    positions = replace(request, columns=lambda _: wanted).choose(names)
+    return [names[positions[column]] for column in wanted]
 
 
 def _chooser(columns: str | Iterable[str] | Chooser | None) -> Chooser | None:
@@ -129,36 +139,53 @@ def _open(request: Request) -> Survey:
 
 
 def _codes_by_column(
-    codes: Codes | Mapping[str, Codes], survey: Survey, layout: long.Layout | None
+    codes: Codes | Mapping[str, Codes], survey: Survey, keys: Collection[str]
 ) -> dict[str, list[Code]]:
     def listed(given: Codes) -> list[Code]:
         return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
     if not isinstance(codes, Mapping):
-        everywhere, keys = listed(codes), (layout.person, layout.item) if layout else ()
+        everywhere = listed(codes)
         return {name: [] if name in keys else everywhere for name in survey.variables}
-    for name in codes.keys() - survey.variables.keys():
-        raise DataError(f"missing_codes names {name!r}, which was not read. {suggestion(name, survey.variables)}")
+    _require_read("missing_codes", codes, survey)
     return {name: listed(codes.get(name, ())) for name in survey.variables}
 
 
-def _typed(
-    variables: dict[str, Variable], survey: Survey, decimal: str | None
+def _require_read(setting: str, names: Iterable[str], survey: Survey) -> None:
+    for name in names:
+        if name not in survey.variables:
+            raise DataError(f"{setting} names {name!r}, which was not read. {suggestion(name, survey.variables)}")
+
+
+def _cleaned(
+    survey: Survey,
+    codes: Mapping[str, list[Code]],
+    verbatim: Collection[str],
+    layout: long.Layout | None,
+    decimal: str | None,
 ) -> tuple[dict[str, Variable], list[str]]:
-    mark = decimal or cleaning.decimal_mark(variables, survey.decimal)
-    typed = {name: cleaning.typed(name, variable, mark) for name, variable in variables.items()}
-    notes = ["Commas in numbers were read as decimal marks."] if mark == "," and not decimal else []
-    return {name: pair[0] for name, pair in typed.items()}, notes + [n for pair in typed.values() for n in pair[1]]
+    tidied = {name: cleaning.tidied(variable, codes[name]) for name, variable in survey.variables.items()}
+    item = layout and layout.item
+    measured = {name: variable for name, variable in tidied.items() if name not in verbatim and name != item}
+    mark = decimal or cleaning.decimal_mark(measured, survey.decimal)
+    variables, notes = {}, ["Commas in numbers were read as decimal marks."] if mark == "," and not decimal else []
+    for name, variable in tidied.items():
+        if name in verbatim:
+            variables[name] = cleaning.as_written(variable)
+        elif name not in survey.unnamed or any(value is not None for value in variable.values):
+            typed, said = (
+                cleaning.one_spelling(name, variable) if name == item else cleaning.typed(name, variable, mark)
+            )
+            variables[name] = without_codes(typed, codes[name])  # again: "-99,00" has only now become -99
+            notes += said
+    return variables, notes
 
 
 def _by_person(
-    variables: dict[str, Variable], layout: long.Layout, request: Request, survey: Survey, decimal: str | None
+    variables: dict[str, Variable], layout: long.Layout, request: Request
 ) -> tuple[dict[str, Variable], list[str]]:
-    found = replace(request, columns=_chooser(astuple(layout))).choose(list(variables))
-    layout = long.Layout(*(list(variables)[position] for position in found.values()))
-    identifier = variables[layout.person]  # "a1" and "A1", or "1.1" and "1.10", may be two persons
-    others, notes = _typed({n: v for n, v in variables.items() if n != layout.person}, survey, decimal)
-    wide, varying = long.widened({layout.person: identifier, **others}, layout)
+    wide, varying = long.widened(variables, layout)
+    notes = []
     names = [*wide, *varying]
     chosen = {name: names[position] for name, position in request.choose(names).items()}
     if unusable := [name for name in chosen.values() if name in varying]:

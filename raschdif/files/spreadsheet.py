@@ -7,7 +7,7 @@ import pandas as pd
 
 from rasch.columns import level_name
 from rasch.errors import DataError, listing, suggestion
-from raschdif.files.header import empty_rows_note, find_header, rows_wanted
+from raschdif.files.header import empty_rows_note, find_header, refuse_totals, rows_wanted
 from raschdif.files.survey import Request, Survey, Variable
 
 
@@ -21,6 +21,7 @@ def read_spreadsheet(request: Request) -> Survey:
             if left < len(row):
                 row[left] = rows[top][left]  # a cell that is merged down several rows holds for each
     body = [row for row in rows[header.first_data_row :] if any(str(cell).strip() for cell in row)]
+    refuse_totals([level_name(cell) for row in body[-1:] for cell in row], request.path.name)
     n_empty = len(rows[header.first_data_row :]) - len(body)
     variables = {
         name: Variable.of(pd.Series([_cell(row[k]) for row in body], dtype=object), header.labels[k])
@@ -42,6 +43,7 @@ def _sheet(request: Request, merges: bool) -> Any:
         names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=merges)
         if wanted is None:
             filled = [sheet for name in names if (sheet := load(name)).height]
+            filled = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled  # not mere notes
             if len(filled) > 1:
                 raise DataError(f"{file} has several sheets: {listing(s.name for s in filled)}. Set sheet to one.")
             return filled[0] if filled else load(names[0])

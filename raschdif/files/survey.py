@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -51,7 +51,7 @@ class Request:
             alike.setdefault(name.casefold(), []).append(position)
         chosen = {}
         for column in self.columns(names):
-            name = tidy(column)
+            name = column if column in positions else tidy(column)
             found = [positions[name]] if name in positions else alike.get(name.casefold(), [])
             if len(found) != 1:
                 error = UnknownColumn(f"{self.path.name} has no column {column!r}. {suggestion(column, names)}")
@@ -129,18 +129,19 @@ def absent(value: object, labels: Mapping[Any, str]) -> Absent:
     return Absent(f"{level_name(value)} = {labels[value]}" if value in labels else level_name(value))
 
 
-def without_codes(variable: Variable, codes: Collection[object]) -> list[Any]:
-    """The variable's values, with those among the codes, or labelled as one of them, marked missing."""
+def without_codes(variable: Variable, codes: Collection[object]) -> Variable:
+    """The variable with the values that are among the codes, or labelled as one of them, marked missing."""
     if not codes:
-        return variable.values
+        return variable
     keys, labels = {folded(code) for code in codes}, variable.value_labels
     texts = {folded(code) for code in codes if isinstance(code, str)}
-    return [
+    values = [
         absent(value, labels)
         if isinstance(value, str | int | float) and (folded(value) in keys or folded(labels.get(value, "")) in texts)
         else value
         for value in variable.values
     ]
+    return replace(variable, values=values)
 
 
 def to_frame(variables: Mapping[str, Variable], notes: Sequence[str]) -> pd.DataFrame:

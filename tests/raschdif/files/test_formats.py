@@ -9,6 +9,9 @@ from surveys import CASES, ROOT, survey_path
 
 import raschdif
 from rasch import DataError
+from rasch.columns import is_category
+from raschdif.files import cleaning
+from raschdif.files.survey import Variable, to_frame
 
 FRAME = pd.DataFrame({"q1": [1, 2, 2, 1], "q2": [2, np.nan, 1, 1], "party": ["None", "Left", "Left", "NA"]})
 R_FILES = ROOT / "tests" / "data" / "r"
@@ -94,16 +97,38 @@ def test_a_workbook_as_people_lay_it_out(tmp_path):
     for row in rows:
         book.active.append(row)
     book.create_sheet("Empty")
+    book.create_sheet("Read me", 0).append(["Exported on Monday"])
     book.save(tmp_path / "s.xlsx")
     expected = pd.DataFrame({"q1": [1, 0], "q2": [1, 0], "w": [1.234, 2.5]})
     pd.testing.assert_frame_equal(raschdif.read(tmp_path / "s.xlsx"), expected)
 
-    book.create_sheet("Codebook").append(["name", "meaning"])
+    codebook = book.create_sheet("Codebook")
+    for row in (["name", "meaning"], ["w", "weight"]):
+        codebook.append(row)
     book.save(tmp_path / "s.xlsx")
     with pytest.raises(DataError, match=r"several sheets: Sheet, Codebook\. Set sheet"):
         raschdif.read(tmp_path / "s.xlsx")
-    for sheet in ("Sheet", 1):
+    for sheet in ("Sheet", 2):
         pd.testing.assert_frame_equal(raschdif.read(tmp_path / "s.xlsx", sheet=sheet), expected)
+
+
+def test_a_row_of_totals_is_no_person(tmp_path):
+    pd.DataFrame({"id": [1, 2, "Mean"], "q1": [1, 3, 2]}).to_excel(tmp_path / "s.xlsx", index=False)
+    with pytest.raises(DataError, match="starts with 'Mean'"):
+        raschdif.read(tmp_path / "s.xlsx", columns="q1")
+
+
+@pytest.mark.parametrize("levels", [[3, 1, 2], ["3", "1", "2"]])
+def test_a_factor_of_codes_stays_a_category(levels):
+    variable = cleaning.typed("country", Variable.of(pd.Series(levels, dtype="category")), ".")[0]
+    data = to_frame({"country": variable}, ())
+    assert data["country"].tolist() == [3, 1, 2]
+    assert is_category(data, "country")
+
+
+def test_an_r_frame_with_one_name_on_two_columns_is_refused():
+    with pytest.raises(DataError, match="several columns named q"):
+        raschdif.read(R_FILES / "twice.rds")
 
 
 def test_an_r_tibble():

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 import unicodedata
 
 import numpy as np
@@ -62,6 +63,8 @@ SAME = {
     "Stata's dot": CLEAN.replace("0,,", "0,.,"),
     "a spreadsheet error": CLEAN.replace("0,,", "0,#N/A,"),
     "another spelling": CLEAN.replace("Liberal", "liberal ", 1),
+    "R's write.csv": '"i1","i2","group","weight"\n'
+    + re.sub(r"([^\W\d]+)", r'"\1"', "\n".join(LINES[1:])).replace("0,,", "0,NA,"),
     "a padding byte": CLEAN.replace("Liberal", "Liberal\0", 1),
 }
 
@@ -88,6 +91,9 @@ def test_a_saved_file_reads_as_the_clean_one(read, variant):
         (CLEAN + "1,0,Liberal,1,9\n", "Row 8 of survey.CSV has 5 fields for 4 column names: '1,0,Liberal,1,9'"),
         (CLEAN + "1,0", "Row 8 of survey.CSV has 2 fields"),
         (CLEAN.replace(",0.25", ',"0.25'), "Line 3 of survey.CSV opens a quotation"),
+        (CLEAN.replace("Größe", '"Größe'), "Line 2 of survey.CSV opens a quotation"),
+        ("id,a,b\n1,1,0\n2,0,1\nTotal,1,1\n\n", "The last row of survey.CSV starts with 'Total'"),
+        ('ticked,w\n"1,3",1.234\n2,1.500\n', "'1.234' may have a decimal mark or a thousands separator"),
         ("1,1,A\n0,1,B\n1,0,A\n", "Row 1 of survey.CSV holds data where the column names should be"),
         ("\n".join([LINES[0], "First?,Second?,Group,Weight", *LINES[1:]]), "Set label_rows = 1"),
         ("a;w\n1;1.234\n0;2.500\n1;7\n", "'1.234' may have a decimal mark or a thousands separator. Set decimal"),
@@ -127,6 +133,31 @@ def test_groups_named_none_or_na_stay_groups(read):
     assert data["religion"].tolist() == ["None", "NA", "null", "Hindu"]
     assert data["country"].tolist() == ["NA", "NO", "NO", "NA"]
     assert "has the text 'NA' in 1 row" in " ".join(data.attrs["notes"])
+
+
+def test_a_bare_na_is_a_gap_where_all_text_is_quoted(read):
+    data = read('"","country","w"\n"1","NA",1e-04\n"2",NA,NA\n"3","NO",2\n')
+    assert data["country"].fillna("-").tolist() == ["NA", "-", "NO"]
+    assert data.attrs["missing"] == {"country": {"NA": 1}, "w": {"NA": 1}}
+    assert read('"country","w"\nNA,1\nNO,2\n')["country"].tolist() == ["NA", "NO"]
+
+
+def test_line_breaks_and_stray_quotes_within_cells_lose_no_row(read):
+    data = read('q,said\n1,"two\nlines"\n\n0,"yes" \n1,5\'11"\n')
+    assert data["said"].tolist() == ["two lines", "yes", "5'11\""]
+
+
+def test_columns_can_be_kept_as_written(read):
+    text = "id;class;w\n007;1.1;0,5\n9;1.10;9\n010;NA;2\n"
+    data = read(text, as_text=["id", "class"], missing_codes=9).fillna({"class": "-", "w": -1})
+    assert data.to_dict("list") == {"id": ["007", "9", "010"], "class": ["1.1", "1.10", "-"], "w": [0.5, -1, 2]}
+    with pytest.raises(DataError, match="as_text names 'id', which was not read"):
+        read(text, columns="w", as_text="id")
+
+
+def test_missing_codes_are_found_however_the_number_is_spelt(read):
+    data = read("age;income\n-99,00;1.200,50\n34,00;99.999\n", missing_codes=[-99, 99999])
+    assert data.attrs["missing"] == {"age": {"-99": 1}, "income": {"99999": 1}}
 
 
 def test_letters_are_answers_only_beside_their_opposite(read):
@@ -194,6 +225,11 @@ def test_one_row_for_each_answer(read):
         read(LONG, columns=["q1", "seconds"], **LAYOUT)
     with pytest.raises(DataError, match="Person 'b' answers item 'q2' more than once"):
         read(LONG + "b,m,q2,1,8\n", **LAYOUT)
+
+
+def test_questions_numbered_1_1_and_1_10_are_two_items(read):
+    data = read("id,question,said\na,1.1,1\nb,1.10,0\nb,1.2,1\n", **LAYOUT)
+    assert list(data) == ["id", "1.1", "1.10", "1.2"]
 
 
 @given(st.text(alphabet='ab1,;."\n\r \t', max_size=60))
