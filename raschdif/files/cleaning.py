@@ -15,6 +15,8 @@ NO_VALUE = re.compile(r"na|n/a|nan|null|<na>|\.[a-z]?|#(n/a|null!|div/0!|value!|
 
 _MOST_LEVELS = 500
 """Text with more distinct values is an identifier or free text, where letter case may matter."""
+_CHOICES = re.compile(r"[1-9],[1-9]")
+"""Two ticked boxes look like a decimal comma, and must not turn a weight of 1.234 into 1234."""
 _NUMBERING = re.compile(r"\d+\.0*[1-9]\d*")
 """Among text, 1.1 and 1.10 are two questions or two classes."""
 _TRUTH = {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "1": 1, "0": 0}
@@ -38,21 +40,21 @@ def _cell(value: object) -> Any:
 def decimal_mark(variables: Mapping[str, Variable], usual: str | None) -> str:
     """The decimal mark that the numbers show. Where they could be read either way, the usual one, or a refusal."""
     shown: dict[str, str] = {}
-    doubtful = None
+    doubtful, only_choices = None, True
     for name, variable in variables.items():
         texts = [text for text in variable.values[:2000] if isinstance(text, str) and not NO_VALUE.fullmatch(text)]
         marked = [text for text in texts if "." in text or "," in text]
         marks = [mark for mark in ".," if marked and _mostly_numbers(texts, marked, mark)]
         if len(marks) == 1:
             shown.setdefault(marks[0], f"{marked[0]!r} in column {name!r}")
+            only_choices &= all(map(_CHOICES.fullmatch, marked))
         elif marks:
             doubtful = doubtful or (name, marked[0])
-    # A list of choices such as "1,3" looks like a decimal comma, and must not turn a weight of 1.234 into 1234.
-    if len(shown) == 1 and not (doubtful and usual and usual not in shown and usual in doubtful[1]):
+    if len(shown) == 1 and not (doubtful and only_choices):
         return next(iter(shown))
-    if shown and usual is None:
+    if len(shown) > 1 and usual is None:
         raise DataError(f'The file has both {shown["."]} and {shown[","]}. Set decimal to "." or ",".')
-    if doubtful and (len(shown) == 1 or not (shown or (usual and usual in doubtful[1]))):
+    if doubtful and len(shown) < 2 and (shown or not (usual and usual in doubtful[1])):
         raise DataError(
             f"In column {doubtful[0]!r}, {doubtful[1]!r} may have a decimal mark or a thousands separator. "
             'Set decimal to "." or ",".'

@@ -118,6 +118,10 @@ def test_each_setting_settles_its_doubt(read):
     assert read("a:b\n1:2\n", delimiter=":")["b"][0] == 2
 
 
+def test_decimal_commas_show_that_points_mark_thousands(read):
+    assert read("w\tincome\n0,5\t1.200\n1,25\t25.400\n")["income"].tolist() == [1200, 25400]
+
+
 def test_a_wrong_encoding_is_named(read):
     with pytest.raises(DataError, match=r"cannot be read as utf-8 text\. Set encoding"):
         read(CLEAN.encode("cp1252"), encoding="utf-8")
