@@ -111,7 +111,7 @@ def init(
     file
         A CSV, TSV, Excel, SPSS, Stata, SAS, R or Parquet file.
     items
-        The columns that make up the scale. By default, the largest set that share their codes.
+        The columns that make up the scale. By default, the longest run of columns that share their codes.
     group
         The column whose groups are to be compared.
     out
@@ -120,7 +120,8 @@ def init(
     from raschdif.study.template import write_template
 
     path = write_template(file, out, items or [], group, asdict(reading or Reading()))
-    print(f"Wrote {path}. Check the lines marked CHECK, then: raschdif run {path}")
+    name = f'"{path}"' if " " in str(path) else path
+    print(f"Wrote {path}. Check the lines marked CHECK, then: raschdif run {name}")
 
 
 app.command(
@@ -148,7 +149,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except BrokenPipeError:  # as in `raschdif inspect FILE | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except raschdif.DataError as error:
+    except (raschdif.DataError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     return 0

@@ -15,6 +15,12 @@ from raschdif.table import Column, Panel, Row, Table
 
 Flows = Mapping[tuple[str, str], Flow]
 """By analysis and sample."""
+_DESIGN_ROLES = {
+    "weights": "sampling weights",
+    "counts": "frequencies",
+    "strata": "strata",
+    "psu": "primary sampling units",
+}
 
 
 def data_section(prepared: Prepared, flows: Flows) -> Section:
@@ -35,10 +41,14 @@ def data_section(prepared: Prepared, flows: Flows) -> Section:
 
 def _methods(prepared: Prepared) -> list[str]:
     labels = prepared.study.labels
+    by_recode = [name for name, rule in prepared.study.recode.items() if rule.reverse]
     sentences = [f"The data file has {counted(len(prepared.data), 'row')}."]
+    design = prepared.study.design.model_dump(exclude_none=True)
+    if roles := [f"{labels.get(column, column)} ({_DESIGN_ROLES[key]})" for key, column in design.items()]:
+        sentences.append(f"The survey design is given by {listing(roles)}.")
     for scale in prepared.study.scales.values():
-        if scale.reverse:
-            sentences.append(f"We reversed the scoring of {listing((labels.get(i, i) for i in scale.reverse), 30)}.")
+        if turned := [item for item in scale.items if item in scale.reverse or item in by_recode]:
+            sentences.append(f"We reversed the scoring of {listing((labels.get(i, i) for i in turned), 30)}.")
     return sentences
 
 

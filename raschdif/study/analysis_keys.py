@@ -58,7 +58,7 @@ class RaschSettings(Analysis):
 
 class ScreenSettings(Analysis):
     group: Names = Field(min_length=1)
-    reference: str | None = None
+    reference: str | int | None = None
     anchors: Names = Field(default=[])
     method: Literal["majority", "purification", "lasso"] = "majority"
     alpha: float = 0.05
@@ -182,15 +182,18 @@ class DifSettings(Report, Analysis):
     def all_models(self) -> list[Model]:
         return [model for _, models in self.reports() for model in models.values()]
 
-    def covariates(self, available: Sequence[str]) -> list[str]:
+    def formula_columns(self, available: Sequence[str]) -> list[str]:
         from dif.formula import parse
         from dif.settings import columns_of
 
         models = self.all_models()
         formulas = dict.fromkeys(text for model in models for text in [model.trait or "", *model.dif_formulas()])
         terms = [term for text in formulas for term in parse(text, _as_spelt_in(text, available))]
-        variances = [column for model in models for column in model.variance_columns()]
-        return list(dict.fromkeys([*columns_of(terms), *variances, *self.clusters()]))
+        return list(columns_of(terms))
+
+    def covariates(self, available: Sequence[str]) -> list[str]:
+        variances = [column for model in self.all_models() for column in model.variance_columns()]
+        return list(dict.fromkeys([*self.formula_columns(available), *variances, *self.clusters()]))
 
     def other_columns(self) -> list[str]:
         return [model.cluster_weights for model in self.all_models() if model.cluster_weights]

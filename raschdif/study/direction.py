@@ -12,7 +12,7 @@ _CLEARLY_NEGATIVE = -0.1
 _STANDARD_ERRORS = 3
 
 
-def direction_notes(scale: str, items: Mapping[str, Recoded]) -> list[str]:
+def direction_notes(scale: str, items: Mapping[str, Recoded], labels: Mapping[str, str]) -> list[str]:
     """Name the items that correlate negatively with a person's mean over the other items answered."""
     total = np.asarray(sum(np.nan_to_num(_centred(item)) for item in items.values()))
     n_others = np.asarray(sum(item.values.notna().to_numpy() for item in items.values())) - 1
@@ -24,12 +24,11 @@ def direction_notes(scale: str, items: Mapping[str, Recoded]) -> list[str]:
         if len(own) and np.ptp(own) > 0 and np.ptp(rest) > 1e-9:
             r = np.corrcoef(own, rest)[0, 1]
             if r < min(_CLEARLY_NEGATIVE, -_STANDARD_ERRORS / np.sqrt(len(own))):
-                against.append(f"{name} (r = {r:.2f})")
+                against.append(f"{labels.get(name, name)} (r = −{-r:.2f})")
     if not against:
         return []
     return [
-        f"{scale}: as coded, and over all groups, some items correlate negatively with the rest: {listing(against)}. "
-        "Any that is coded the other way needs reversing."
+        f"{scale}: as coded, and over all groups, some items correlate negatively with the rest: {listing(against)}."
     ]
 
 

@@ -1,5 +1,6 @@
 """Which rows of the file are still in, and why the others are not."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,14 +36,14 @@ class Flow:
             raise DataError(f"No rows are left to analyse: {reasons}. Check the filters and the missing codes.")
         return flow
 
-    def filtered(self, data: pd.DataFrame, rules: Filter, key: str) -> "Flow":
+    def filtered(self, data: pd.DataFrame, rules: Filter, key: str, labels: Mapping[str, str]) -> "Flow":
         flow = self
         for column, codes in rules.keep.items():
             rows = _matching(data, column, codes, f"{key}.keep", each_must_occur=True)
-            flow = flow.without(~rows, f"{column} is not {in_words(codes)}", always_shown=True)
+            flow = flow.without(~rows, f"{labels.get(column, column)} is not {in_words(codes)}", always_shown=True)
         for column, codes in rules.drop.items():
             rows = _matching(data, column, codes, f"{key}.drop", each_must_occur=False)
-            flow = flow.without(rows, f"{column} is {in_words(codes)}", always_shown=True)
+            flow = flow.without(rows, f"{labels.get(column, column)} is {in_words(codes)}", always_shown=True)
         return flow
 
 

@@ -31,7 +31,7 @@ _EXPECTED = {
 
 def load(path: Path) -> Study:
     given = _parsed(path)
-    if given.get("format", FORMAT) != FORMAT:
+    if str(given.get("format", FORMAT)) != str(FORMAT):
         raise DataError(f"{path.name} has format = {given['format']!r}, and this raschdif reads format {FORMAT}.")
     try:
         return Study.model_validate(given)
@@ -62,6 +62,7 @@ def _syntax_hint(text: str, message: str) -> str:
         return " A quotation mark or a bracket is not closed."
     line = text.split("\n")[int(found[1]) - 1]
     hints = {
+        r"^\s*```": "Delete the lines of backticks, which came with the copied text.",
         r"[“”‘’„]": 'Write straight quotes, ", where a word processor has put curly ones.',
         r"[\xa0\u200b\u3000]": "It has an unusual space in it. Type the line again.",
         r'"[^"]*\\': "In a path, write / where Windows has \\.",

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rasch.errors import DataError
+from rasch.replications import Progress
 from raschdif import render
 from raschdif.section import Appendix
 from raschdif.study import record
@@ -29,13 +30,19 @@ def publish(
     inputs: Mapping[str, Path] | None = None,
     libraries: Iterable[str] = (),
     attachments: Mapping[str, bytes] | None = None,
+    progress: Progress | None = None,
 ) -> list[str]:
     """Write an appendix in place of the folder's last one, wholly or not at all. Returns any notes on the files.
 
     `inputs` are the data files, by the keys that name them; `libraries` are those that had a hand in the numbers.
     """
     folder, inputs = Path(folder), inputs or {}
-    contents = {**dict(render.files(appendix, formats, figures)), **(attachments or {})}
+    contents, drawn = dict(attachments or {}), set()
+    for name, content in render.files(appendix, formats, figures):
+        contents[name] = content
+        if progress and name.startswith("figures/") and Path(name).stem not in drawn:
+            drawn.add(Path(name).stem)
+            progress(len(drawn), len(appendix.figures))
     contents[record.FILE_NAME] = record.dumps(
         {
             "title": appendix.title,

@@ -5,17 +5,14 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from rasch.arrays import Flags
-from rasch.columns import is_category, value_counts, value_labels
 from rasch.errors import DataError, counted, listing, suggestion
-from raschdif.files.codebook import shown
 from raschdif.files.reading import read
-from raschdif.files.spelling import number
 from raschdif.files.survey import MISSING, NOTES, UnknownColumn
-from raschdif.study.coding import Recode
+from raschdif.study import doubts
+from raschdif.study.coding import Coding, Recode
 from raschdif.study.direction import direction_notes
 from raschdif.study.flow import Flow
 from raschdif.study.recoding import Recoded, UnaccountedCodes, recoded, with_columns
@@ -36,6 +33,8 @@ class Prepared:
     covariates: dict[str, list[str]]
     """By the key of each analysis."""
     notes: tuple[str, ...]
+    advice: tuple[str, ...]
+    """For whoever runs the study, and not for the appendix."""
 
     @property
     def references(self) -> dict[str, str]:
@@ -66,6 +65,7 @@ class _Needs:
             *(part.other_columns() for part in analyses),
             *(sample.columns() for sample in study.samples.values()),
             filter(None, [study.data.id]),
+            study.data.as_text,
             (name for name in study.recode if name not in items),
         )
         return cls(covariates, early, others, items)
@@ -75,17 +75,21 @@ def prepare(study: Study, path: Path) -> Prepared:
     raw, needs = _read(study, path)
     _refuse_near_names(study, [*needs.others, *needs.items])
     flow = Flow.start(len(raw))
+    for name in needs.others:
+        if name not in needs.items:
+            doubts.refuse_lost_values(raw, _source(study, name), study.data.missing_codes, _rule(study, name))
     recodes = _recodes(study, raw, [name for name in needs.early if name in study.recode], flow.rows)
-    flow = flow.filtered(with_columns(raw, recodes), study.data, "data")
+    flow = flow.filtered(with_columns(raw, recodes), study.data, "data", study.labels)
     covariates = _distinct(*needs.covariates.values())
     accounted_for = {*study.recode, *(name for name in covariates if name in raw.attrs[MISSING])} - {*needs.early}
     recodes |= _recodes(study, raw, [name for name in needs.others if name in accounted_for], flow.rows)
     data = with_columns(raw[[name for name in needs.others if name not in recodes]], recodes)
     scales = {name: _items(study, raw, name, scale, flow.rows) for name, scale in study.scales.items()}
-    clusters = study.dif.clusters() if study.dif else []
-    notes = [note for name in covariates if name not in clusters for note in _checked(study, data, name, flow.rows)]
-    notes += [note for name, items in scales.items() for note in direction_notes(name, items)]
-    return Prepared(study, data, flow, recodes, scales, needs.covariates, (*raw.attrs[NOTES], *notes))
+    notes = doubts.checked(study, data[flow.rows], covariates)
+    against = [note for name, items in scales.items() for note in direction_notes(name, items, study.labels)]
+    notes += against
+    advice = tuple(f"{note} If one is coded the other way, name it in the scale's reverse." for note in against)
+    return Prepared(study, data, flow, recodes, scales, needs.covariates, (*raw.attrs[NOTES], *notes), advice)
 
 
 def _distinct(*lists: Iterable[str]) -> list[str]:
@@ -95,6 +99,20 @@ def _distinct(*lists: Iterable[str]) -> list[str]:
 def _source(study: Study, name: str) -> str:
     rule = study.recode.get(name)
     return rule.source if rule and rule.source else name
+
+
+def _rule(study: Study, name: str) -> Recode:
+    """A column's recode. What the study calls missing in the column that it is made from is missing in it too."""
+    rule, source = study.recode.get(name, Recode()), _source(study, name)
+    if source == name:
+        return rule
+    codings: list[Coding] = [scale for scale in study.scales.values() if source in scale.items]
+    codings += [study.recode[source]] if source in study.recode else []
+    if _source(study, source) != source:  # the study's column of that name is another one
+        return rule
+    named = [code for codes in (rule.positive, rule.negative, *rule.codes, *rule.levels.values()) for code in codes]
+    inherited = [code for coding in codings for code in coding.missing if code not in named]
+    return rule.model_copy(update={"missing": [*rule.missing, *inherited]}) if inherited else rule
 
 
 def _refuse_near_names(study: Study, names: Collection[str]) -> None:
@@ -110,13 +128,14 @@ def _refuse_near_names(study: Study, names: Collection[str]) -> None:
 
 def _read(study: Study, path: Path) -> tuple[pd.DataFrame, _Needs]:
     found = []
+    as_text = [_source(study, name) for name in (*study.data.as_text, study.data.id) if name]
 
     def wanted(in_file: Sequence[str]) -> list[str]:
         found.append(needs := _Needs.of(study, in_file))
         return [_source(study, name) for name in (*needs.items, *needs.others)]
 
     try:
-        return read(path, columns=wanted, **study.data.reading()), found[-1]
+        return read(path, columns=wanted, as_text=as_text, **study.data.reading()), found[-1]
     except UnknownColumn as error:
         key = _key_naming(study.model_dump(by_alias=True, exclude_unset=True), error.column)
         remedy = suggestion(error.column, [*error.names, *(name for name in study.recode if name != error.column)])
@@ -134,14 +153,14 @@ def _key_naming(settings: object, column: str) -> str:
 
 
 def _recodes(study: Study, raw: pd.DataFrame, names: Iterable[str], rows: Flags) -> dict[str, Recoded]:
-    return {n: recoded(raw, _source(study, n), study.recode.get(n, Recode()), rows, f"recode.{n}") for n in names}
+    return {n: recoded(raw, _source(study, n), _rule(study, n), rows, f"recode.{n}") for n in names}
 
 
 def _items(study: Study, raw: pd.DataFrame, name: str, scale: Scale, rows: Flags) -> dict[str, Recoded]:
     """A scale's items as scores. The codes that are not accounted for are reported for all its items at once."""
     items, strays, columns = {}, Counter[str](), []
     for item in scale.items:
-        own = study.recode.get(item, Recode())
+        own = _rule(study, item)
         if own.levels or own.categorical or own.reference is not None:
             raise DataError(
                 f"recode.{item}: an item is scored by positive and negative, or by codes. It has no levels."
@@ -179,23 +198,3 @@ def _item_rule(item: str, scale: Scale, own: Recode) -> Recode:
         else [*scale.missing, *own.missing],
         reverse=own.reverse or item in scale.reverse,
     )
-
-
-def _checked(study: Study, data: pd.DataFrame, name: str, rows: Flags) -> list[str]:
-    """Refuse numbers that a stray word has turned into groups, and note labelled codes that count as numbers."""
-    rule, values = study.recode.get(name, Recode()), data[name][rows].dropna()
-    if isinstance(values.dtype, pd.CategoricalDtype) or rule.categorical is not None:
-        return []
-    distinct = values.unique().tolist()
-    if not pd.api.types.is_numeric_dtype(values):
-        words = [text for text in distinct if number(text, ".") is None and number(text, ",") is None]
-        if words and len(distinct) > 2 * len(words):
-            raise DataError(
-                f"Column {name!r} holds numbers, and also {value_counts(values[np.isin(values, words)])}. Under "
-                f"[recode.{name}], list those in missing, or set categorical = true to make every value a group."
-            )
-        return []
-    labels = value_labels(data, name)
-    if (odd := [shown(code, labels) for code in distinct if code in labels]) and not is_category(data[rows], name):
-        return [f"Only some codes of {name!r} have labels, so a formula takes it as a number, with {listing(odd)}."]
-    return []

@@ -83,13 +83,14 @@ class Source:
         return [Move(codes, becomes, int(self.counts[flags].sum()))] if values else []
 
     def refuse_near_misses(self, codes: Sequence[Any], key: str) -> None:
-        """Text that picks nothing is harmless, unless it is a misspelling of something that is there."""
+        """Text that picks nothing is harmless, unless it is a misspelling, or a part, of something that is there."""
         names = [*self.labels.values(), *(value for value in self.values[:1000] if isinstance(value, str))]
         spellings = {folded(name): name for name in names}
         for code in codes:
             if isinstance(code, str) and folded(code) not in spellings and not self.pick([code]).any():
                 others = [text for text in spellings if text not in map(folded, codes)]
-                if near := difflib.get_close_matches(folded(code), others, n=1, cutoff=0.8):
+                longer = [text for text in others if f" {folded(code)} " in f" {text} "]  # "Survey Preview"
+                if near := difflib.get_close_matches(folded(code), others, n=1, cutoff=0.8) or longer:
                     raise DataError(
                         f"{key}: column {self.name!r} has no {code!r}. Did you mean {spellings[near[0]]!r}?"
                     )

@@ -25,7 +25,7 @@ from raschdif.study.selecting import blamed_on, selections
 _ANALYSES = {"rasch": scaling.analyse, "screen": screening.analyse, "dif": modelling.analyse}
 _NAMES = {
     "rasch": "Rasch fits",
-    "screen": "DIF screen",
+    "screen": "Screening for DIF",
     "dif": "DIF models",
     "endorsement": "Endorsement experiment",
     "heterogeneity": "Treatment effects",
@@ -39,7 +39,7 @@ class Run:
     """Its tables are numbered as in the files."""
     folder: Path
     notes: tuple[str, ...]
-    """Sentences on the files, such as one that had been edited and was kept."""
+    """What to check, and sentences on the files, such as one that had been edited and was kept."""
 
     def __repr__(self) -> str:
         """The appendix as the command line prints it."""
@@ -93,8 +93,9 @@ def run(
         inputs=inputs,
         libraries=[name for key in (*chosen, *settings.experiments) for name in _LIBRARIES.get(key, ())],
         attachments=found.attachments,
+        progress=progress("Figures"),
     )
-    return Run(appendix, folder, tuple(notes))
+    return Run(appendix, folder, (*prepared.advice, *notes))
 
 
 def _own_folder(path: Path, study: Study) -> Path:

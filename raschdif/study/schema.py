@@ -43,6 +43,7 @@ class Data(Filter):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     missing_codes: OneOrMore[int | float | str] = Field(default=[])
+    as_text: OneOrMore[str] = Field(default=[])
     person: str | None = None
     item: str | None = None
     answer: str | None = None
@@ -50,8 +51,8 @@ class Data(Filter):
     complete_cases: bool = False
 
     def reading(self) -> dict[str, Any]:
-        """The options of `read`."""
-        return self.model_dump(exclude={"file", "keep", "drop", "id", "complete_cases"})
+        """The options of `read` that name no column of the study."""
+        return self.model_dump(exclude={"file", "keep", "drop", "id", "as_text", "complete_cases"})
 
 
 class Design(Settings):

@@ -15,7 +15,7 @@ def analyse(prepared: Prepared, samples: Mapping[str, Selection], context: Conte
     assert keys is not None
     options = keys.model_dump(include={"group", "method", "alpha", "matching", "dif_steps"})
     recoded_reference = prepared.references.get(keys.group[0]) if len(keys.group) == 1 else None
-    options["reference"] = keys.reference or recoded_reference
+    options["reference"] = recoded_reference if keys.reference is None else str(keys.reference)
     screens = {}
     for name, sample in samples.items():
         with blamed_on(f"[screen], {name}"):

@@ -56,16 +56,16 @@ def _selected(prepared: Prepared, name: str, sample: Sample, key: str) -> Select
     study, design = prepared.study, prepared.study.design
     items = prepared.items[str(sample.scale)]
     data = with_columns(prepared.data, items)
-    flow = prepared.flow.filtered(prepared.data, sample, f"samples.{name}")
+    flow = prepared.flow.filtered(prepared.data, sample, f"samples.{name}", study.labels)
     with blamed_on(f"Sample {name!r}"):
         n_answers = sum(item.values.notna().to_numpy() for item in items.values())
         flow = flow.without(np.equal(n_answers, 0), "no item answered")
         if study.data.complete_cases:
             flow = flow.without(np.less(n_answers, len(items)), "some items unanswered")
         for column in prepared.covariates[key]:
-            flow = flow.without(data[column].isna().to_numpy(), f"{column} is missing")
+            flow = flow.without(data[column].isna().to_numpy(), f"{study.labels.get(column, column)} is missing")
         for column in filter(None, [design.weights, design.counts]):
-            flow = flow.without(data[column].eq(0).to_numpy(), f"{column} is 0")
+            flow = flow.without(data[column].eq(0).to_numpy(), f"{study.labels.get(column, column)} is 0")
         data, design = _as_domain(data, flow, design, study.analyses[key].clusters())
     ordinal = any(len(item.scores) > 2 for item in items.values())
     model = study.scales[str(sample.scale)].model or ("partial_credit" if ordinal else "rasch")
@@ -87,6 +87,8 @@ def _as_domain(data: pd.DataFrame, flow: Flow, design: Design, clusters: Sequenc
         return data[flow.rows], design
     units = [design.psu] if design.psu else clusters
     placed = data[list(filter(None, [design.strata, *units, design.counts]))].notna().all(axis=1).to_numpy()
+    if design.strata:  # one without any of the sample adds nothing, whatever its PSUs
+        placed = placed & data[design.strata].isin(data.loc[flow.rows, design.strata].unique()).to_numpy()
     weights = np.zeros(len(data))
     weights[flow.rows] = numbers(data.loc[flow.rows, [design.weights]], design.weights) if design.weights else 1.0
     column = design.weights or _DOMAIN_WEIGHT

@@ -1,5 +1,6 @@
 """`raschdif init`: a first study file for a survey, with the choices that are left to make marked CHECK."""
 
+import contextlib
 import json
 import os
 import re
@@ -15,7 +16,7 @@ from rasch.columns import is_category, level_name, require_columns, value_labels
 from rasch.errors import DataError
 from raschdif.files.codebook import described
 from raschdif.files.reading import read
-from raschdif.files.spelling import folded
+from raschdif.files.spelling import folded, means_no_answer
 from raschdif.files.survey import VARIABLE_LABELS
 from raschdif.study.schema import FORMAT
 
@@ -56,6 +57,8 @@ def write_template(
     try:
         out.write_text(text.rstrip() + "\n", encoding="utf-8")
     except OSError as error:
+        with contextlib.suppress(OSError):
+            out.unlink()  # half a file would be in the way of the next try
         raise DataError(f"{str(out)!r} cannot be written: {error.strerror}. Name another file with --out.") from error
     return out
 
@@ -142,6 +145,8 @@ def _scale(data: pd.DataFrame, items: Sequence[str]) -> str:
     lines += [_about(data, item) for item in items[:6]]
     codes = list(dict.fromkeys(code for item in items for code in _values(data, item)))
     codes.sort(key=lambda code: (isinstance(code, str), code))
+    unanswered = [code for code in codes if all(map(means_no_answer, _meanings(data, items, code)))]
+    codes = [code for code in codes if code not in unanswered]
     labels = Counter((code, folded(value_labels(data, item).get(code, code))) for item in items for code in codes)
     meaning = {word: code for (code, word), count in labels.items() if count == len(items)}
     is_numbers = not any(isinstance(code, str) for code in codes)
@@ -161,9 +166,15 @@ def _scale(data: pd.DataFrame, items: Sequence[str]) -> str:
             f"# negative = {_toml(second)}",
             "# " + _list("codes", codes[:_MOST_CODES]).replace("\n", "\n# ") + "   # ordered answers, from the lowest",
         ]
-    lines += ["# missing = [8, 9]   # codes or labels that mean no answer"]
+    missing = _list("missing", unanswered) if unanswered else "# missing = [8, 9]"
+    lines += [f"{missing}   # codes or labels that mean no answer"]
     lines += [f"# reverse = [{_toml(items[-1])}]   # items that run the other way"]
     return "\n".join(lines)
+
+
+def _meanings(data: pd.DataFrame, items: Sequence[str], code: object) -> list[object]:
+    """What a code stands for, in each item that has it."""
+    return [value_labels(data, item).get(code, code) for item in items if data[item].eq(code).any()]
 
 
 def _group(data: pd.DataFrame, group: str | None) -> list[str]:
@@ -172,6 +183,8 @@ def _group(data: pd.DataFrame, group: str | None) -> list[str]:
     values = _values(data, group)
     example = ", ".join(f"{name} = [{_toml(value)}]" for name, value in zip(("first", "second"), values, strict=False))
     lines = [f"[recode.{_key(group)}]", "# CHECK: are these the groups to compare?", _about(data, group)]
+    if unanswered := [value for value in values if value != "NA" and means_no_answer(*_meanings(data, [group], value))]:
+        lines += [_list("missing", unanswered)]
     lines += ["categorical = true", f"# levels = {{ {example} }}   # name the groups, or join codes into one"]
     return ["\n".join([*lines, '# reference = "first"   # the group that the others are compared with'])]
 

@@ -2,7 +2,10 @@
 
 import subprocess
 import sys
+import tomllib
 
+import pandas as pd
+import pyreadstat
 import pytest
 from surveys import CASES, survey_path
 
@@ -46,6 +49,17 @@ def test_init_does_not_guess_which_code_is_yes(tmp_path, capsys):
     without_figures(study)
     assert main(["run", "s.toml", "--quiet", "--out", "elsewhere"]) == 0
     assert raschdif.load_results("elsewhere")["results"]["Rasch fits"]["Main scale"]["summary"].n_persons.sum() == 200
+
+
+def test_init_does_not_take_dont_know_for_the_highest_answer(tmp_path):
+    answers = {1: "Never", 2: "Sometimes", 3: "Often", 4: "Don’t know"}
+    labels = {"a": answers, "b": answers, "sex": {1: "Male", 2: "Female", 9: "Refused"}}
+    data = pd.DataFrame({"a": [1, 2, 3, 4], "b": [3, 2, 1, 1], "sex": [1, 2, 9, 1]})
+    pyreadstat.write_sav(data, tmp_path / "s.sav", variable_value_labels=labels)
+    assert main(["init", "s.sav"]) == 0
+    study = tomllib.loads((tmp_path / "s.toml").read_text(encoding="utf-8"))
+    assert study["scales"]["Main scale"] == {"items": ["a", "b"], "codes": [1, 2, 3], "missing": [4]}
+    assert study["recode"]["sex"]["missing"] == [9]
 
 
 def test_init_keeps_odd_names_as_text_and_overwrites_nothing(tmp_path, capsys):

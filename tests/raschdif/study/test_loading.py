@@ -42,6 +42,7 @@ Free = { dif = "sex", anchors = "first" }
             "output.formats: There is no format 'words'. Did you mean 'word'?",
         ),
         ("title", "format = 2\ntitle", "has format = 2, and this raschdif reads format 1"),
+        ("title", "```toml\ntitle", "Delete the lines of backticks"),
         ('"laplace"', "laplace", "method = laplace\nPut text in quotes."),
         ('"laplace"', "“laplace”", "Write straight quotes"),
         ('"data.csv"', r'"C:\Users\data.csv"', "In a path, write /"),

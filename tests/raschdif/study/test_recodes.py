@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from studies import ITEMS, write_study
 from surveys import CASES
@@ -184,4 +185,73 @@ def test_an_item_that_runs_the_other_way_is_noted(prepared):
     data = CASES / "large_variance.csv"
     scale = '[scales.S]\nitems = ["i1", "i2", "i3"]\n'
     assert prepared(scale + "[rasch]", data).notes == ()
-    assert "i2 (r = -0." in prepared(scale + 'reverse = "i2"\n[rasch]', data).notes[0]
+    done = prepared(scale + 'reverse = "i2"\n[rasch]', data, top='labels.i2 = "Second"')
+    assert "Second (r = −0." in done.notes[0]
+    assert "reverse" in done.advice[0]
+
+
+def test_a_new_column_keeps_the_missing_codes_of_its_source(prepared):
+    recodes = """
+        [recode]
+        age.missing = [99, "refused"]
+        cohort = { from = "age", levels = { young = { max = 29 }, older = { min = 30 } } }
+        told = { from = "age", levels = { yes = { max = 98 }, no = [99, "refused"] } }
+        high = { from = "a", positive = { min = 3 }, negative = [1, 2] }
+        [rasch]
+    """
+    data = prepared(SCALE + recodes).data
+    assert data["cohort"].cat.codes.tolist() == [0, 1, -1, 1, -1, 0]
+    assert data["told"].cat.codes.tolist() == [0, 0, 1, 0, 1, 0]
+    np.testing.assert_array_equal(data["high"], [0, 0, 1, 1, np.nan, 0])
+
+
+def test_missing_codes_for_the_answers_do_not_take_a_country(prepared):
+    data, body = SURVEY.assign(country=[7, 8, 9, 10, 11, 99]), SCALE + '[rasch]\nby = "country"\n'
+    with pytest.raises(DataError, match="9 lies among the values of 'country', which run from 7 to 11"):
+        prepared(body, data, data_keys="missing_codes = [9, 99]")
+    assert prepared(body, data, data_keys="missing_codes = 99").data["country"].count() == 5
+    assert prepared(body + "[recode.country]\nmissing = 9", data, data_keys="missing_codes = 9").flow.rows.all()
+
+
+def test_groups_do_not_become_a_slope_unasked(prepared):
+    body = SCALE + '[rasch]\nby = "view"\n[dif]\ntrait = "view"\n'
+    with pytest.raises(DataError, match=r"'view' makes 4 groups in one analysis, but its codes would be a slope"):
+        prepared(body)
+    assert prepared(body + "[recode.view]\ncategorical = false").data["view"].tolist() == SURVEY["view"].tolist()
+    assert prepared(body.replace("view", "wave")).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [({1: "Left", 2: "Centre", 3: "Right"}, r"its 8 \(1 row\)"), ({8: "Don't know"}, r"its 8 = Don't know \(1 row\)")],
+)
+def test_a_code_for_no_answer_does_not_count_as_a_number(prepared, tmp_path, labels, message):
+    path, body = tmp_path / "s.sav", SCALE + '[dif]\ntrait = "view"\n'
+    pyreadstat.write_sav(SURVEY[["a", "view"]], path, variable_value_labels={"view": labels})
+    with pytest.raises(DataError, match=message):
+        prepared(body, path)
+    assert prepared(body + "[recode.view]\nmissing = 8", path).data["view"].max() == 3
+
+
+def test_a_top_coded_number_is_only_noted(prepared, tmp_path):
+    pyreadstat.write_sav(SURVEY[["a", "view"]], tmp_path / "s.sav", variable_value_labels={"view": {8: "8 or more"}})
+    assert "8 = 8 or more" in prepared(SCALE + '[dif]\ntrait = "view"', tmp_path / "s.sav").notes[0]
+
+
+def test_classes_1_1_and_1_10_are_two_clusters(prepared):
+    data, body = SURVEY.assign(room=["1.1", "1.10", "1.2"] * 2), SCALE + '[dif]\ncluster = "room"'
+    with pytest.raises(DataError, match='Add as_text = "room"'):
+        prepared(body, data)
+    assert prepared(body, data, data_keys='as_text = "room"').data["room"].nunique() == 3
+
+
+def test_an_id_keeps_its_leading_zeros(prepared):
+    ids = ["007", "008", "009", "010", "011", "012"]
+    done = prepared(SCALE + "[rasch]", SURVEY.assign(id=ids), data_keys='id = "id"\nmissing_codes = 9')
+    assert done.data["id"].tolist() == ids
+
+
+def test_a_filter_on_part_of_a_value_is_refused(prepared):
+    data = SURVEY.assign(status=["Survey Preview", "IP Address"] * 3)
+    with pytest.raises(DataError, match="Did you mean 'Survey Preview'"):
+        prepared(SCALE + "[rasch]", data, data_keys='drop = { status = "Preview" }')

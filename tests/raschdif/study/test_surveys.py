@@ -14,6 +14,8 @@ import dif
 import rasch
 import raschdif
 from rasch import DataError
+from raschdif.study.loading import load
+from raschdif.study.preparing import prepare
 
 
 def toml_in(page):
@@ -114,8 +116,14 @@ def test_family_carers_dichotomised(tmp_path):
 
 
 def test_cces_ordinal_items_in_states(tmp_path):
-    """Two items are worded the other way, but the file has turned them already, so reversing them draws a note."""
+    """Two items are worded the other way, and the file's codes allow for that: all four correlate positively.
+
+    So the study gets a copy in which those two run as worded. Reversing them must give the fit to the file itself.
+    """
     items = ["angryracism", "whiteadv", "fearraces", "racerare"]
+    data = survey("cces2016")
+    assert (data[[*items, "ideo"]].corr() > 0).all(axis=None)
+    as_worded = data.assign(**{item: 6 - data[item] for item in items[:2]})
     body = f"""
         [scales.S]
         items = {items}
@@ -131,12 +139,13 @@ def test_cces_ordinal_items_in_states(tmp_path):
         cluster = "state"
         method = "laplace"
     """
-    record = raschdif.load_results(raschdif.run(write_study(tmp_path, survey_path("cces2016.csv"), body)).folder)
+    study = write_study(tmp_path, as_worded, body)
+    assert "correlate negatively" in prepare(load(study), survey_path("cces2016.csv")).notes[0]
+    record = raschdif.load_results(raschdif.run(study).folder)
     found = record["results"]["DIF models"]["S"]["models"]["Model"]
-    assert "correlate negatively" in record["notes"]["Data"][0]
+    assert "Data" not in record["notes"]
+    assert found["coefficients"].estimate["trait:ideology[liberal]"] < 0
 
-    data = survey("cces2016")
-    data[items[:2]] = 6 - data[items[:2]]
     data = data.dropna(subset="ideo").assign(liberal=lambda d: 1 * (d.ideo < 3), right=lambda d: 1 * (d.ideo > 3))
     options = {"anchors": items[0], "cluster": "state", "method": "laplace", "model": "partial_credit"}
     fit = dif.fit(data, items, dif="liberal + right + collegeed", **options)
@@ -157,3 +166,13 @@ def test_a_filter_is_a_domain_of_the_design(tmp_path):
     items = [f"i{k}" for k in range(1, 6)]
     domain = rasch.fit_groups(data, items, by="group", weights="w", strata="stratum", psu="psu")["A"]
     pd.testing.assert_frame_equal(found["difficulties"], domain.difficulties)
+
+
+def test_a_stratum_that_is_filtered_out_needs_no_second_psu(tmp_path):
+    data = case("weights").assign(stratum=lambda d: d.index % 4, psu=lambda d: d.index // 4 % 5 * (d.stratum > 0))
+    body = f'[design]\nweights = "w"\nstrata = "stratum"\npsu = "psu"\n[scales.S]\n{ITEMS}\n[rasch]'
+    run = raschdif.run(write_study(tmp_path, data, body, data_keys="drop = { stratum = 0 }"))
+    found = raschdif.load_results(run.folder)["results"]["Rasch fits"]["S"]["difficulties"]
+    rest = rasch.fit(data[data.stratum > 0], [f"i{k}" for k in range(1, 6)], weights="w", strata="stratum", psu="psu")
+    pd.testing.assert_frame_equal(found, rest.difficulties)
+    assert "w (sampling weights), stratum (strata)" in run.appendix.sections[0].methods[1]
