@@ -6,6 +6,9 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from rasch.errors import DataError
+from raschdif import Appendix, endorsement, progress_bar, render
+from raschdif.endorsement.report import simulation_section
+from raschdif.study.outputs import last_run, publish
 
 _SEVERAL = Parameter(consume_multiple=True, negative=())
 
@@ -71,10 +74,6 @@ def simulate(
     out
         The folder for the tables, the plots and the finished replications.
     """
-    from raschdif import Appendix, endorsement, progress_bar, render
-    from raschdif.endorsement.report import simulation_section
-    from raschdif.study.outputs import last_run, publish
-
     designs = [
         endorsement.Design(
             model=name,

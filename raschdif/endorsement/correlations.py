@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 from rasch.arrays import Floats
-from rasch.columns import categories, level_name, numbers, require_columns
+from rasch.columns import categories, numbers, require_columns
 from rasch.errors import DataError, listing, suggestion
 from rasch.results import Result
 from raschdif.endorsement.estimates import over_actors, unit_support
 from raschdif.endorsement.posterior import Posterior
 from raschdif.endorsement.standard import Baselines
 from raschdif.endorsement.survey import Survey
+from raschdif.experiments.columns import positions
+from raschdif.experiments.draws import intervals
 
 FEWEST_UNITS = 3
 
@@ -88,10 +90,9 @@ def read_outside(survey: Survey, outside: pd.DataFrame, column: str) -> Floats:
         found, values = categories(outside, str(survey.unit_column)), numbers(outside, column)
     except DataError as error:
         raise DataError(f"In the outside table: {error}") from error
-    known = {level_name(value): k for k, value in enumerate(found.values)} | {n: k for k, n in enumerate(found.levels)}
-    named = zip(survey.units.levels, survey.units.values, strict=True)
-    rows = {name: known.get(name, known.get(level_name(code))) for name, code in named}
-    if absent := [name for name, row in rows.items() if row is None]:
+    units = survey.units
+    rows = dict(zip(units.levels, positions(units.levels, units.values, found.levels, found.values), strict=True))
+    if absent := [name for name, row in rows.items() if row < 0]:
         raise DataError(
             f"The outside table has no row for {listing(map(repr, absent))}. Add one, blank if the value is unknown. "
             f"{suggestion(absent[0], found.levels)}"
@@ -130,9 +131,8 @@ def _correlation(first: Floats, second: Floats, interval: float) -> dict[str, ob
         plain = float(_pearson(_estimate(first), _estimate(second)))
         row |= {"of_estimates": plain, "p_value": float(betainc(n / 2 - 1, 0.5, max(1 - plain**2, 0)))}
         if first.ndim > 1:
-            drawn = _pearson(first, second)
-            lower, upper = np.quantile(drawn, [(1 - interval) / 2, (1 + interval) / 2])
-            row |= {"mean": drawn.mean(), "sd": drawn.std(), "lower": lower, "upper": upper}
+            drawn = _pearson(first, second).reshape(-1, 1)
+            row |= {name: value.item() for name, value in intervals(drawn, interval).items()}
     return row | {"units": n}
 
 

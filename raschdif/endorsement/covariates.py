@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rasch.arrays import Flags, Floats, Ints
-from rasch.columns import Categories, categories, is_category, numbers
+from dif.covariates import Variable
+from rasch.arrays import Floats, Ints
+from rasch.columns import Categories
 from rasch.errors import DataError
 from rasch.limits import require_grouping, require_within
 from raschdif.endorsement.limits import MAX_TERMS
+from raschdif.experiments.columns import require_plain_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +28,6 @@ class Covariates:
     matrix: Floats
 
 
-def is_missing(data: pd.DataFrame, column: str, categorical: Collection[str]) -> Flags:
-    if is_category(data, column, categorical):
-        return categories(data, column).codes < 0
-    return np.isnan(numbers(data, column))
-
-
 def read_covariates(data: pd.DataFrame, names: Sequence[str], categorical: Collection[str]) -> Covariates:
     """Code columns that have no missing values."""
     columns: dict[str, Categories | Floats] = {}
@@ -40,15 +36,15 @@ def read_covariates(data: pd.DataFrame, names: Sequence[str], categorical: Colle
     for name in names:
         if data[name].nunique() < 2:
             raise DataError(f"Covariate {name!r} has the same value in every row that is used. Leave it out.")
-        if is_category(data, name, categorical):
-            found = columns[name] = categories(data, name)
+        variable = Variable.read(data, name, categorical)
+        if (found := variable.levels) is not None:
+            columns[name] = found
             require_grouping(name, len(found.levels), len(data), MAX_TERMS)
             terms += [f"{name}[{level}]" for level in found.levels[1:]]
             raw += [(found.codes == k).astype(float) for k in range(1, len(found.levels))]
         else:
-            values = columns[name] = numbers(data, name)
-            if not 1e-100 < np.ptp(values / 2) < 1e100:
-                raise DataError(f"Covariate {name!r} runs from {values.min():g} to {values.max():g}. Rescale it.")
+            values = columns[name] = variable.values
+            require_plain_size(name, values)
             terms.append(name)
             raw.append(values)
         require_within(len(terms), MAX_TERMS, "covariate terms", "Combine some levels, or use fewer covariates.")

@@ -12,7 +12,7 @@ from raschdif.endorsement.draws import Draws
 from raschdif.endorsement.layout import FIXED
 from raschdif.endorsement.population import Population
 from raschdif.endorsement.survey import Survey
-from raschdif.experiments import convergence
+from raschdif.experiments.draws import convergence, intervals
 
 STATISTICS = ["mean", "sd", "lower", "upper", "ess", "r_hat"]
 
@@ -21,12 +21,10 @@ def summarised(values: Floats, axes: Mapping[str, Sequence[object]], interval: f
     """A row for each combination of the labels, which name the axes after chain and draw. NaN draws give a NaN row."""
     values = values.reshape(*values.shape[:2], -1)
     known = ~np.isnan(values[0, 0])
-    kept, statistics = values[..., known], np.full((len(known), len(STATISTICS)), np.nan)
+    kept, frame = values[..., known], pd.DataFrame(np.nan, range(len(known)), STATISTICS)
     if known.any():
-        r_hat, ess = convergence(kept)
-        lower, upper = np.quantile(kept, [(1 - interval) / 2, (1 + interval) / 2], axis=(0, 1))
-        statistics[known] = np.transpose([kept.mean(axis=(0, 1)), kept.std(axis=(0, 1)), lower, upper, ess, r_hat])
-    frame = pd.DataFrame(statistics, columns=STATISTICS)
+        found = intervals(kept.reshape(-1, kept.shape[2]), interval) | convergence(kept)
+        frame.loc[known] = pd.DataFrame(found)[STATISTICS].to_numpy()
     if not axes:
         return frame
     labels = pd.MultiIndex.from_product([list(own) for own in axes.values()], names=list(axes))

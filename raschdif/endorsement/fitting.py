@@ -9,11 +9,12 @@ from rasch.columns import as_names
 from rasch.errors import DataError
 from rasch.replications import Progress, generator
 from raschdif.endorsement.model import build_model
-from raschdif.endorsement.options import Priors, Sampler, require_between, require_whole
+from raschdif.endorsement.options import Priors, Sampler
 from raschdif.endorsement.population import census_population, sample_population, weighted_population
 from raschdif.endorsement.posterior import Posterior, summarise
 from raschdif.endorsement.survey import read_survey
-from raschdif.experiments import require_extra
+from raschdif.experiments.libraries import require_extra
+from raschdif.experiments.options import chain_threads, require_between
 
 
 def fit(
@@ -76,8 +77,7 @@ def fit(
     if not isinstance(priors, Priors) or not isinstance(sampler, Sampler):
         raise DataError("Give priors as Priors(...) and sampler as Sampler(...), from raschdif.endorsement.")
     require_between("interval", interval, 0.5, 0.999)
-    if workers not in (None, -1):
-        require_whole("workers", workers, 1, 1024)
+    threads = chain_threads(workers)
     if weights is not None and census is not None:
         raise DataError("weights and census each define the population. Give one of them.")
     survey = read_survey(
@@ -102,5 +102,5 @@ def fit(
 
     from raschdif.endorsement.sampling import sample
 
-    draws, found = sample(model, population, sampler, rng, workers=workers, progress=progress)
+    draws, found = sample(model, population, sampler, rng, threads=threads, progress=progress)
     return summarise(draws, population, data.index[survey.used], interval, found.r_hat)

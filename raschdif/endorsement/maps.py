@@ -1,7 +1,7 @@
 """Support on a map, like the paper's Figure 4."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from raschdif.endorsement.boundaries import Area
-from raschdif.endorsement.wording import SUPPORT_AXIS, paged
+from raschdif.endorsement.wording import SUPPORT_AXIS
 from raschdif.exhibits import style
+from raschdif.exhibits.wording import Labels, label
 from raschdif.section import PAGE_WIDTH, Figure
 
 if TYPE_CHECKING:
@@ -19,16 +20,16 @@ if TYPE_CHECKING:
 _UNSURVEYED = "#6b6b6b"
 
 
-def map_figures(support: pd.DataFrame, areas: list[Area], labels: Mapping[str, str]) -> list[Figure]:
+def map_figures(support: pd.DataFrame, areas: list[Area], labels: Labels) -> list[Figure]:
     actors = list(support["actor"].unique())
     means = {actor: support.loc[support["actor"] == actor, "mean"].to_numpy() for actor in actors}
     reach = max(float(support["mean"].abs().max()), 0.1)
     rings, aspect = _projected(areas)
     width, height = np.ptp(np.concatenate([ring for own in rings for ring in own]), axis=0)
     panel = float(np.clip(3.0 * aspect * height / max(width, 1e-12), 1.2, 3.0)) + 0.3
-    notes = [
-        "Red is support and blue is opposition; areas of opposition are also hatched. Dark grey areas have no estimate."
-    ]
+    notes = ["Posterior means. Red is support and blue is opposition; areas of opposition are also hatched."]
+    blank = support["mean"].isna().any() or any(area.unit is None for area in areas)
+    notes += ["Dark grey areas have no estimate."] * bool(blank)
 
     def draw(shown: Sequence[str], canvas: "Canvas") -> None:
         from matplotlib.cm import ScalarMappable
@@ -37,7 +38,7 @@ def map_figures(support: pd.DataFrame, areas: list[Area], labels: Mapping[str, s
         from matplotlib.path import Path
 
         colours = ScalarMappable(Normalize(-reach, reach), "RdBu_r")
-        panels = style.grid(canvas, [labels.get(actor, actor) for actor in shown], 2)
+        panels = style.grid(canvas, [label(actor, labels) for actor in shown], 2)
         paths = [Path.make_compound_path(*(Path(np.vstack([r, r[:1]]), closed=True) for r in own)) for own in rings]
         for axes, actor in zip(panels, shown, strict=True):
             for area, path in zip(areas, paths, strict=True):
@@ -51,10 +52,11 @@ def map_figures(support: pd.DataFrame, areas: list[Area], labels: Mapping[str, s
             axes.set_axis_off()
         canvas.colorbar(colours, ax=panels, location="bottom", shrink=0.5, aspect=30, label=SUPPORT_AXIS)
 
-    return [
-        Figure(name, title, partial(draw, shown), (PAGE_WIDTH, 0.7 + panel * math.ceil(len(shown) / 2)), notes)
-        for name, title, shown in paged("support-map", "Map of support for each actor", actors, 4)
-    ]
+    title, figures = "Map of support for each actor", []
+    for shown in style.pages(actors, 4):
+        size = (PAGE_WIDTH, 0.7 + panel * math.ceil(len(shown) / 2))
+        figures.append(Figure("support-map", title, partial(draw, shown), size, notes))
+    return style.in_parts(figures)
 
 
 def _projected(areas: list[Area]) -> tuple[list[list[np.ndarray]], float]:

@@ -1,6 +1,5 @@
 """One run of nutpie's NUTS on the compiled density."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ from raschdif.endorsement.density import constrain, log_posterior
 from raschdif.endorsement.geometry import Geometry
 from raschdif.endorsement.layout import Patterns, Structure
 from raschdif.endorsement.likelihood import compiled, entry
-from raschdif.experiments import load_arviz
+from raschdif.experiments.libraries import load_arviz
 
 
 @entry
@@ -50,7 +49,7 @@ def run_chains(
     draws: int,
     target_accept: float,
     seed: int,
-    workers: int | None,
+    threads: int,
     progress: Progress | None,
 ) -> tuple[Floats, Flags]:
     """The model's parameters by chain and draw, and which draws diverged. Chains run in threads, without the GIL."""
@@ -79,7 +78,7 @@ def run_chains(
         # About twice as wide as the posterior, so that R-hat can see a chain that has not arrived.
         make_initial_point_fn=lambda chain_seed: np.random.default_rng(chain_seed).uniform(-3, 3, size),
     )
-    cores = min(chains, workers if workers and workers > 0 else os.cpu_count() or 1)
+    cores = min(chains, threads)
     options = {"tune": warmup, "draws": draws, "chains": chains, "cores": cores, "target_accept": target_accept}
     running = nutpie.sample(target, seed=seed, progress_bar=False, save_warmup=False, blocking=False, **options)
     trace = _wait(running, lambda: progress and progress(min(sum(done), steps - 1), steps))

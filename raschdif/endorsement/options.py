@@ -1,19 +1,9 @@
 """The priors and the sampler's settings."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 
-from rasch.errors import DataError, require_option
-
-
-def require_whole(setting: str, value: object, least: int, most: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise DataError(f"{setting} must be a whole number from {least:,} to {most:,}, not {value!r}.")
-
-
-def require_between(setting: str, value: object, least: float, most: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
-        raise DataError(f"{setting} must be a number from {least:g} to {most:g}, not {value!r}.")
+from rasch.errors import require_option
+from raschdif.experiments.options import require_between, require_count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,9 +47,9 @@ class Sampler:
     """The fewest effective draws allowed, for any estimate of support."""
 
     def __post_init__(self) -> None:
-        require_whole("chains", self.chains, 2, 64)
-        require_whole("draws", self.draws, 20, 1_000_000)
-        require_whole("warmup", self.warmup, 50, 100_000)
-        require_whole("max_draws", self.max_draws, 20, 1_000_000)
+        require_count("chains", self.chains, 2, 64)
+        require_count("draws", self.draws, 20, 1_000_000)
+        require_count("warmup", self.warmup, 50, 100_000)
+        require_count("max_draws", self.max_draws, 20, 1_000_000)
         require_between("r_hat", self.r_hat, 1.001, 10)
         require_between("ess", self.ess, 0, self.chains * max(self.draws, self.max_draws))

@@ -1,7 +1,7 @@
 """Plots of a fitted experiment, like the paper's Figures 1 to 3, 5 and 6."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,22 +14,22 @@ from raschdif.endorsement.maps import map_figures
 from raschdif.endorsement.posterior import POPULATIONS, Posterior
 from raschdif.endorsement.predictive import PredictiveCheck
 from raschdif.endorsement.survey import Survey
-from raschdif.endorsement.wording import SUPPORT_AXIS, labelled, paged, variable_names
+from raschdif.endorsement.wording import SUPPORT_AXIS, term_label, variable_names
 from raschdif.exhibits import register_figures, style
+from raschdif.exhibits.wording import Labels, in_words, label
 from raschdif.section import PAGE_HEIGHT, PAGE_WIDTH, Figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-Labels = Mapping[str, str]
 _ACROSS = 4
 
 
 @register_figures
 def posterior_figures(
-    result: Posterior, *, labels: Labels | None = None, geojson: GeoJSON | None = None, name_property: str | None = None
+    result: Posterior, *, labels: Labels = None, geojson: GeoJSON | None = None, name_property: str | None = None
 ) -> Iterator[Figure]:
-    labels, survey = labels or {}, result.draws.model.survey
+    survey = result.draws.model.survey
     yield from _answer_figures(survey, labels)
     intervals = f"Posterior means and {result.interval:.0%} intervals"
     note = f"{intervals}, for {POPULATIONS[result.population.name]}."
@@ -49,8 +49,9 @@ def posterior_figures(
 
 def _interval_figures(
     name: str, title: str, frame: pd.DataFrame, stub: str, part: str, labels: Labels, note: str
-) -> Iterator[Figure]:
+) -> list[Figure]:
     """A panel for each actor, and a line for each value of `stub`, under a heading for each value of `part`."""
+    named = partial(term_label if stub == "covariate" else label, labels=labels)
     lines = list(dict.fromkeys(zip(frame[part], frame[stub], strict=True)))
     status = frame.get("status", pd.Series("estimated", frame.index))
     frame = frame.assign(thin=status.isin(["pooled", "no control"]).to_numpy())
@@ -63,10 +64,10 @@ def _interval_figures(
         for k, (heading, line) in enumerate(shown):
             if heading and (k == 0 or heading != shown[k - 1][0]):
                 headings.append(len(texts))
-                texts.append(labelled(heading, labels))
+                texts.append(label(heading, labels))
             heights[line] = len(texts)
-            texts.append(labelled(line, labels))
-        panels = style.grid(canvas, [labelled(actor, labels) for actor in actors], _ACROSS, sharex=True, sharey=True)
+            texts.append(named(line))
+        panels = style.grid(canvas, [label(actor, labels) for actor in actors], _ACROSS, sharex=True, sharey=True)
         for axes, actor in zip(panels, actors, strict=True):
             own = frame[(frame["actor"] == actor) & frame[stub].isin(list(heights))]
             y = own[stub].map(heights)
@@ -83,15 +84,17 @@ def _interval_figures(
         canvas.supxlabel("Effect (SDs of the ideal points)" if stub == "covariate" else SUPPORT_AXIS)
 
     sheets = [(a, b) for a in style.pages(list(frame["actor"].unique()), _ACROSS) for b in style.pages(lines, 30)]
-    for own_name, own_title, ((actors, shown),) in paged(name, title, sheets, 1):
-        tallest = max(style.wrapped(labelled(line, labels), 36).count("\n") for _, line in shown) + 1
+    figures = []
+    for actors, shown in sheets:
+        tallest = max(style.wrapped(named(line), 36).count("\n") for _, line in shown) + 1
         height = min(1.1 + 0.19 * tallest * (len(shown) + len({heading for heading, _ in shown})), PAGE_HEIGHT)
-        yield Figure(own_name, own_title, partial(draw, actors, shown), (PAGE_WIDTH, height), notes)
+        figures.append(Figure(name, title, partial(draw, actors, shown), (PAGE_WIDTH, height), notes))
+    return style.in_parts(figures)
 
 
-def _answer_figures(survey: Survey, labels: Labels) -> Iterator[Figure]:
+def _answer_figures(survey: Survey, labels: Labels) -> list[Figure]:
     """Stacked bars of the answers under each endorser: policies across, regions down."""
-    endorsers = [labelled(name, labels) for name in (survey.control, *survey.actors)]
+    endorsers = [label(name, labels) for name in (survey.control, *survey.actors)]
     region, panel = survey.unit_region[survey.units.codes], 0.3 + 0.16 * len(endorsers)
     shared = len(set(survey.scale)) == 1
 
@@ -114,25 +117,29 @@ def _answer_figures(survey: Survey, labels: Labels) -> Iterator[Figure]:
             axes.set(xlim=(0, 100), xticks=(0, 50, 100), ylim=(len(endorsers) - 0.5, -0.5))
             axes.tick_params(axis="y", length=0)
             if row == 0:
-                axes.set_title(style.wrapped(labelled(survey.policies[j], labels), 72 // len(policies)))
+                axes.set_title(style.wrapped(label(survey.policies[j], labels), 72 // len(policies)))
             if column == len(policies) - 1 and len(survey.regions) > 1:
                 axes.yaxis.set_label_position("right")
-                axes.set_ylabel(style.wrapped(labelled(survey.regions[regions[row]], labels), 14))
+                axes.set_ylabel(style.wrapped(label(survey.regions[regions[row]], labels), 14))
         panels[0, 0].set_yticks(range(len(endorsers)), endorsers)
         canvas.supxlabel("Percentage of answers")
         if shared:
             canvas.legend(bars, list(map(str, survey.scale[0])), loc="outside upper center", ncols=min(len(bars), 8))
 
     down = style.pages(range(len(survey.regions)), max(1, int(6.5 / panel)))
-    sheets = [(a, b) for a in style.pages(range(len(survey.policies)), _ACROSS) for b in down]
-    for name, title, ((policies, regions),) in paged("answers", "Answers under each endorser", sheets, 1):
-        size = (PAGE_WIDTH, min(1.0 + panel * len(regions), PAGE_HEIGHT))
-        yield Figure(name, title, partial(draw, policies, regions), size, ["Darker is more support for the policy."])
+    title, notes = "Answers under each endorser", ["Darker is more support for the policy."]
+    return style.in_parts(
+        [
+            Figure("answers", title, partial(draw, a, b), (PAGE_WIDTH, min(1.0 + panel * len(b), PAGE_HEIGHT)), notes)
+            for a in style.pages(range(len(survey.policies)), _ACROSS)
+            for b in down
+        ]
+    )
 
 
 @register_figures
-def correlation_figures(result: Correlations, *, labels: Labels | None = None) -> Iterator[Figure]:
-    names, units = variable_names(result, labels or {}), result.units
+def correlation_figures(result: Correlations, *, labels: Labels = None) -> Iterator[Figure]:
+    names, units = variable_names(result, labels), result.units
     overall = result.table[result.table["actor"] == ""]
 
     def draw(pairs: Sequence[tuple[str, str]], canvas: "Canvas") -> None:
@@ -151,7 +158,7 @@ def correlation_figures(result: Correlations, *, labels: Labels | None = None) -
         ("support-and-outside", f"Support and {names['outside']}", [("support", "outside"), ("probit", "outside")]),
         (
             "ideal-points",
-            "Ideal points and what goes with them",
+            "Correlates of the units' ideal points",
             [("ideal_point", "outside"), ("ideal_point", "support")],
         ),
     ):
@@ -160,28 +167,35 @@ def correlation_figures(result: Correlations, *, labels: Labels | None = None) -
 
 
 @register_figures
-def check_figures(result: PredictiveCheck, *, labels: Labels | None = None) -> Iterator[Figure]:
+def check_figures(result: PredictiveCheck, *, labels: Labels = None) -> list[Figure]:
     shares = result.shares
+    endorsers = pd.Index(shares["endorser"].unique())
+    names = [label(name, labels) for name in endorsers]
+    apart = len(endorsers) <= style.MOST_SERIES
+    looks = [style.points(k * apart) | {"markersize": 2.5} for k in range(len(endorsers))]
 
     def draw(policies: Sequence[str], canvas: "Canvas") -> None:
-        panels = style.grid(canvas, [labelled(policy, labels or {}) for policy in policies], 2, sharey=True)
+        panels = style.grid(canvas, [label(policy, labels) for policy in policies], 2, sharey=True)
         for axes, policy in zip(panels, policies, strict=True):
             own = shares[shares["policy"] == policy]
-            (step, codes), (endorser, endorsers) = pd.factorize(own["answer"]), pd.factorize(own["endorser"])
+            (step, codes), endorser = pd.factorize(own["answer"]), endorsers.get_indexer(pd.Index(own["endorser"]))
             x = step + 0.8 * (endorser - (len(endorsers) - 1) / 2) / len(endorsers)
             axes.bar(x, own["upper"] - own["lower"], 0.7 / len(endorsers), own["lower"], color=style.BAND)
-            axes.plot(x, own["observed"], **style.points(0), markersize=2.5)
+            for k, look in enumerate(looks):
+                axes.plot(x[endorser == k], own["observed"][endorser == k], **look)
             axes.set_xticks(range(len(codes)), map(str, codes))
         panels[0].set_ylim(0, 1.05 * shares[["upper", "observed"]].to_numpy().max())
         canvas.supxlabel("Answer")
-        canvas.supylabel("Share")
+        canvas.supylabel("Share of answers")
+        if apart:
+            style.legend(canvas, looks, names)
 
-    note = (
-        f"Points are observed, and bars hold {result.interval:.0%} of the replicated surveys. "
-        "Within each answer the control comes first, and then each actor."
-    )
+    notes = [f"Points are observed, and bars hold {result.interval:.0%} of the replicated surveys."]
+    notes += [f"Within each answer, the order is {in_words(names, len(names))}."] * (not apart)
     title = "Posterior predictive check of the answers"
-    for name, own_title, policies in paged("check-answers", title, list(shares["policy"].unique()), 8):
-        yield Figure(
-            name, own_title, partial(draw, policies), (PAGE_WIDTH, 0.6 + 1.7 * math.ceil(len(policies) / 2)), [note]
-        )
+    return style.in_parts(
+        [
+            Figure("check-answers", title, partial(draw, shown), (PAGE_WIDTH, style.grid_height(len(shown), 2)), notes)
+            for shown in style.pages(list(shares["policy"].unique()), 8)
+        ]
+    )

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from rasch.arrays import Floats, Ints
-from rasch.columns import Categories, categories, level_name, numbers, require_columns, value_counts
+from rasch.columns import Categories, categories, numbers, require_columns, value_counts
 from rasch.errors import DataError, counted, listing, suggestion
 from rasch.sampling import read_sampling, sum_rows
 from raschdif.endorsement.survey import Survey
+from raschdif.experiments.columns import positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +69,7 @@ def matched(table: pd.DataFrame, column: str, surveyed: Categories) -> Ints:
     found = categories(table, column)
     if n_blank := int((found.codes < 0).sum()):
         raise DataError(f"Column {column!r} is blank in {counted(n_blank, 'row')}. Fill them in, or drop them.")
-    known = {level_name(value): k for k, value in enumerate(surveyed.values)}
-    known |= {level: k for k, level in enumerate(surveyed.levels)}
-    labelled = surveyed.levels != tuple(map(level_name, surveyed.values))
-    # Where both tables have labels, a label that differs is a different thing, whatever its code.
-    pairs = zip(found.levels, found.values, strict=True)
-    position = np.array([known.get(name, -1 if labelled else known.get(level_name(code), -1)) for name, code in pairs])
+    position = positions(found.levels, found.values, surveyed.levels, surveyed.values)
     if len(strays := np.array(found.levels, dtype=object)[found.codes[position[found.codes] < 0]]):
         raise DataError(
             f"Column {column!r} has {value_counts(strays)}, which no respondent has. "

@@ -11,7 +11,7 @@ from raschdif.endorsement.cautions import cautions
 from raschdif.endorsement.draws import Draws
 from raschdif.endorsement.estimates import cut_labels, parameter_frames, support_frames, unit_support
 from raschdif.endorsement.population import Population, census_population
-from raschdif.experiments import load_arviz
+from raschdif.experiments.libraries import load_arviz
 
 POPULATIONS = {"sample": "the sample", "weighted": "the weighted sample", "census": "the census population"}
 

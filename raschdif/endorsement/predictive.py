@@ -13,14 +13,15 @@ from rasch.replications import Progress, generator
 from rasch.results import Result
 from raschdif.endorsement.draws import Draws
 from raschdif.endorsement.model import LINKS, answer_correlations
-from raschdif.endorsement.options import require_whole
 from raschdif.endorsement.posterior import Posterior
 from raschdif.endorsement.survey import Survey
+from raschdif.experiments.draws import intervals
+from raschdif.experiments.options import require_count
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PredictiveCheck(Result):
-    """Frames of the observed value, the replications' mean, lower and upper, and a two-sided p_value."""
+    """Frames of the observed value, the replications' mean, sd, lower and upper, and a two-sided p_value."""
 
     shares: pd.DataFrame
     """Of each answer, by policy and endorser."""
@@ -73,7 +74,7 @@ def predictive_check(
     posterior: Posterior, *, replications: int = 400, seed: int = 0, progress: Progress | None = None
 ) -> PredictiveCheck:
     """Compare the answers with those of new respondents who have the same units, covariates and endorsers."""
-    require_whole("replications", replications, 20, 100_000)
+    require_count("replications", replications, 20, 100_000)
     rng, survey = generator(seed), posterior.draws.model.survey
     noise = rng.logistic if posterior.draws.model.link == "logit" else rng.normal
     shares, correlations = [], []
@@ -123,18 +124,16 @@ def _pairs(scores: Ints) -> Floats:
 
 def _compared(observed: Floats, replications: list[Floats], interval: float) -> pd.DataFrame:
     replicated = np.array(replications)
-    lower, upper = np.quantile(replicated, [(1 - interval) / 2, (1 + interval) / 2], axis=0)
     tail = np.minimum((replicated >= observed).sum(axis=0), (replicated <= observed).sum(axis=0))
     p_value = np.minimum(2 * (tail + 1) / (len(replicated) + 1), 1)
-    columns = {"observed": observed, "mean": replicated.mean(axis=0), "lower": lower, "upper": upper}
-    return pd.DataFrame(columns | {"p_value": p_value})
+    return pd.DataFrame({"observed": observed, **intervals(replicated, interval), "p_value": p_value})
 
 
 def respondent_ideal_points(posterior: Posterior, *, draws: int = 50) -> pd.DataFrame:
     """The posterior mean and sd of each respondent's standardised ideal point, on the data's index."""
     from scipy.special import ndtr
 
-    require_whole("draws", draws, 1, 100_000)
+    require_count("draws", draws, 1, 100_000)
     model = posterior.draws.model
     scores, everyone = model.survey.scores, np.arange(posterior.n_persons)
     moments = np.zeros((2, len(scores)))

@@ -1,6 +1,6 @@
 """Results as sections of an appendix."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
 
 import pandas as pd
@@ -16,6 +16,7 @@ from raschdif.endorsement.predictive import PredictiveCheck
 from raschdif.endorsement.simulation import SimulationStudy
 from raschdif.endorsement.standard import Baselines
 from raschdif.exhibits import figures, tables
+from raschdif.exhibits.wording import Labels, in_words, label
 from raschdif.section import Section
 
 _PAPER = "Bullock, Imai and Shapiro (2011)"
@@ -29,7 +30,7 @@ def section(
     check: PredictiveCheck | None = None,
     geojson: GeoJSON | None = None,
     name_property: str | None = None,
-    labels: Mapping[str, str] | None = None,
+    labels: Labels = None,
 ) -> Section:
     """The tables, plots, notes and methods paragraph of an endorsement experiment."""
     given = {"correlations": correlations, "baselines": baselines, "check": check}
@@ -44,7 +45,7 @@ def section(
         [table for result in everything for table in tables(result, labels=labels)],
         drawn,
         list(dict.fromkeys(note for result in everything for note in result.notes)),
-        list(_methods(posterior)),
+        list(_methods(posterior, labels)),
         results | _frames(posterior) | {name: _frames(result) for name, result in others.items()},
     )
 
@@ -62,7 +63,7 @@ def _frames(result: Result) -> dict[str, object]:
     return {name: value for name, value in vars(result).items() if isinstance(value, pd.DataFrame)}
 
 
-def _methods(posterior: Posterior) -> Iterator[str]:
+def _methods(posterior: Posterior, labels: Labels) -> Iterator[str]:
     model = posterior.draws.model
     survey, priors = model.survey, model.priors
     spread = "standard deviation" if priors.between == "sd" else "variance"
@@ -77,12 +78,14 @@ def _methods(posterior: Posterior) -> Iterator[str]:
         within = f" within {len(survey.regions)} regions" if len(survey.regions) > 1 else ""
         cuts = ", each with its own cut points," if model.unit_cuts else ""
         yield f"It varied over {counted(len(survey.units.levels), 'unit')}{cuts} and was partially pooled{within}."
+    ends = in_words(f"from {scale[0]} to {scale[-1]}" for scale in survey.scale)
+    yield f"Answers ran {ends} in order of rising support for the policy."
     if covariates := [*survey.covariates.columns, *survey.unit_covariates.columns]:
-        yield f"The covariates were {', '.join(covariates)}."
+        yield f"The covariates were {in_words((label(name, labels) for name in covariates), len(covariates))}."
     if free := [
         policy for policy, kind in zip(survey.policies, model.structure.slope_kind, strict=True) if kind == FREE
     ]:
-        yield f"Slopes were held positive except for {', '.join(free)}."
+        yield f"Slopes were held positive except for {in_words((label(policy, labels) for policy in free), len(free))}."
     elif len(survey.policies) > 1:
         yield "Slopes were held positive."
     yield (
@@ -95,6 +98,6 @@ def _methods(posterior: Posterior) -> Iterator[str]:
     yield (
         f"The No-U-Turn sampler (nutpie) ran {posterior.n_chains} chains of {posterior.n_draws:,} draws after "
         f"warm-up. The largest R-hat was {posterior.r_hat:.3f}, every estimate of support had at least "
-        f"{int(posterior.ess):,} effective draws, and {counted(posterior.divergences, 'draw')} diverged."
+        f"{int(posterior.ess):,} effective draws, and {posterior.divergences or 'none'} of the draws diverged."
     )
     yield f"Support is given in standard deviations of the ideal points, for {POPULATIONS[posterior.population.name]}."

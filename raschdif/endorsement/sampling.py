@@ -15,7 +15,7 @@ from raschdif.endorsement.model import Model
 from raschdif.endorsement.nuts import run_chains
 from raschdif.endorsement.options import Sampler
 from raschdif.endorsement.population import Population
-from raschdif.experiments import convergence
+from raschdif.experiments.draws import convergence
 
 TARGET_ACCEPT = (0.7, 0.9, 0.97)
 """Long steps first, which suit a posterior that is nearly normal; shorter ones after a run that diverged."""
@@ -38,7 +38,7 @@ def sample(
     sampler: Sampler,
     rng: np.random.Generator,
     *,
-    workers: int | None = None,
+    threads: int,
     progress: Progress | None = None,
 ) -> tuple[Draws, Diagnostics]:
     """The first run that meets the sampler's criteria. Each starts afresh, so the result depends on the seed alone."""
@@ -52,7 +52,7 @@ def sample(
             model.patterns,
             geometry,
             target_accept=TARGET_ACCEPT[caution],
-            workers=workers,
+            threads=threads,
             progress=progress,
             **options,
         )
@@ -75,9 +75,9 @@ def diagnose(draws: Draws, population: Population) -> Diagnostics:
     support: list[Floats] = [draws.support(population)]
     if draws.model.basic:
         support.append(draws.policy_support(population))
-    r_hat, ess = convergence(np.concatenate(support, axis=2))
-    worst = np.append(r_hat, convergence(draws.parameters)[0]).max()
-    return Diagnostics(float(worst), float(ess.min()), float(draws.diverging.mean()))
+    found = convergence(np.concatenate([own.reshape(*own.shape[:2], -1) for own in support], axis=2))
+    worst = np.append(found["r_hat"], convergence(draws.parameters)["r_hat"]).max()
+    return Diagnostics(float(worst), float(found["ess"].min()), float(draws.diverging.mean()))
 
 
 def _failure(found: Diagnostics, sampler: Sampler, length: int) -> str:

@@ -1,17 +1,20 @@
 """The [endorsement] section of a study file."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+import pandas as pd
+from pydantic import BeforeValidator, Field, model_validator
 
 from rasch.errors import require_option
+from raschdif import endorsement
+from raschdif.endorsement.boundaries import read_areas
+from raschdif.endorsement.correlations import FEWEST_UNITS, read_outside
 from raschdif.endorsement.options import Priors, Sampler
+from raschdif.endorsement.standard import baselines_of
+from raschdif.endorsement.survey import read_survey
+from raschdif.experiments.options import known_keys
+from raschdif.section import Section
 from raschdif.study.base import Context, Experiment, OneOrMore, Settings
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from raschdif.section import Section
 
 
 class Policy(Settings):
@@ -37,36 +40,6 @@ class Map(Settings):
     name_property: str | None = None
 
 
-class PriorKeys(Settings):
-    cut_sd: float = Priors.cut_sd
-    slope_sd: float = Priors.slope_sd
-    ideal_sd: float = Priors.ideal_sd
-    support_sd: float = Priors.support_sd
-    effect_sd: float = Priors.effect_sd
-    between: str = Priors.between
-    between_upper: float = Priors.between_upper
-    within_upper: float = Priors.within_upper
-
-    @model_validator(mode="after")
-    def _in_range(self) -> Self:
-        Priors(**self.model_dump())
-        return self
-
-
-class SamplerKeys(Settings):
-    chains: int = Sampler.chains
-    draws: int = Sampler.draws
-    warmup: int = Sampler.warmup
-    max_draws: int = Sampler.max_draws
-    r_hat: float = Sampler.r_hat
-    ess: float = Sampler.ess
-
-    @model_validator(mode="after")
-    def _in_range(self) -> Self:
-        Sampler(**self.model_dump())
-        return self
-
-
 class EndorsementSettings(Experiment):
     policies: dict[str, Policy] = Field(min_length=1)
     control: str | int = "control"
@@ -88,8 +61,8 @@ class EndorsementSettings(Experiment):
     census: Census | None = None
     outside: Outside | None = None
     map: Map | None = None
-    priors: PriorKeys = Field(default_factory=PriorKeys)
-    sampler: SamplerKeys = Field(default_factory=SamplerKeys)
+    priors: Annotated[Priors, BeforeValidator(known_keys(Priors))] = Priors()
+    sampler: Annotated[Sampler, BeforeValidator(known_keys(Sampler))] = Sampler()
 
     @model_validator(mode="after")
     def _units_where_needed(self) -> Self:
@@ -115,13 +88,7 @@ class EndorsementSettings(Experiment):
     def documents(self) -> dict[str, str]:
         return {"map": self.map.file} if self.map else {}
 
-    def section(self, data: "pd.DataFrame", context: Context) -> "Section":
-        from raschdif import endorsement
-        from raschdif.endorsement.boundaries import read_areas
-        from raschdif.endorsement.correlations import FEWEST_UNITS, read_outside
-        from raschdif.endorsement.standard import baselines_of
-        from raschdif.endorsement.survey import read_survey
-
+    def section(self, data: pd.DataFrame, context: Context) -> Section:
         # The other files are checked against the survey first, so that a slip in one costs no sampling.
         survey = read_survey(data, **self._survey_keys())
         outside = (context.files.get("outside", data), self.outside.column) if self.outside else None
@@ -140,8 +107,8 @@ class EndorsementSettings(Experiment):
             **self.model_dump(include={"link", "positive", "unit_cuts", "weights", "interval"}),
             census=context.files.get("census"),
             census_count=self.census.count if self.census else "",
-            priors=Priors(**self.priors.model_dump()),
-            sampler=Sampler(**self.sampler.model_dump()),
+            priors=self.priors,
+            sampler=self.sampler,
             seed=context.seed,
             workers=context.workers,
             progress=context.progress("Sampling the endorsement model"),

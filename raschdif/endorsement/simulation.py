@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 
 from rasch.errors import DataError, counted
-from rasch.limits import MAX_REPLICATIONS
-from rasch.replications import Progress, generator, replicate
+from rasch.replications import Progress, generator, replicate, require_replications
 from rasch.results import Result
 from raschdif.endorsement.checkpoint import Checkpoint
 from raschdif.endorsement.model import build_model
-from raschdif.endorsement.options import Priors, Sampler, require_between, require_whole
+from raschdif.endorsement.options import Priors, Sampler
 from raschdif.endorsement.population import sample_population
 from raschdif.endorsement.simulator import Design, draw_survey
 from raschdif.endorsement.survey import read_survey
-from raschdif.experiments import require_extra
+from raschdif.experiments.draws import intervals
+from raschdif.experiments.libraries import require_extra
+from raschdif.experiments.options import require_between
 
 QUICK = Sampler(chains=2, draws=500, warmup=150, max_draws=4000, r_hat=1.03)
 """The sampler of each replication. Monte Carlo error averages out over replications, so it is shorter than a fit's."""
@@ -56,7 +57,7 @@ def simulation_study(
     designs = (designs,) if isinstance(designs, Design) else tuple(designs)
     if not designs or not all(isinstance(design, Design) for design in designs):
         raise DataError("designs must be one Design or more, as in Design(persons=2000).")
-    require_whole("replications", replications, 2, MAX_REPLICATIONS)
+    require_replications(replications, least=2)
     require_between("interval", interval, 0.5, 0.999)
     generator(seed)
     priors = priors or Priors()
@@ -86,19 +87,19 @@ def simulation_study(
 
 
 def _replication(design: Design, priors: Priors, sampler: Sampler, interval: float, rng: np.random.Generator) -> Any:
-    """The means, lower ends and upper ends of support as nested lists, or the reason that there are none."""
+    """The means, lower ends and upper ends of support as lists, or the reason that there are none."""
     from raschdif.endorsement.sampling import sample
 
     try:
         survey = read_survey(draw_survey(design, rng), **design.arguments)
         model = build_model(survey, link="probit", positive=None, unit_cuts=False, priors=priors)
         population = sample_population(survey)
-        draws, _ = sample(model, population, sampler, rng, workers=1)
+        draws, _ = sample(model, population, sampler, rng, threads=1)
     except DataError as error:
         return str(error)
     support = draws.policy_support(population) if model.basic else draws.support(population)
-    ends = np.quantile(support, [(1 - interval) / 2, (1 + interval) / 2], axis=(0, 1))
-    return [support.mean(axis=(0, 1)).tolist(), *ends.tolist()]
+    found = intervals(support.reshape(draws.diverging.size, -1), interval)
+    return [found[name].tolist() for name in ("mean", "lower", "upper")]
 
 
 def _fitted(outcomes: list[Any], number: int, notes: list[str]) -> list[Any]:

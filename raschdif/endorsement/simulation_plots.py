@@ -1,6 +1,6 @@
 """Plots of a simulation study, like the paper's Figures 7 and 8."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from raschdif.endorsement.simulation import SimulationStudy
-from raschdif.endorsement.wording import MODEL_NAMES, paged
+from raschdif.endorsement.wording import MODEL_NAMES
 from raschdif.exhibits import register_figures, style
 from raschdif.section import PAGE_WIDTH, Figure
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @register_figures
-def simulation_figures(result: SimulationStudy) -> Iterator[Figure]:
+def simulation_figures(result: SimulationStudy) -> list[Figure]:
     """A row of panels for each model, and a series for each of its sample sizes."""
     rows = [
         (str(model), run)
@@ -28,8 +28,13 @@ def simulation_figures(result: SimulationStudy) -> Iterator[Figure]:
         "Distributions are over the support parameters. Grey lines are the nominal values. "
         "Each point is one parameter; where units differ in size, so do the points."
     ]
-    for name, title, shown in paged("simulation", "Bias, coverage and power in simulated surveys", rows, 3):
-        yield Figure(name, title, partial(_draw, result, shown), (PAGE_WIDTH, 0.3 + 2.2 * len(shown)), notes)
+    title = "Bias, coverage and power in simulated surveys"
+    return style.in_parts(
+        [
+            Figure("simulation", title, partial(_draw, result, shown), (PAGE_WIDTH, 0.3 + 2.2 * len(shown)), notes)
+            for shown in style.pages(rows, 3)
+        ]
+    )
 
 
 def _draw(result: SimulationStudy, rows: Sequence[tuple[str, Sequence[int]]], canvas: "Canvas") -> None:

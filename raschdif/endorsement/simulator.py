@@ -12,7 +12,7 @@ from rasch.errors import DataError, require_option
 from rasch.limits import MAX_CATEGORIES
 from rasch.replications import generator
 from raschdif.endorsement import limits
-from raschdif.endorsement.options import require_between, require_whole
+from raschdif.experiments.options import require_between, require_count
 
 MODELS = ("division", "covariates", "basic")
 _COVARIATES = {
@@ -50,12 +50,12 @@ class Design:
 
     def __post_init__(self) -> None:
         require_option("model", self.model, MODELS)
-        require_whole("units", self.units, 1, limits.MAX_UNITS)
-        require_whole("regions", self.regions, 1, self.units)
-        require_whole("persons", self.persons, max(20, 2 * self.units), limits.MAX_SIMULATED)
-        require_whole("actors", self.actors, 1, limits.MAX_ACTORS)
-        require_whole("policies", self.policies, 1, limits.MAX_POLICIES)
-        require_whole("levels", self.levels, 2, MAX_CATEGORIES)
+        require_count("units", self.units, 1, limits.MAX_UNITS)
+        require_count("regions", self.regions, 1, self.units)
+        require_count("persons", self.persons, max(20, 2 * self.units), limits.MAX_SIMULATED)
+        require_count("actors", self.actors, 1, limits.MAX_ACTORS)
+        require_count("policies", self.policies, 1, limits.MAX_POLICIES)
+        require_count("levels", self.levels, 2, MAX_CATEGORIES)
         require_between("control_share", self.control_share, 0.01, 0.99)
         require_between("spread", self.spread, 0, 3)
         require_between("within_sd", self.within_sd, 0, 3)

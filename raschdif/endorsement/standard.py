@@ -10,8 +10,8 @@ import pandas as pd
 from rasch.answers import Scale
 from rasch.arrays import Flags, Floats, Ints
 from rasch.results import Result
-from raschdif.endorsement.options import require_between
 from raschdif.endorsement.survey import Survey, read_survey
+from raschdif.experiments.options import require_between
 
 MOST_ENTRIES = 25_000_000
 """Answers times coefficients, in one ordered probit."""

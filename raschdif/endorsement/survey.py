@@ -1,22 +1,26 @@
 """From a DataFrame to a validated endorsement experiment."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from dif.covariates import Variable
 from rasch.answers import Scale, read_answers
 from rasch.arrays import Flags, Ints
-from rasch.columns import Categories, as_names, categories, require_columns
-from rasch.errors import DataError, counted, listing, suggestion
+from rasch.columns import Categories, as_names, categories, require_columns, value_labels
+from rasch.errors import DataError, counted, left_out, listing, suggestion
 from rasch.limits import require_grouping, require_within
-from raschdif.endorsement.covariates import Covariates, first_redundant, is_missing, read_covariates
+from raschdif.endorsement.covariates import Covariates, first_redundant, read_covariates
 from raschdif.endorsement.endorsers import read_endorsers
 from raschdif.endorsement.limits import MAX_POLICIES, MAX_UNITS
 
 EVERYONE = "All"
 """The one unit, or region, of a survey that names none."""
+
+_NOT_SUPPORT = re.compile(r"\b(disagree|disapprov|oppos|against|refus|unfavo|don.?t|no\b|not\b|none\b|never\b)", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +84,15 @@ def read_survey(
     if roles.duplicated().any():
         raise DataError(f"Column {roles[roles.duplicated()].iloc[0]!r} is named twice. Give each column one role.")
 
-    read = read_answers(data, answers.values(), model="partial_credit", scale=_by_column(scale, answers))
+    scale = _by_column(scale, answers)
+    read = read_answers(data, answers.values(), model="partial_credit", scale=scale)
+    for column, found in zip(read.items, read.codes, strict=True):
+        if scale is None or (isinstance(scale, Mapping) and column not in scale):
+            _require_direction(data, column, found)
     used, notes = _usable_rows(data, read.scores >= 0, [*places, *personal, *of_units], [*places, *declared])
     kept = data.loc[used, list(roles)]
     codes, scores = _occurring(read.items, read.codes, read.scores[used], notes)
-    listed = None if actors is None else [actors] if isinstance(actors, str) else list(actors)
+    listed = None if actors is None else as_names(actors)  # type: ignore[arg-type]
     names, endorser = read_endorsers(kept, endorser_columns, scores >= 0, control, listed)
     units, regions = _grouping(kept, unit), _grouping(kept, region)
     first = np.unique(units.codes, return_index=True)[1]
@@ -135,15 +143,30 @@ def _by_column(scale: Scale, answers: Mapping[str, str]) -> Scale:
     return {answers.get(name, name): codes for name, codes in scale.items()} if isinstance(scale, Mapping) else scale
 
 
+def _require_direction(data: pd.DataFrame, column: str, codes: tuple[int, ...]) -> None:
+    """Where `scale` is not stated, refuse codes whose highest may well not be the most support."""
+    top = value_labels(data, column).get(codes[-1], "")
+    if _NOT_SUPPORT.search(top):
+        fault = f"its highest code, {codes[-1]}, is labelled {top!r}"
+    elif len(codes) == 2 and codes != (0, 1):
+        fault = f"its codes are {codes[0]} and {codes[1]}"
+    else:
+        return
+    raise DataError(
+        f"It is not clear which way the answers in {column!r} run: {fault}. Blank any code for a missing answer, and "
+        f"list the others from least support to most, as in scale={list(codes[::-1])} or scale={list(codes)}."
+    )
+
+
 def _usable_rows(
     data: pd.DataFrame, answered: Flags, needed: list[str], categorical: Collection[str]
 ) -> tuple[Flags, list[str]]:
     used, notes = np.array(answered.any(axis=1)), []
     if not used.all():
-        notes.append(f"Left out {counted(int((~used).sum()), 'row')} with no answers.")
+        notes.append(left_out(int((~used).sum()), "no answer"))
     for column in needed:
-        if (missing := used & is_missing(data, column, categorical)).any():
-            notes.append(f"Left out {counted(int(missing.sum()), 'row')} with no value of {column!r}.")
+        if (missing := used & Variable.read(data, column, categorical).missing).any():
+            notes.append(left_out(int(missing.sum()), f"no value of {column!r}"))
             used &= ~missing
     if not used.any():
         raise DataError(" ".join(["No row can be used.", *notes, "Check those columns."]))

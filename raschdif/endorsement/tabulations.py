@@ -10,12 +10,12 @@ from raschdif.endorsement.posterior import POPULATIONS, Posterior
 from raschdif.endorsement.predictive import PredictiveCheck
 from raschdif.endorsement.simulation import SimulationStudy
 from raschdif.endorsement.standard import Baselines
-from raschdif.endorsement.wording import MODEL_NAMES, labelled, variable_names
+from raschdif.endorsement.wording import MODEL_NAMES, term_label, variable_names
 from raschdif.exhibits import register_tables
+from raschdif.exhibits.wording import Labels, P, label
 from raschdif.table import Cell, Column, Marked, Panel, Row, Table, italic
 
-Labels = Mapping[str, str]
-_P = Column(italic("p"), kind="p")
+_P = Column(P, kind="p")
 _MARKS = {
     "pooled": ("a", "No endorsed answers: the estimate is pooled from the others."),
     "no control": ("b", "No control answers in this unit: the estimate leans on pooling."),
@@ -33,9 +33,9 @@ def _rows(
     rows: list[Row | Panel] = []
     for title, part in frame.groupby(panel, sort=False) if panel else [(None, frame)]:
         if panel:
-            rows.append(Panel(labelled(str(title), labels)))
+            rows.append(Panel(label(str(title), labels)))
         for record in part.to_dict("records"):
-            name = labelled(record[stub], labels)
+            name = (term_label if stub == "covariate" else label)(record[stub], labels)
             first: Cell = Marked(name, _MARKS[record["status"]][0]) if record.get("status") in _MARKS else name
             rows.append([first, *(record[field] for field in fields)])
     return rows
@@ -59,8 +59,8 @@ def _table(
 
 
 @register_tables
-def posterior_tables(result: Posterior, *, labels: Labels | None = None) -> Iterator[Table]:
-    labels, survey = labels or {}, result.draws.model.survey
+def posterior_tables(result: Posterior, *, labels: Labels = None) -> Iterator[Table]:
+    survey = result.draws.model.survey
     columns = {"mean": Column("Mean"), "sd": Column("SD"), **_interval(result.interval)}
     columns |= {"ess": Column("ESS", digits=0), "r_hat": Column("R-hat")}
     counted = {"answers": Column("Answers", kind="count"), **columns}
@@ -104,13 +104,12 @@ def _parameters(result: Posterior, labels: Labels) -> pd.DataFrame:
     frames = []
     for kind, frame in parts.items():
         keys = frame[[key for key in ("unit", "actor", "policy", "cut") if key in frame]].to_numpy()
-        frames.append(frame.assign(kind=kind, parameter=[", ".join(labelled(n, labels) for n in row) for row in keys]))
+        frames.append(frame.assign(kind=kind, parameter=[", ".join(label(n, labels) for n in row) for row in keys]))
     return pd.concat(frames)
 
 
 @register_tables
-def baseline_tables(result: Baselines, *, labels: Labels | None = None) -> Iterator[Table]:
-    labels = labels or {}
+def baseline_tables(result: Baselines, *, labels: Labels = None) -> Iterator[Table]:
     columns = {
         "answers": Column("Answers", kind="count"),
         "estimate": Column("Estimate"),
@@ -139,8 +138,8 @@ def baseline_tables(result: Baselines, *, labels: Labels | None = None) -> Itera
 
 
 @register_tables
-def correlation_tables(result: Correlations, *, labels: Labels | None = None) -> Iterator[Table]:
-    names, frame = variable_names(result, labels or {}), result.table
+def correlation_tables(result: Correlations, *, labels: Labels = None) -> Iterator[Table]:
+    names, frame = variable_names(result, labels), result.table
     shown: Any = frame.astype(object).assign(
         pair=frame["first"].map(names) + " with " + frame["second"].map(names),
         actor=frame["actor"]
@@ -150,17 +149,17 @@ def correlation_tables(result: Correlations, *, labels: Labels | None = None) ->
     shown.loc[frame["first"] == "probit", ["mean", "lower", "upper"]] = None
     columns = {"units": Column("Units", kind="count"), "mean": Column("Posterior mean"), **_interval(result.interval)}
     columns["of_estimates"] = Column(italic("r"), spanner="Of point estimates")
-    columns["p_value"] = Column(italic("p"), kind="p", spanner="Of point estimates")
+    columns["p_value"] = Column(P, kind="p", spanner="Of point estimates")
     note = (
         "The posterior is that of the correlation among these units. The correlation of the point estimates, and its "
         "test, take them as known."
     )
-    yield _table("unit-correlations", "Correlations over units", shown, "actor", columns, labels or {}, "pair", [note])
+    yield _table("unit-correlations", "Correlations over units", shown, "actor", columns, labels, "pair", [note])
 
 
 @register_tables
-def check_tables(result: PredictiveCheck, *, labels: Labels | None = None) -> Iterator[Table]:
-    labels, pairs, shares = labels or {}, result.correlations, result.shares
+def check_tables(result: PredictiveCheck, *, labels: Labels = None) -> Iterator[Table]:
+    pairs, shares = result.correlations, result.shares
     columns = {
         "observed": Column("Observed"),
         "mean": Column("Replicated"),
@@ -170,13 +169,12 @@ def check_tables(result: PredictiveCheck, *, labels: Labels | None = None) -> It
     notes = [f"From {result.replications:,} surveys simulated from the posterior. A small p-value is a sign of misfit."]
     if len(pairs):
         named = [
-            f"{labelled(a, labels)} with {labelled(b, labels)}"
-            for a, b in zip(pairs["policy"], pairs["other"], strict=True)
+            f"{label(a, labels)} with {label(b, labels)}" for a, b in zip(pairs["policy"], pairs["other"], strict=True)
         ]
         title = "Posterior predictive check of the correlations between answers"
         yield _table("check-correlations", title, pairs.assign(policies=named), "policies", columns, {}, None, notes)
     else:  # a single policy
-        named = [f"{labelled(e, labels)}: {code}" for e, code in zip(shares["endorser"], shares["answer"], strict=True)]
+        named = [f"{label(e, labels)}: {code}" for e, code in zip(shares["endorser"], shares["answer"], strict=True)]
         title = "Posterior predictive check of the shares of each answer"
         yield _table("check-shares", title, shares.assign(answer=named), "answer", columns, {}, None, notes)
 

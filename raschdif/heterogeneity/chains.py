@@ -28,7 +28,9 @@ def run_chain(
 ) -> "Forest":
     """Sample the trees. A continuous `y` must run from -0.5 to 0.5. `report` is told the sweeps done."""
     from raschdif.heterogeneity.forest import Forest
-    from raschdif.heterogeneity.trees import Trees, Work, redraw_latent, sweep
+    from raschdif.heterogeneity.latent import redraw_latent
+    from raschdif.heterogeneity.sweeps import Work, sweep
+    from raschdif.heterogeneity.trees import Trees
 
     bins = np.ascontiguousarray(np.vstack([treated.astype(np.uint8), bins]))
     latent, sign = np.zeros(len(y), np.float32), np.where(y > 0, 1, -1).astype(np.float32)
@@ -46,7 +48,7 @@ def run_chain(
         sweep(trees, work, (precision, leaf_precision), rng)
         if done > sampler.burn_in and (done - sampler.burn_in) % sampler.thin == 0:
             kept.append(Forest.of(trees))
-        if report and done % 50 == 0:
+        if report:
             report(done)
     return Forest.joined(kept)
 

@@ -12,6 +12,7 @@ from rasch.arrays import Floats, Ints
 from rasch.columns import level_name, require_columns, value_counts
 from rasch.errors import DataError, counted, listing
 from rasch.limits import require_within
+from raschdif.experiments.columns import positions
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.covariates import Covariate, read_covariate
 
@@ -102,13 +103,12 @@ class Coding:
             )
         if new.levels is None or self.covariate.levels is None:
             return new.x
-        known = {self.covariate.levels[int(k)]: k for k in self.seen}
-        by_code = {level_name(self.covariate.values[int(k)]): k for k in self.seen}
-        pairs = zip(new.levels, new.values, strict=True)
-        found = np.array([*(known.get(level, by_code.get(level_name(value), -1)) for level, value in pairs), np.nan])
-        x: Floats = found[np.nan_to_num(new.x, nan=-1).astype(int)]
+        seen = self.seen.astype(int)
+        known, codes = [self.covariate.levels[k] for k in seen], [self.covariate.values[k] for k in seen]
+        found = np.append(seen, -1)[positions(new.levels, new.values, known, codes)]
+        x: Floats = np.append(found, np.nan)[np.nan_to_num(new.x, nan=-1).astype(int)]
         if (x == -1).any():
-            unknown = value_counts(data[self.name].to_numpy()[x == -1])
+            unknown = value_counts(np.array(new.levels, dtype=object)[new.x[x == -1].astype(int)])
             raise DataError(
                 f"Column {self.name!r} has levels that the fitted rows lack: {unknown}. "
                 f"Recode them as one of: {listing(known)}."
@@ -138,10 +138,7 @@ def learn_codings(covariates: Sequence[Covariate], where: str) -> tuple[tuple[Co
     require_within(n_columns * len(covariates[0].x), limits.MAX_CELLS, "rows times covariates and levels", remedy)
     notes = [f"Left out, being constant or blank{where}: {constant}."] if constant else []
     if gaps := [f"{c.name!r} ({np.isnan(c.covariate.x).sum():,})" for c in codings if c.any_missing]:
-        notes.append(
-            f"Rows with a missing covariate{where} are kept, and make up the point {MISSING} of its curve, "
-            f"which has no value: {listing(gaps)}."
-        )
+        notes.append(f"Persons who lack a covariate{where} are kept, as its point {MISSING}: {listing(gaps)}.")
     return codings, notes
 
 

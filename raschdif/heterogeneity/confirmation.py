@@ -12,7 +12,8 @@ from rasch.columns import as_names
 from rasch.errors import DataError, listing
 from rasch.replications import Progress
 from rasch.results import Result, TestResult
-from raschdif.experiments import require_extra
+from raschdif.experiments.libraries import require_extra
+from raschdif.experiments.options import chain_threads
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.coding import Coding, learn_codings
 from raschdif.heterogeneity.covariates import read_covariates
@@ -40,7 +41,7 @@ class SplitSample(Result):
     """The covariates that the first half put forward, the clearest first."""
     confirmed: list[str]
     tests: pd.DataFrame
-    """By chosen covariate. `explored` is the gap between the highest and the lowest effect on its first-half curve.
+    """By chosen covariate. `explored` is the gap between the extremes of its smoothed first-half curve.
     `estimate` is that gap in the second half, with se, df, lower, upper, p_value (one-sided), p_holm, confirmed."""
     overall: TestResult
     """Whether the first half's individual effects predict the second's, through any covariates."""
@@ -126,7 +127,7 @@ def explore_and_confirm(
     The other options are those of `fit`.
     """
     require_extra("BART")
-    sampler = Sampler(trees, k, chains, burn_in, draws, thin)
+    sampler, threads = Sampler(trees, k, chains, burn_in, draws, thin), chain_threads(workers)
     require_alpha(alpha)
     if split is None and explore is not None:
         raise DataError("explore names a value of the split column, but there is none. Give `split` too.")
@@ -152,16 +153,16 @@ def explore_and_confirm(
     wanted = None
     if not (isinstance(pairs, str) and pairs == "chosen"):
         wanted = [(one.name, other.name) for one, other in paired(problems[0].codings, pairs)]
-    explored = solve(problems[0], learnt[0][1], WHERE[0], seed, workers, _part(progress, 0))
+    explored = solve(problems[0], learnt[0][1], WHERE[0], seed, threads, _part(progress, 0))
     chosen = choose(explored)
 
     held_out = {column.name: column.x[~first] for column in columns}
     tests, overall = held_out_tests(
         explored, chosen, problems[1], held_out, np.unique(clusters[~first], return_inverse=True)[1]
     )
-    tests.insert(0, "explored", explored.wald["highest"][chosen] - explored.wald["lowest"][chosen])
+    tests.insert(0, "explored", explored.wald["gap"][chosen])
     tests["confirmed"] = tests["p_holm"] <= alpha
-    repeated = solve(problems[1], learnt[1][1], WHERE[1], seed, workers, _part(progress, 1))
+    repeated = solve(problems[1], learnt[1][1], WHERE[1], seed, threads, _part(progress, 1))
 
     wanted = _clearest_pairs(problems[0].codings, chosen) if wanted is None else wanted
     compared = [compare_arms(trial.y[rows], trial.treated[rows], clusters[rows]) for rows in halves]

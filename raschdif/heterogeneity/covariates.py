@@ -13,6 +13,7 @@ from rasch.arrays import Floats, Ints
 from rasch.columns import categories, is_category, numbers, require_columns
 from rasch.errors import DataError, counted, listing
 from rasch.limits import require_grouping, require_within
+from raschdif.experiments.columns import require_plain_size
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.trial import Trial
 
@@ -55,6 +56,7 @@ def read_covariates(
         read_covariate(data, name, is_category(data, name, categorical)).select(trial.rows) for name in names
     )
     for covariate in covariates:
+        require_plain_size(covariate.name, covariate.x)
         _refuse_identifier(covariate)
         _refuse_stand_in(covariate, trial)
     return covariates
@@ -90,9 +92,7 @@ def _refuse_identifier(covariate: Covariate) -> None:
 
 def _refuse_numbers_with_text(name: str, levels: Sequence[str]) -> None:
     """A stray word makes a column of ages text, and each age would be taken for a category."""
-    words = [
-        level for level, number in zip(levels, pd.to_numeric(levels, errors="coerce"), strict=True) if np.isnan(number)
-    ]  # type: ignore[call-overload]
+    words = list(np.array(levels, dtype=object)[pd.to_numeric(pd.Series(levels), errors="coerce").isna()])
     if words and len(levels) > 20 and len(words) < len(levels) / 10:
         raise DataError(
             f"Column {name!r} holds {len(levels) - len(words):,} different numbers, and the text "

@@ -12,7 +12,8 @@ from rasch.errors import DataError, counted, listing, require_option
 from rasch.limits import require_within
 from rasch.replications import Progress
 from rasch.results import Result
-from raschdif.experiments import require_extra
+from raschdif.experiments.libraries import require_extra
+from raschdif.experiments.options import chain_threads
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.coding import Coding, learn_codings, stacked
 from raschdif.heterogeneity.covariates import read_covariates
@@ -128,14 +129,14 @@ def fit(
     chains, burn_in, draws, thin
         Each chain discards `burn_in` sweeps and then keeps `draws`, one every `thin` sweeps.
     workers
-        Processes for the chains. The result does not depend on it.
+        Chains that run at once. By default, one per core. The result does not depend on it.
     """
     require_extra("BART")
-    sampler = Sampler(trees, k, chains, burn_in, draws, thin)
+    sampler, threads = Sampler(trees, k, chains, burn_in, draws, thin), chain_threads(workers)
     trial = read_trial(data, outcome, treatment, treated=treated, event=event, model=model)
     codings, notes = learn_codings(read_covariates(data, as_names(covariates), as_names(categorical), trial, {}), "")
     pairs = [(one.name, other.name) for one, other in paired(codings, pairs)]
-    effects = solve(Problem.of(trial, codings, sampler), [*trial.notes, *notes], "", seed, workers, progress)
+    effects = solve(Problem.of(trial, codings, sampler), [*trial.notes, *notes], "", seed, threads, progress)
     return effects.with_surfaces(pairs)
 
 
@@ -151,9 +152,9 @@ WALD_NOTE = "The Wald statistics are descriptive: their p-values do not hold the
 
 
 def solve(
-    problem: Problem, notes: Sequence[str], where: str, seed: int, workers: int | None, progress: Progress | None
+    problem: Problem, notes: Sequence[str], where: str, seed: int, threads: int, progress: Progress | None
 ) -> Effects:
-    posterior, draws = sample(problem, seed=seed, workers=workers, progress=progress)
+    posterior, draws = sample(problem, seed=seed, threads=threads, progress=progress)
     own, *latent = estimates(posterior, draws)
     notes = list(notes)
     worst = own.curves.groupby("covariate", sort=False)["r_hat"].max()

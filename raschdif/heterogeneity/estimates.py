@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from rasch.arrays import Floats, group_rows
+from rasch.columns import is_list
 from rasch.errors import DataError, suggestion
 from rasch.limits import require_within
 from rasch.results import TestResult
+from raschdif.experiments.draws import intervals
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.coding import Bytes, Coding
 from raschdif.heterogeneity.posterior import Posterior, Problem
-from raschdif.heterogeneity.summaries import banded, diagnostics, intervals, signal_share, wald
+from raschdif.heterogeneity.summaries import LEVEL, banded, diagnostics, signal_share, smoothed, wald
 
 PERCENTILES = (0, 5, 25, 50, 75, 95, 100)
 
@@ -37,10 +39,10 @@ class Estimates:
     """The persons at some percentiles of the effect: mean, sd, lower, upper, ess, r_hat."""
     curves: pd.DataFrame
     """covariate, value, label, n (rows at or nearest the value), mean, sd, lower and upper (pointwise), band_lower and
-    band_upper (simultaneous), ess, r_hat."""
+    band_upper (simultaneous), ess, r_hat, and the `smoothed` mean, whose shape a split sample tests."""
     wald: pd.DataFrame
-    """By covariate: the curve's `lowest` and `highest` mean, its `signal_share`, and the paper's Wald statistic
-    that it is flat. The statistic is descriptive: its p-value does not hold its size."""
+    """By covariate: the curve's `lowest` and `highest` mean, the `gap` between its smoothed extremes, its
+    `signal_share`, and the paper's Wald statistic that it is flat, which is descriptive: it does not hold its size."""
     surfaces: pd.DataFrame
     """As `curves`, over pairs: covariate, other, value, label, other_value, other_label, and so on."""
     surface_wald: pd.DataFrame
@@ -54,7 +56,9 @@ def estimates(posterior: Posterior, effects: Floats) -> list[Estimates]:
     persons = predictions(posterior, problem.bins, problem.trial.index)
     found = []
     for scale, (draws, individual) in enumerate(zip(effects, persons, strict=True)):
-        average = pd.DataFrame(intervals(draws[:, :1]) | diagnostics(draws[:, :1], n_chains)).iloc[0].rename("ate")
+        average = (
+            pd.DataFrame(intervals(draws[:, :1], LEVEL) | diagnostics(draws[:, :1], n_chains)).iloc[0].rename("ate")
+        )
         curves, tests = _curves(problem, draws[:, 1:])
         spread = _spread(posterior, individual["mean"].to_numpy(), scale)
         found.append(
@@ -68,7 +72,7 @@ def predictions(posterior: Posterior, bins: Bytes, index: pd.Index) -> list[pd.D
     group, first = group_rows(bins, bins.shape[1])
     blocks = [
         [
-            pd.DataFrame(intervals(treated - control)).assign(
+            pd.DataFrame(intervals(treated - control, LEVEL)).assign(
                 control=control.mean(axis=0, dtype=np.float64), treated=treated.mean(axis=0, dtype=np.float64)
             )
             for control, treated in scales
@@ -82,7 +86,7 @@ def _spread(posterior: Posterior, means: Floats, scale: int) -> pd.DataFrame:
     problem = posterior.problem
     rows = np.argsort(means)[np.rint(np.array(PERCENTILES) / 100 * (len(means) - 1)).astype(int)]
     control, treated = next(problem.outcomes(posterior.forest, problem.bins[:, rows]))[scale]
-    columns = intervals(treated - control) | diagnostics(treated - control, problem.sampler.chains)
+    columns = intervals(treated - control, LEVEL) | diagnostics(treated - control, problem.sampler.chains)
     return pd.DataFrame(columns, index=pd.Index(PERCENTILES, name="percentile"))
 
 
@@ -100,10 +104,14 @@ def _curves(problem: Problem, draws: Floats) -> tuple[pd.DataFrame, pd.DataFrame
         points = pd.DataFrame(
             {"covariate": coding.name, "value": pd.Series(values, dtype=object), "label": labels, "n": counts}
         )
-        frames.append(points.join(banded(curve, problem.sampler.chains)))
+        shape, known = curve.mean(axis=0), ~np.isnan(grid)
+        if not coding.categorical and known.sum() > 2:
+            shape[known] = smoothed(curve[:, known], counts[known].astype(float))
+        frames.append(points.join(banded(curve, problem.sampler.chains)).assign(smoothed=shape))
         tests[coding.name] = {
             "lowest": curve.mean(axis=0).min(),
             "highest": curve.mean(axis=0).max(),
+            "gap": np.ptp(shape),
             "signal_share": signal_share(curve, counts.astype(float)),
             **_test_row(wald(coding.name, np.diff(curve, axis=1), problem.centre_and_range[1])),
         }
@@ -114,8 +122,8 @@ def _curves(problem: Problem, draws: Floats) -> tuple[pd.DataFrame, pd.DataFrame
 def read_pairs(pairs: Iterable[Sequence[str]], names: Sequence[str]) -> list[tuple[str, str]]:
     """Distinct pairs of two different covariates."""
     found: dict[frozenset[str], tuple[str, str]] = {}
-    for pair in pairs:
-        if isinstance(pair, str) or len(pair) != 2 or pair[0] == pair[1]:
+    for pair in pairs if isinstance(pairs, Iterable) and not isinstance(pairs, str) else [pairs]:
+        if not is_list(pair) or len(pair) != 2 or pair[0] == pair[1]:
             raise DataError(f"pairs must list pairs of different covariates, as in [('age', 'sex')], not {pair!r}.")
         for name in pair:
             if name not in names:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rasch.arrays import Floats, Ints
-from raschdif.heterogeneity.trees import LEAF, MAX_DEPTH, NODES, Bytes, Singles, Trees, kernel
+from raschdif.heterogeneity.coding import Bytes
+from raschdif.heterogeneity.trees import LEAF, MAX_DEPTH, NODES, Singles, Trees, entry, kernel
 
 CONTROL, TREATED, BOTH = 0, 1, 2
 AS_OBSERVED = -1
@@ -54,7 +55,7 @@ class Forest(NamedTuple):
         return len(self.first_leaf) - 1
 
 
-@kernel
+@entry
 def _list_leaves(trees: Trees, forest: Forest) -> None:
     n_leaves, n_rules = 0, 0
     for j in range(len(trees.column)):
@@ -88,7 +89,7 @@ def _normal_cdf(x: np.float32) -> np.float32:
     return result
 
 
-@kernel
+@entry
 def to_probability(latent: Singles) -> None:
     """Apply the normal distribution function to a flat array, in place."""
     for i in range(len(latent)):
@@ -120,7 +121,7 @@ def _fit_draw(fit: Singles, forest: Forest, draw: int, bins: Bytes, observed: In
         _add_leaf(fit, forest, leaf, 1, bins, observed, inside)
 
 
-@kernel
+@entry
 def _predict(out: Singles, forest: Forest, bins: Bytes, fit: Singles, observed: Ints, inside: Bytes) -> None:
     for draw in range(out.shape[1]):
         _fit_draw(fit, forest, draw, bins, observed, inside)
@@ -210,7 +211,7 @@ def _walk(out: Floats, forest: Forest, draw: int, settings: Ints, walker: _Walke
         out[point, 0], out[point, 1] = sums
 
 
-@kernel
+@entry
 def _walk_all(out: Floats, forest: Forest, settings: Ints, starts: Ints, walker: _Walker) -> None:
     for draw in range(len(out)):
         _fit_draw(walker.base, forest, draw, walker.bins, walker.observed, walker.inside)

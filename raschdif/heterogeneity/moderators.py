@@ -14,23 +14,24 @@ from raschdif.heterogeneity.effects import Effects
 from raschdif.heterogeneity.posterior import Problem
 from raschdif.heterogeneity.robust import slope
 
-LEAST_SIGNAL = 0.5
+LEAST_SIGNAL = 0.3
+"""Lenient: a covariate that is not chosen can never be confirmed, and one chosen in vain costs only some power."""
 MOST_CHOSEN = 10
 OVERALL = "The first half's individual effects predict those of the second"
 
 
 def choose(explore: Effects) -> list[str]:
-    """The covariates whose curves are more signal than noise, the clearest first."""
+    """The covariates whose curves have enough signal, the clearest first."""
     shares = explore.wald["signal_share"].sort_values(ascending=False, kind="stable")
     return list(shares.index[shares > LEAST_SIGNAL][:MOST_CHOSEN])
 
 
 def score(explore: Effects, coding: Coding, x: Floats) -> Floats:
-    """A first-half curve at new values, from 0 at its lowest to 1 at its highest.
+    """A smoothed first-half curve at new values, from 0 at its lowest to 1 at its highest.
 
     A level that the first half lacks, "missing" included, gets the mean of the other rows.
     """
-    curve = explore.curves.loc[explore.curves["covariate"] == coding.name, "mean"].to_numpy()
+    curve = explore.curves.loc[explore.curves["covariate"] == coding.name, "smoothed"].to_numpy()
     curve = (curve - curve.min()) / np.ptp(curve)
     size = len(curve) - coding.any_missing
     scores = np.interp(x, coding.grid()[:size], curve[:size])

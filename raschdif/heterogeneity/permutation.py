@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from rasch.arrays import Floats
-from rasch.errors import DataError, counted
+from rasch.errors import DataError, counted, require_whole
 from rasch.limits import require_within
 from rasch.replications import Progress, replicate
 from rasch.results import Result
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.effects import Effects
-from raschdif.heterogeneity.options import require_whole
 from raschdif.heterogeneity.posterior import Problem
 
 _SHARES = np.linspace(0, 1, 501)

@@ -1,15 +1,16 @@
 """Draws of the trees, and the draws of effects that follow from them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from functools import partial
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rasch.arrays import Floats, Ints, group_rows
-from rasch.replications import Progress, replicate
+from rasch.replications import Progress, generator
 from raschdif.heterogeneity.chains import run_chain
 from raschdif.heterogeneity.coding import Bytes, Coding, stacked
 from raschdif.heterogeneity.options import Sampler
@@ -43,7 +44,7 @@ class Problem:
         y = self.trial.y
         return (0.0, 1.0) if self.trial.binary else (float(y.min() + y.max()) / 2, float(np.ptp(y)))
 
-    def chain(self, rng: np.random.Generator, report: Any = None) -> "Forest":
+    def chain(self, rng: np.random.Generator, report: Callable[[int], None] | None = None) -> "Forest":
         centre, span = self.centre_and_range
         trial = self.trial
         return run_chain((trial.y - centre) / span, trial.treated, self.bins, trial.binary, self.sampler, rng, report)
@@ -65,7 +66,9 @@ class Problem:
                 part[:] = AS_OBSERVED
         return np.ascontiguousarray(np.concatenate(parts).T)
 
-    def mean_effects(self, forest: "Forest", paths: Sequence[Ints]) -> Floats:
+    def mean_effects(
+        self, forest: "Forest", paths: Sequence[Ints], each_block: Callable[[], None] | None = None
+    ) -> Floats:
         """The effect averaged over all rows at each setting of the paths, as scales by draws by settings."""
         from raschdif.heterogeneity.forest import effect_sums
 
@@ -75,6 +78,8 @@ class Problem:
         for block in np.array_split(np.arange(len(first)), -(-len(first) // _WALK_ROWS)):
             bins = np.ascontiguousarray(self.bins[:, first[block]])
             sums += effect_sums(forest, bins, counts[block], paths, self.trial.binary)
+            if each_block:
+                each_block()
         latent, probability = np.moveaxis(sums, 2, 0) / len(group)
         return np.array([probability, latent] if self.trial.binary else [latent * self.centre_and_range[1]])
 
@@ -107,35 +112,34 @@ class Posterior:
 
     problem: Problem
     forest: "Forest"
-    seed: int
 
 
-def sample(problem: Problem, *, seed: int, workers: int | None, progress: Progress | None) -> tuple[Posterior, Floats]:
+def sample(problem: Problem, *, seed: int, threads: int, progress: Progress | None) -> tuple[Posterior, Floats]:
     """Run the chains. Also returns the draws of the average effect and of every curve's points, side by side."""
-    from joblib import effective_n_jobs
-
     from raschdif.heterogeneity.forest import Forest
 
     sampler = problem.sampler
     paths = [problem.path({}), *(problem.path({coding: coding.grid()}) for coding in problem.codings)]
-    finished: list[tuple[Forest, Floats]] = []
+    done, steps, ended = [0] * sampler.chains, sampler.chains * sampler.sweeps, Event()
 
-    def report(sweeps: int) -> None:
-        if progress:
-            progress(min(sweeps, sampler.sweeps - 1) + len(finished) * sampler.sweeps, sampler.chains * sampler.sweeps)
+    def run(chain: int) -> tuple[Forest, Floats]:
+        def report(sweeps: int = sampler.sweeps) -> None:
+            if ended.is_set():  # by Ctrl-C, which only the main thread hears
+                raise CancelledError
+            done[chain] = sweeps
 
-    # A callback cannot cross to another process, so parallel chains report only when they end.
-    in_process = workers != 0 and effective_n_jobs(workers) == 1
-    task = partial(_chain_and_curves, problem, paths, report if in_process else None)
-    for chain in replicate(task, int(sampler.chains), seed=seed, workers=workers):
-        finished.append(chain)
-        report(0)
-    forests, effects = zip(*finished, strict=True)
-    return Posterior(problem, Forest.joined(forests), seed), np.concatenate(effects, axis=1)
+        forest = problem.chain(generator(seed, chain), report)
+        return forest, problem.mean_effects(forest, paths, report)
 
-
-def _chain_and_curves(
-    problem: Problem, paths: Sequence[Ints], report: Any, rng: np.random.Generator
-) -> tuple["Forest", Floats]:
-    forest = problem.chain(rng, report)
-    return forest, problem.mean_effects(forest, paths)
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            running = [pool.submit(run, chain) for chain in range(sampler.chains)]
+            while wait(running, timeout=0.2).not_done:
+                if progress:
+                    progress(min(sum(done), steps - 1), steps)
+        finally:
+            ended.set()
+    forests, effects = zip(*(chain.result() for chain in running), strict=True)
+    if progress:
+        progress(steps, steps)
+    return Posterior(problem, Forest.joined(forests)), np.concatenate(effects, axis=1)

@@ -1,33 +1,19 @@
 """The [heterogeneity] section of a study file."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from dataclasses import asdict
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+import pandas as pd
+from pydantic import BeforeValidator, Field, model_validator
 
+from raschdif import heterogeneity
+from raschdif.experiments.options import known_keys
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.options import Sampler, require_alpha
-from raschdif.study.base import Context, Experiment, OneOrMore, Settings
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from raschdif.section import Section
+from raschdif.section import Section
+from raschdif.study.base import Context, Experiment, OneOrMore
 
 Level = bool | int | float | str
-
-
-class SamplerKeys(Settings):
-    trees: int = Sampler.trees
-    k: float = Sampler.k
-    chains: int = Sampler.chains
-    burn_in: int = Sampler.burn_in
-    draws: int = Sampler.draws
-    thin: int = Sampler.thin
-
-    @model_validator(mode="after")
-    def _in_range(self) -> Self:
-        Sampler(**self.model_dump())
-        return self
 
 
 class HeterogeneitySettings(Experiment):
@@ -46,7 +32,7 @@ class HeterogeneitySettings(Experiment):
     pairs: list[tuple[str, str]] | None = None
     by: str | None = None
     permutations: int = Field(default=10, ge=0, le=limits.MAX_PERMUTATIONS)
-    sampler: SamplerKeys = Field(default_factory=SamplerKeys)
+    sampler: Annotated[Sampler, BeforeValidator(known_keys(Sampler))] = Sampler()
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
@@ -59,14 +45,12 @@ class HeterogeneitySettings(Experiment):
         optional = filter(None, [self.split, self.cluster, self.by])
         return [self.outcome, self.treatment, *self.covariates, *self.categorical, *optional]
 
-    def section(self, data: "pd.DataFrame", context: Context) -> "Section":
-        from raschdif import heterogeneity
-
+    def section(self, data: pd.DataFrame, context: Context) -> Section:
         trial = self.model_dump(include={"outcome", "treatment", "treated", "event", "model"})
         # The table comes first, so that a slip in `by` costs no sampling.
         differences = heterogeneity.differences(data, **trial, by=self.by, cluster=self.cluster)
         run: dict[str, Any] = {"seed": context.seed, "workers": context.workers}
-        options = trial | run | self.sampler.model_dump() | {"progress": context.progress("Sampling BART")}
+        options = trial | run | asdict(self.sampler) | {"progress": context.progress("Sampling BART")}
         options |= self.model_dump(include={"covariates", "categorical", "pairs"}, exclude_none=True)
         result: heterogeneity.Effects | heterogeneity.SplitSample
         if self.confirm:

@@ -8,35 +8,20 @@ from numpy.typing import NDArray
 
 from rasch.arrays import Floats
 from rasch.results import TestResult
-from raschdif.experiments import convergence
+from raschdif.experiments.draws import convergence, intervals
 
-TAIL = 0.025
-"""On each side of an interval or a band."""
+LEVEL = 0.95
+"""Of every interval and band."""
 
 Draws = NDArray[np.floating[Any]]
 """Draws by quantities."""
-
-
-def intervals(draws: Draws) -> dict[str, Floats]:
-    # One sort of contiguous rows is several times faster than the selection inside np.quantile.
-    ordered = np.ascontiguousarray(draws.T)
-    ordered = np.sort(ordered, axis=1)
-    position = TAIL * (len(draws) - 1)
-    below, share = int(position), position % 1
-    return {
-        "mean": ordered.mean(axis=1, dtype=np.float64),
-        "sd": ordered.std(axis=1, ddof=1).astype(np.float64),
-        "lower": (1 - share) * ordered[:, below].astype(np.float64) + share * ordered[:, below + 1],
-        "upper": (1 - share) * ordered[:, -1 - below].astype(np.float64) + share * ordered[:, -2 - below],
-    }
 
 
 def diagnostics(draws: Draws, n_chains: int) -> dict[str, Floats]:
     """R-hat and effective sample size. A lone chain is compared with itself, in two halves."""
     n_chains = max(n_chains, 2)
     even = draws[: len(draws) - len(draws) % n_chains].astype(np.float64)
-    r_hat, ess = convergence(even.reshape(n_chains, -1, draws.shape[1]))
-    return {"ess": ess, "r_hat": r_hat}
+    return convergence(even.reshape(n_chains, -1, draws.shape[1]))
 
 
 def simultaneous_band(draws: Draws) -> tuple[Floats, Floats]:
@@ -47,14 +32,16 @@ def simultaneous_band(draws: Draws) -> tuple[Floats, Floats]:
         from_below = np.searchsorted(column, values, side="right") - 1
         from_above = len(draws) - 1 - np.searchsorted(column, values, side="left")
         depth = np.minimum(depth, np.minimum(from_below, from_above))
-    rank = min(int(np.sort(depth)[int(2 * TAIL * len(draws))]), int(TAIL * (len(draws) - 1)))
+    rank = min(int(np.sort(depth)[int((1 - LEVEL) * len(draws))]), int((1 - LEVEL) / 2 * (len(draws) - 1)))
     return ordered[rank].astype(np.float64), ordered[-1 - rank].astype(np.float64)
 
 
 def banded(draws: Draws, n_chains: int) -> pd.DataFrame:
     """One row for each point of a curve or a surface."""
     lower, upper = simultaneous_band(draws)
-    return pd.DataFrame({**intervals(draws), "band_lower": lower, "band_upper": upper, **diagnostics(draws, n_chains)})
+    return pd.DataFrame(
+        intervals(draws, LEVEL) | {"band_lower": lower, "band_upper": upper} | diagnostics(draws, n_chains)
+    )
 
 
 def wald(name: str, contrasts: Draws, unit: float) -> TestResult:
@@ -77,3 +64,17 @@ def signal_share(draws: Draws, counts: Floats) -> float:
     centred = draws - np.average(draws, axis=1, weights=counts)[:, None]
     drawn = float(np.square(centred).mean(axis=0) @ counts)
     return float(np.square(centred.mean(axis=0)) @ counts) / drawn if drawn else 0.0
+
+
+def smoothed(draws: Draws, counts: Floats) -> Floats:
+    """The mean of a curve over ordered values, with its departures from a trend shrunk to their signal share.
+
+    Trees follow a steady trend in a few chance steps, which a second sample would not repeat. A real step or bend is
+    mostly signal, and stays. The trend is in the persons' ranks, so that an outlying value has no leverage.
+    """
+    ranks = np.cumsum(counts) - counts / 2 - counts.sum() / 2
+    slopes = draws @ (counts * ranks) / (counts @ ranks**2)
+    trends = np.average(draws, axis=1, weights=counts)[:, None] + slopes[:, None] * ranks
+    bends = draws - trends
+    curve: Floats = trends.mean(axis=0) + signal_share(bends, counts) * bends.mean(axis=0)
+    return curve

@@ -93,7 +93,8 @@ def _verdicts(study: SplitSample, labels: Labels) -> Table:
             verdict = "Confirmed" if test["confirmed"] else "Not confirmed"
             numbers = [beside(test["estimate"], test[column]) for column in ("se", "p_value", "p_holm")]
             tested = [test["estimate"], *numbers, "Not testable" if math.isnan(test["se"]) else verdict]
-        rows.append([label(name, labels), explored["signal_share"], explored["highest"] - explored["lowest"], *tested])
+        rows.append([label(name, labels), explored["signal_share"], explored["gap"], *tested])
+    rows.append(["All covariates together", *[None] * 4, study.overall.p_value, None, None])
     columns = [
         Column("Covariate"),
         Column("Signal", 2, spanner="First half"),
@@ -107,8 +108,9 @@ def _verdicts(study: SplitSample, labels: Labels) -> Table:
     notes = [
         " ".join(study.findings(labels or {})),
         "Signal is the share of a curve's posterior variation that lies in its mean; a covariate is chosen when it "
-        f"exceeds {level(LEAST_SIGNAL)}. The gap is the difference in effect between the first-half curve's highest "
-        "and lowest points. The second half estimates it again by regression, beside the other chosen covariates. "
+        f"exceeds {level(LEAST_SIGNAL)}. The gap is the difference in effect between the highest and lowest points "
+        "of the smoothed first-half curve. The second half estimates it again by regression, beside the other chosen "
+        "covariates. The last row tests whether the first half's individual effects predict the second's. "
         f"Tests are one-sided, at the {level(study.alpha)} level after Holm's correction.",
     ]
     return Table("moderators", "Moderators of the treatment effect", columns, rows, notes)

@@ -1,5 +1,6 @@
 """An experiment's outcome and arms, read from a DataFrame and checked."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -7,14 +8,27 @@ import numpy as np
 import pandas as pd
 
 from rasch.arrays import Flags, Floats, Ints
-from rasch.columns import Categories, categories, is_category, level_name, numbers, require_columns, value_counts
-from rasch.errors import DataError, counted, listing, require_option
+from rasch.columns import (
+    Categories,
+    categories,
+    is_category,
+    level_name,
+    numbers,
+    require_columns,
+    value_counts,
+    value_labels,
+)
+from rasch.errors import DataError, counted, left_out, listing, require_option
 from rasch.limits import require_within
+from raschdif.experiments.columns import require_plain_size
 from raschdif.heterogeneity import limits
 
 Model = Literal["auto", "probit", "linear"]
 
 _MISSING_CODES = (-999, -99, -98, -9, -8, -7, -1, 7, 8, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9998, 9999)
+_CONTROL = re.compile(r"\b(control|placebo|untreated|no|not|none)\b")
+_TREATED = re.compile(r"(treated|treatment|yes)( group| arm)?$")
+"""Labels that put in doubt whether the code 1 is the treated arm."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +83,11 @@ def read_trial(
     arms = categories(data, treatment)
     treated_level = _treated_level(arms, treatment, treated)
     y, event_name = _read_outcome(data, outcome, event, model)
+    require_plain_size(outcome, y)
     rows = np.flatnonzero((arms.codes >= 0) & ~np.isnan(y))
     notes = []
     if n_dropped := len(data) - len(rows):
-        notes.append(f"Left out: {counted(n_dropped, 'row')} with no value of {outcome!r} or of {treatment!r}.")
+        notes.append(left_out(n_dropped, f"no value of {outcome!r} or of {treatment!r}"))
     names = (arms.levels[1 - treated_level], arms.levels[treated_level])
     in_arm = arms.codes[rows] == treated_level
     trial = Trial(outcome, treatment, names, event_name, y[rows], in_arm, rows, data.index[rows], tuple(notes))
@@ -116,7 +131,8 @@ def _treated_level(arms: Categories, treatment: str, treated: object) -> int:
     names = [level.strip().casefold() for level in arms.levels]
     if "control" in names:
         return 1 - names.index("control")
-    if (one := _level_one(arms)) is not None:
+    one = _level_one(arms)
+    if one is not None and not _CONTROL.search(names[one]) and not _TREATED.match(names[1 - one]):
         return one
     raise DataError(
         f"It is not clear which value of {treatment!r} is the treated one: {described(arms)}. "
@@ -154,6 +170,11 @@ def _read_outcome(data: pd.DataFrame, outcome: str, event: object, model: Model)
 def _continuous(data: pd.DataFrame, outcome: str, model: Model) -> Floats:
     y = numbers(data, outcome)
     values = np.unique(y[~np.isnan(y)])
+    if model == "auto" and value_labels(data, outcome) and is_category(data, outcome):
+        raise DataError(
+            f"The outcome {outcome!r} has {len(values)} labelled categories: {described(categories(data, outcome))}. "
+            'Blank those that mean a missing answer. If the rest form a scale, set model="linear".'
+        )
     if model == "auto" and (strays := _stray_codes(values)):
         raise DataError(
             f"The outcome {outcome!r} has {value_counts(y[np.isin(y, strays)])}, apart from its other values "

@@ -9,7 +9,8 @@ from scipy import special, stats
 
 from raschdif.heterogeneity.chains import Sampler, run_chain
 from raschdif.heterogeneity.forest import BOTH, predict
-from raschdif.heterogeneity.trees import LEAF, Trees, Work, sweep
+from raschdif.heterogeneity.sweeps import Work, sweep
+from raschdif.heterogeneity.trees import LEAF, Trees
 
 EXPERIMENTS = {
     "welfare": {

@@ -1,5 +1,8 @@
 """Posteriors against reference values and known truths, and the quantities against their definitions."""
 
+import pickle
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -31,15 +34,15 @@ def test_division_model_matches_the_reference_on_pakistan():
 def test_basic_model_recovers_support_by_policy_with_a_negative_slope():
     """Reversing the answers on a policy reverses its slope, and turns support for the policy into opposition."""
     truth = [[0.8], [0.0], [-0.8], [0.8]]
-    design = endorsement.Design(model="basic", persons=3000, actors=1, levels=3, support=truth, slopes=(0.9, 1.1))
+    design = endorsement.Design(model="basic", persons=30_000, actors=1, levels=3, support=truth, slopes=(1, 1))
     data = endorsement.simulate(design, seed=1).eval("policy_4_answer = 4 - policy_4_answer")
     post = endorsement.fit(data, **design.arguments, positive="policy_1", sampler=SHORT)
     for frame, expected in ((post.by_policy, [0.8, 0, -0.8, -0.8]), (post.slopes, [1, 1, 1, -1])):
         assert ((frame["mean"] - expected).abs() < 3.5 * frame["sd"]).all()
-        assert frame["sd"].max() < 0.2
+        assert frame["sd"].max() < 0.05
     assert post.by_actor["sd"].item() > post.by_policy["sd"].max()
     assert post.to_arviz().posterior["policy_support"].shape == (2, post.n_draws, 4, 1)
-    assert endorsement.predictive_check(post, replications=40).shares["p_value"].median() > 0.3
+    assert endorsement.predictive_check(post, replications=20).shares["p_value"].median() > 0.3
     assert "support-by-policy" in tables(post).names
     assert figures(post)["support-by-policy"].to_matplotlib().axes
 
@@ -145,3 +148,15 @@ def test_the_predictive_check_finds_a_second_dimension():
     post = endorsement.fit(data, **design.arguments, sampler=replace(SHORT, r_hat=10, ess=0))
     assert "may not lie on one dimension" in endorsement.predictive_check(post, replications=250).notes[0]
     assert not endorsement.predictive_check(gappy_posterior(), replications=250).notes
+
+
+def test_a_saved_posterior_has_its_tables_in_a_new_process():
+    script = "import pickle, sys, raschdif; print(raschdif.tables(pickle.load(sys.stdin.buffer)).names[0])"
+    done = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(gappy_posterior()), capture_output=True)
+    assert done.stdout.split() == [b"support-by-actor"]
+
+
+def test_the_methods_name_the_direction_and_use_labels():
+    methods = endorsement.section(gappy_posterior(), labels={"female": "Woman"}).methods
+    assert "Answers ran from 1 to 5 in order of rising support for the policy." in methods
+    assert "The covariates were Woman." in methods

@@ -1,21 +1,22 @@
 """Bad input is refused by name, before any sampling."""
 
+import re
 import subprocess
 import sys
+from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
-from endorsement_cases import PLACES, columns, example
-from hypothesis import given
+from endorsement_cases import PLACES, SHORT, columns, example
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rasch.columns import VALUE_LABELS
 from rasch.errors import DataError
 from raschdif import endorsement
-from raschdif.endorsement.density import log_posterior
-from raschdif.endorsement.geometry import find_geometry
-from raschdif.endorsement.model import build_model
+from raschdif.endorsement.sampling import sample
 from raschdif.endorsement.survey import read_survey
 
 ENDORSERS = list(columns()["endorsers"].values())
@@ -37,6 +38,15 @@ def census(**first_row):
     for column, value in first_row.items():
         table.loc[0, column] = value
     return {"census": table, "covariates": ["female", "rural"]}
+
+
+def labelled(*labels):
+    data = example()
+    data.attrs[VALUE_LABELS] = {"roads_answer": dict(enumerate(labels, start=1))}
+    return data
+
+
+AGREEMENT = ("Strongly agree", "Agree", "Neither", "Disagree", "Strongly disagree")
 
 
 def first_rebel(data):
@@ -81,6 +91,17 @@ CASES = {
         {"scale": range(1, 6)},
         r"'courts_answer' has 6 \(1 row\)",
     ),
+    "labels that run downwards": (
+        labelled(*AGREEMENT),
+        {},
+        r"'roads_answer' run.*'Strongly disagree'.*\[5, 4, 3, 2, 1\]",
+    ),
+    "a labelled non-answer": (labelled("Bad", "Poor", "Fair", "Good", "Don't know"), {}, "5, is labelled .Don't know"),
+    "yes and no as 1 and 2": (
+        example().assign(**{column: 1 + (example()[column] < 3) for column in columns()["answers"].values()}),
+        {},
+        r"which way the answers in 'clinics_answer' run: its codes are 1 and 2",
+    ),
     "constant answer": (
         changed("roads_answer", slice(None), 3),
         {},
@@ -107,6 +128,8 @@ CASES = {
     "unknown policy": (example(), {"positive": "road"}, "Did you mean 'roads'"),
     "unknown link": (example(), {"link": "logistic"}, "Did you mean 'logit'"),
     "interval as a percentage": (example(), {"interval": 90}, "interval must be a number from 0.5"),
+    "one number as actors": (example(), {"actors": 5}, "actors lists '5'"),
+    "no workers": (example(), {"workers": 0}, "workers must be"),
     "no rows": (example().iloc[:0], {}, "no rows"),
 }
 
@@ -140,21 +163,61 @@ def test_a_reversed_scale_gives_the_same_scores():
     np.testing.assert_array_equal(found.scores, read_survey(example(), **columns(), control="control").scores)
 
 
-ROW = st.tuples(*[st.sampled_from(values) for values in ([1, 2, 3, None], [1, 2, None], "ccab", "ccab", "uuv", [0, 1])])
+def test_labelled_answers_are_read_in_the_direction_that_is_stated_or_plain():
+    plain = read_survey(example(), **columns(), control="control").scores[:, 3]
+    rising = read_survey(labelled(*AGREEMENT[::-1]), **columns(), control="control")
+    falling = read_survey(labelled(*AGREEMENT), **columns(), control="control", scale={"roads": [5, 4, 3, 2, 1]})
+    np.testing.assert_array_equal(rising.scores[:, 3], plain)
+    np.testing.assert_array_equal(falling.scores[:, 3], np.where(plain < 0, -1, 4 - plain))
 
 
-@given(st.lists(ROW, max_size=25), st.sampled_from([{}, {"unit": "unit"}, {"unit": "unit", "covariates": "z"}]))
-def test_arbitrary_small_surveys_are_refused_or_ready_to_sample(rows, options):
-    data = pd.DataFrame(rows, columns=["p_answer", "q_answer", "p_endorser", "q_endorser", "unit", "z"])
+# The first pool of each column is sound, and the others are awkward or wrong.
+POOLS = {
+    "p_answer": [
+        [1, 2, 3],
+        [1, 2, 3, None],
+        [1, 2, 9],
+        [2],
+        [None],
+        ["1", "2", "3", " "],
+        ["yes", "no"],
+        [0.5, np.inf],
+    ],
+    "q_answer": [[0, 1], [True, False], [0, 1, None, None], [1, 3, 5]],
+    "p_endorser": ["ca", "ccab", "c", ["c", "a", None], ["c", 1, 2.0], "caA"],
+    "q_endorser": ["ca", "cb", "ab"],
+    "unit": ["uv", "u", [1, 2, 3.5], ["u", "v", None], "uuuuuuvw", [pd.Timestamp(0), pd.Timestamp(1)]],
+    "z": [[0, 1], [0, 1, None], [7], "xyz", [0, 1, 1e300], [0, 1e-9, 3e-9], [True, False], [1, "x"]],
+    "w": [[1, 2.5], [0, 1], [0], [1, None], [1, -1], "12"],
+}
+OPTIONS = [
+    {},
+    {"covariates": "z", "positive": "p"},
+    {"unit": "unit", "weights": "w"},
+    {"unit": "unit", "covariates": "z", "unit_cuts": True},
+    {"unit": "unit", "region": "z"},
+    {"unit": "unit", "unit_covariates": "z", "link": "logit"},
+]
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 2**32))
+def test_any_small_survey_ends_in_a_result_or_a_refusal(seed):
+    rng = np.random.default_rng(seed)
+    n, options = rng.integers(40), OPTIONS[rng.integers(len(OPTIONS))]
+    pools = {name: own[rng.integers(len(own)) * (rng.random() < 0.3)] for name, own in POOLS.items()}
+    drawn = {name: [pool[k] for k in rng.integers(len(pool), size=n)] for name, pool in pools.items()}
+    data = pd.DataFrame(drawn, index=rng.integers(5, size=n))
+    sampler = replace(SHORT, draws=20, max_draws=20, r_hat=10, ess=0)
     try:
-        survey = read_survey(data, **columns("pq"), control="c", **options)
+        with patch("raschdif.endorsement.sampling.sample", sample):
+            post = endorsement.fit(data, **columns("pq"), control="c", sampler=sampler, **options)
     except DataError:
         return
-    model = build_model(survey, link="probit", positive=None, unit_cuts=False, priors=endorsement.Priors())
-    geometry = find_geometry(model)
-    assert np.isfinite(log_posterior(model.patterns, geometry.structure, geometry.centre)[0])
+    assert np.isfinite(post.support.query("status != 'not estimable'")[["mean", "sd", "ess"]]).all(axis=None)
     standard = endorsement.baselines(data, **columns("pq"), control="c", unit=options.get("unit"))
     assert standard.notes or standard.probit.notna().all(axis=None)
+    assert all(map(repr, endorsement.section(post, baselines=standard).tables))
 
 
 def test_without_the_extra_everything_imports_and_fit_gives_the_install_line():
@@ -168,4 +231,5 @@ endorsement.fit(endorsement.simulate(), **endorsement.Design().arguments)
 """
     last = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.splitlines()[-1]
     assert last.startswith("rasch.errors.DataError")
-    assert last.endswith('pip install ".[experiments]"')
+    assert 'pip install ".[experiments]"' in last
+    assert re.search(r'pip install "arviz[<>]\S+" "numba>\S+" "nutpie>\S+"$', last)

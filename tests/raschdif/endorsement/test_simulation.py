@@ -66,7 +66,7 @@ def test_the_command_scores_and_publishes(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(
         simulation,
         "_replication",
-        lambda design, *_: [(design.truth + k).to_numpy().tolist() for k in (0.1, 0.05, 0.15)],
+        lambda design, *_: [(design.truth + k).to_numpy().ravel().tolist() for k in (0.1, 0.05, 0.15)],
     )
     command.simulate(persons=(100, 200), replications=2, workers=1, out=tmp_path)
     assert "Simulation summary" in capsys.readouterr().out

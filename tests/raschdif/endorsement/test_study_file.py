@@ -41,7 +41,8 @@ def test_the_example_study_recovers_its_truth_and_draws_every_plot(study):
     truth = endorsement.Design(units=12, regions=3, actors=3, spread=0.5).truth
     places = [f"{province} {k}" for province in ("North", "Centre", "South") for k in (1, 2, 3, 4)]
     truth = truth.set_axis(places).set_axis(["army", "rebels", "clergy"], axis=1).stack()
-    support = section.results["support"].set_index(["unit", "actor"])
+    support = section.results["support"].set_index(["unit", "actor"]).loc[truth.index]
+    truth = truth.set_axis(support.index)
     assert np.abs((support["mean"] - truth) / support["sd"]).max() < 3.5
     assert support["mean"].corr(truth) > 0.85
     assert section.results["population"] == "census"
@@ -64,7 +65,8 @@ def test_the_example_study_recovers_its_truth_and_draws_every_plot(study):
         ("districts.geojson", "{", "<", "is not JSON"),
         ("districts.geojson", "coordinates", "points", "not valid GeoJSON"),
         ("incidents.csv", "North 1", "Nord 1", "no row for 'North 1'"),
-        ("study.toml", "chains = 2", "chains = 1", "chains must be a whole number from 2"),
+        ("study.toml", "chains = 2", "chains = 1", "chains must be a whole number, 2 or more"),
+        ("study.toml", "chains = 2", "chain = 2", "no key 'chain'. Did you mean 'chains'"),
     ],
 )
 def test_a_slip_in_any_file_is_refused_before_sampling(study, monkeypatch, file, old, new, message):

@@ -1,19 +1,20 @@
-import pickle
 import subprocess
 import sys
+import threading
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from trials import DESIGN, QUICK, trial
 
 from rasch.errors import DataError
 from raschdif import heterogeneity
-from raschdif.heterogeneity.summaries import intervals, simultaneous_band, wald
+from raschdif.experiments.draws import intervals
+from raschdif.heterogeneity.summaries import simultaneous_band, smoothed, wald
 
 
 def fit(data, **options):
@@ -61,6 +62,17 @@ def test_prediction_refuses_what_was_never_fitted(effects):
         effects.predict(trial().assign(z=np.nan))
 
 
+def test_prediction_matches_a_level_by_its_label_before_its_code():
+    data = trial().assign(group=lambda frame: frame["group"].map({"a": 1, "b": 2, "c": 3}))
+    data.attrs["value_labels"] = {"group": {1: "a", 2: "b", 3: "c"}}
+    found, new = fit(data), data.assign(group=4 - data["group"])
+    new.attrs["value_labels"] = {"group": {3: "a", 2: "b", 1: "c"}}
+    pd.testing.assert_frame_equal(found.predict(new), found.individual)
+    new.attrs["value_labels"] = {"group": {3: "a", 2: "b", 1: "other"}}
+    with pytest.raises(DataError, match="levels that the fitted rows lack: 'other'"):
+        found.predict(new)
+
+
 def test_missingness_can_itself_moderate():
     data = trial(3000)
     data["z"] = data["z"].mask(data.pop("x") == 1)
@@ -69,7 +81,7 @@ def test_missingness_can_itself_moderate():
     curve = found.curves.query("covariate == 'z'").set_index("label")["mean"]
     assert curve[["3", "(missing)"]].tolist() == pytest.approx([0.1, 0.5], abs=0.07)
     assert found.n_persons == 2993
-    assert "Left out: 7 rows" in found.notes[0]
+    assert "Left out: 7 persons" in found.notes[0]
 
 
 def test_other_spellings_of_the_same_data_give_the_same_result():
@@ -92,9 +104,18 @@ def test_bands_hold_95_percent_of_whole_curves_and_enclose_the_intervals():
     lower, upper = simultaneous_band(draws)
     assert 0.95 <= ((draws >= lower) & (draws <= upper)).all(axis=1).mean() < 0.957
     assert upper.mean() == pytest.approx(stats.norm.isf((1 - 0.95 ** (1 / 12)) / 2), abs=0.08)
-    pointwise = intervals(draws)
+    pointwise = intervals(draws, 0.95)
     assert np.allclose([pointwise["lower"], pointwise["upper"]], np.quantile(draws, [0.025, 0.975], axis=0))
     assert (lower < pointwise["lower"]).all()
+
+
+def test_smoothing_straightens_a_doubtful_step_and_keeps_a_sure_one():
+    step, counts = (np.arange(20) >= 10).astype(float), np.ones(20)
+    noise = np.random.default_rng(0).normal(size=(500, 20))
+    noise -= noise.mean(axis=0)
+    line = np.polyval(np.polyfit(np.arange(20), step, 1), np.arange(20))
+    assert smoothed(step + 0.005 * noise, counts) == pytest.approx(step, abs=0.001)
+    assert smoothed(step + 5 * noise, counts) == pytest.approx(line, abs=0.002)
 
 
 def test_the_wald_statistic_counts_only_distinct_contrasts():
@@ -125,7 +146,20 @@ def test_progress_runs_to_its_end_and_the_seed_matters():
     found = fit(trial(), progress=lambda *step: steps.append(step))
     assert steps == sorted(steps)
     assert steps[-1] == (220, 220)
-    assert found.ate == fit(trial()).ate != fit(trial(), seed=1).ate
+    assert found.ate == fit(trial(), workers=1).ate == fit(trial(), workers=2).ate != fit(trial(), seed=1).ate
+
+
+def test_an_interruption_stops_the_chains():
+    steps, threads = [], threading.active_count()
+
+    def interrupt(done, total):
+        steps.append(done / total)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(trial(20_000), trees=1000, burn_in=90_000, progress=interrupt)  # an hour, were it to go on
+    assert steps[0] < 0.1
+    assert threading.active_count() <= threads
 
 
 def test_shuffling_whole_rows_narrows_the_effects(effects):
@@ -138,18 +172,16 @@ def test_shuffling_whole_rows_narrows_the_effects(effects):
     assert sorted(map(bytes, shuffled.T)) == sorted(map(bytes, problem.bins.T))
 
 
-def test_a_dask_cluster_gives_the_same_chains_and_permutations():
+def test_a_dask_cluster_gives_the_same_permutations():
     from distributed import Client
 
     def run():
-        found = pickle.loads(pickle.dumps(fit(trial())))
-        return found.curves, heterogeneity.permutation_check(found, replications=3).quantiles
+        return heterogeneity.permutation_check(fit(trial()), replications=3).quantiles
 
     cluster = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with Client(**cluster), joblib.parallel_config("dask", n_jobs=2):
         spread_out = run()
-    for there, here in zip(spread_out, run(), strict=True):
-        pd.testing.assert_frame_equal(there, here, check_exact=True)
+    pd.testing.assert_frame_equal(spread_out, run(), check_exact=True)
 
 
 def test_without_the_extra_the_package_imports_and_says_what_to_install():
@@ -165,21 +197,34 @@ heterogeneity.fit(None, outcome="y", treatment="d", covariates="x")
     assert "[experiments]" in error
 
 
-@given(
-    st.integers(8, 70),
-    st.lists(
-        st.sampled_from([[0, 1], [0, 1, None], [3], [None], [0, 0, 0, 0, 1e12], [0.5, -2, 7, None]]),
-        min_size=3,
-        max_size=3,
-    ),
-    st.sampled_from([["a", "b", None], ["a"], ["a", "b", "c", "d", " "]]),
-    st.integers(0, 99),
-    st.booleans(),
-)
-def test_any_small_frame_ends_in_a_result_or_a_refusal(n, pools, words, seed, split):
+# The first pool of each column is sound, and the others are awkward or wrong.
+POOLS = {
+    "y": [
+        [0, 1],
+        [0, 1, None],
+        [3],
+        [None],
+        [0, 0, 0, 1e12],
+        [0.5, -2, 7, None],
+        [0, 1e-300, 3e-300],
+        [0, 1, 1e300],
+        "ny",
+    ],
+    "d": [[0, 1], [True, False, None], ["control", "mail"], [0], [1, 2], [0, 1, "x"], [0.0] * 9 + [1.0]],
+    "x": [[0, 1], [0, 1, None], [3], [None], [0, 0, 0, 1e12], [-1.7e308, 0, 1.7e308], [1, "x", None], [True, False]],
+    "z": [[0.5, -2, 7], [0.5, -2, 7, None], [None], [1, np.inf], [5, None], [1] * 20 + [2], list(np.arange(99) / 7)],
+    "group": ["ab", ["a", "b", None], "a", "abcd ", "aA", ["(missing)", "a", None]],
+}
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 2**32), st.booleans())
+def test_any_small_frame_ends_in_a_result_or_a_refusal(seed, split):
     rng = np.random.default_rng(seed)
-    columns = {name: rng.choice(np.array(pool, dtype=float), n) for name, pool in zip("yxz", pools, strict=True)}
-    data = pd.DataFrame(columns | {"d": np.arange(n) % 2, "group": rng.choice(words, n)})
+    n = rng.integers(90)
+    pools = {name: own[rng.integers(len(own)) * (rng.random() < 0.5)] for name, own in POOLS.items()}
+    drawn = {name: [pool[k] for k in rng.integers(len(pool), size=n)] for name, pool in pools.items()}
+    data = pd.DataFrame(drawn, index=rng.integers(5, size=n))
     method = heterogeneity.explore_and_confirm if split else heterogeneity.fit
     try:
         result = method(data, **DESIGN, trees=3, chains=1, burn_in=5, draws=20, thin=1)

@@ -50,7 +50,9 @@ WITH_W = {"covariates": ["x", "w"]}
         ({}, {"thin": 10**6}, "sweeps in a chain, and the limit is 100,000"),
         ({}, {"k": 0}, "k must be"),
         ({}, {"seed": -1}, "seed must be"),
-        ({}, {"workers": 0}, "workers cannot be 0"),
+        ({}, {"workers": 0}, "workers must be"),
+        ({}, {"pairs": None}, "pairs must list pairs"),
+        ({}, {"pairs": [5]}, "pairs must list pairs"),
     ],
 )
 @pytest.mark.parametrize("method", ["fit", "explore_and_confirm"])
@@ -74,12 +76,29 @@ def test_bad_input_is_refused_by_name(method, columns, options, message):
         ({"home": np.where(ROW < 2, np.nan, ROW)}, {"cluster": "home"}, "'home' is blank in 2 rows"),
         ({}, {"cluster": "z"}, "'z' is the cluster's ID"),
         ({}, {"explore": 1}, "Give `split` too"),
-        ({}, {"alpha": 5}, "alpha must lie between"),
+        ({}, {"alpha": 5}, "alpha must be a number from"),
     ],
 )
 def test_a_bad_split_is_refused_by_name(columns, options, message):
     with pytest.raises(DataError, match=message):
         heterogeneity.explore_and_confirm(DATA.assign(**columns), **DESIGN | QUICK | options)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ({"d": {0: "Mailing", 1: "Control group"}}, "not clear which value of 'd' is the treated one"),
+        ({"d": {0: "Treated", 1: "Waiting list"}}, "not clear which value of 'd' is the treated one"),
+        ({"y": {0: "Yes", 1: "No", 2: "Not sure"}}, r"'y' has 3 labelled categories.*'Not sure' \(5 rows\)"),
+    ],
+)
+def test_labels_that_put_the_codes_in_doubt_are_refused(labels, message):
+    data = DATA.assign(y=DATA["y"].mask(ROW < 5, 2))
+    data.attrs["value_labels"] = labels
+    with pytest.raises(DataError, match=message):
+        heterogeneity.differences(data, outcome="y", treatment="d")
+    table = heterogeneity.differences(data, outcome="y", treatment="d", treated=0, model="linear").table
+    assert table["treated"].item() == pytest.approx(data.query("d == 0")["y"].mean())
 
 
 def test_measurements_that_resemble_bad_input_are_accepted():

@@ -10,7 +10,7 @@ import raschdif
 from rasch.errors import DataError
 from raschdif import heterogeneity
 
-SAMPLER = "[heterogeneity.sampler]\ntrees = 30\nchains = 2\nburn_in = 100\ndraws = 40\nthin = 2\n"
+SAMPLER = "[heterogeneity.sampler]\nchains = 2\nburn_in = 100\ndraws = 40\nthin = 2\n"
 
 
 def example(folder, extra=""):
@@ -39,7 +39,7 @@ def test_a_study_can_fit_the_whole_sample(tmp_path):
 @pytest.mark.parametrize(
     ("extra", "message"),
     [
-        ("alpha = 5", "alpha must lie"),
+        ("alpha = 5", "alpha must be"),
         ("tretaed = 1", "Did you mean 'treated'"),
         ('confirm = false\nsplit = "x"', "split sample"),
     ],

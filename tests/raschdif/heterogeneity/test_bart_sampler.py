@@ -8,7 +8,9 @@ from trials import DESIGN, trial
 
 from raschdif import heterogeneity
 from raschdif.heterogeneity.forest import Forest, predict, to_probability
-from raschdif.heterogeneity.trees import Trees, Work, redraw_latent, sweep
+from raschdif.heterogeneity.latent import redraw_latent
+from raschdif.heterogeneity.sweeps import Work, sweep
+from raschdif.heterogeneity.trees import Trees
 
 
 def test_without_the_likelihood_the_trees_follow_their_prior():

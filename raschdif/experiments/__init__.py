@@ -1,0 +1,1 @@
+"""What the two Bayesian methods for experiments share."""
