@@ -72,6 +72,12 @@ class Section:
     results: Mapping[str, object] = field(default_factory=dict)
     """Its part of results.json: numbers, strings, DataFrames, Series and test results, in lists and mappings."""
 
+    @property
+    def further_notes(self) -> list[str]:
+        """For a document, which need not repeat what stands beneath one of the section's tables."""
+        said = {note for table in self.tables for note in table.notes if isinstance(note, str)}
+        return [note for note in self.notes if note not in said and note.partition(": ")[2] not in said - {""}]
+
 
 @dataclass(frozen=True, eq=False)
 class Appendix:

@@ -75,7 +75,9 @@ def document(appendix: Appendix) -> bytes:
     book.sheet.set_column(0, 0, 120)
     blocks: list[tuple[str, Sequence[Text]]] = [(appendix.title, [appendix.preface] * bool(appendix.preface))]
     blocks += [("Methods", [joined(sentences) for sentences in appendix.methods])] * bool(appendix.methods)
-    blocks += [(part.title, [*(each.caption for each in part.tables), *part.notes]) for part in appendix.sections]
+    blocks += [
+        (part.title, [*(each.caption for each in part.tables), *part.further_notes]) for part in appendix.sections
+    ]
     row = 0
     for heading, lines in blocks:
         book.text(row, 0, heading, bold=True)

@@ -70,8 +70,8 @@ def _contents(appendix: Appendix) -> str:
 
 def _section(section: Section) -> list[str]:
     blocks = [f"<h2>{_inline(section.title)}</h2>"]
-    if section.notes:
-        blocks += ["<h3>Notes</h3>", "<ul>", *(f"<li>{_inline(note)}</li>" for note in section.notes), "</ul>"]
+    if section.further_notes:
+        blocks += ["<h3>Notes</h3>", "<ul>", *(f"<li>{_inline(note)}</li>" for note in section.further_notes), "</ul>"]
     return [*blocks, *map(_table, section.tables), *map(_figure, section.figures)]
 
 

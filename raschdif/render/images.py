@@ -16,6 +16,7 @@ _SETTINGS: dict[str, Any] = {
     "text.parse_math": False,  # a label such as $x$ is text
     "font.size": 8.5,
     "axes.titlesize": 8.5,
+    "axes.titley": 1.0,  # placing titles automatically takes a sixth of the time
     "figure.labelsize": 8.5,
     "xtick.labelsize": 8,
     "ytick.labelsize": 8,

@@ -28,6 +28,8 @@ _PREAMBLE = r"""\documentclass[11pt]{article}
 \setlength{\emergencystretch}{3em}
 \raggedbottom
 """
+_ROOM_FOR_A_START = r"\par\vskip 14em\penalty9999\vskip -14em\vskip 0pt"
+"""A long table may start a new page, and would leave its section's heading at the foot of the last."""
 
 
 def table(table: Table) -> bytes:
@@ -48,10 +50,10 @@ def document(appendix: Appendix) -> bytes:
 
 
 def _section(section: Section) -> list[str]:
-    blocks = [rf"\section*{{{source(section.title)}}}", *map(_table, section.tables)]
+    blocks = [_ROOM_FOR_A_START, rf"\section*{{{source(section.title)}}}", *map(_table, section.tables)]
     blocks += map(_figure, section.figures)
-    if section.notes:
-        notes = (rf"\item {source(note)}" for note in section.notes)
+    if section.further_notes:
+        notes = (rf"\item {source(note)}" for note in section.further_notes)
         blocks.append("\n".join([r"\subsection*{Notes}", r"\begin{itemize}", *notes, r"\end{itemize}"]))
     return blocks
 
@@ -133,10 +135,12 @@ def _columns(part: Printed) -> str:
     return rf"@{{\extracolsep{{\fill}}}}{''.join(kinds)}@{{}}"
 
 
-def _heading(text: Text, width: float, alignment: str) -> str:
+def _heading(text: Text, width: float, alignment: str, *, in_paragraph: bool = False) -> str:
+    """In a column of paragraphs, the line's width is that of the column."""
     if _width(str(text)) <= width + 0.01:
         return source(text)
-    return rf"\parbox[b]{{{_share(width)}}}{{\{alignment}\strut {source(text)}\strut}}"
+    box = r"\linewidth" if in_paragraph else _share(width)
+    return rf"\parbox[b]{{{box}}}{{\{alignment}\strut {source(text)}\strut}}"
 
 
 def _head(part: Printed) -> list[str]:
@@ -150,7 +154,11 @@ def _head(part: Printed) -> list[str]:
             rules += rf"\cmidrule{'(l)' if last else '(lr)'}{{{run.start + 1}-{run.stop}}}" if title else ""
         lines += [" & ".join(cells) + r" \\", rules]
     headers = (
-        _heading(slot.header, slot.width, "raggedleft" if slot.numeric else "raggedright")
+        (
+            _heading(slot.header, slot.width, "raggedleft")
+            if slot.numeric
+            else _heading(slot.header, slot.width, "raggedright", in_paragraph=part.wraps)
+        )
         + (rf"\hspace*{{{slot.header_room / 2:g}em}}" if slot.header_room else "")
         for slot in part.slots
     )
@@ -158,7 +166,8 @@ def _head(part: Printed) -> list[str]:
 
 
 def _body(part: Printed) -> list[str]:
-    indent = (r"\hangindent=1em\hspace*{1em}" if part.wraps else r"\quad ") if part.has_panels else ""
+    depth = int(part.has_panels)
+    indent = rf"\hangindent={depth + 1}em " * part.wraps + r"\hspace*{1em}" * depth
     lines: list[str] = []
     for row in part.rows:
         if isinstance(row, Panel):

@@ -22,8 +22,8 @@ def document(appendix: Appendix) -> bytes:
         blocks += ["## Methods", *(_paragraph(joined(sentences)) for sentences in appendix.methods)]
     for section in appendix.sections:
         blocks += [f"## {_inline(section.title)}", *map(_table, section.tables), *map(_figure, section.figures)]
-        if section.notes:
-            blocks += ["### Notes", "\n".join(f"- {_paragraph(note)}" for note in section.notes)]
+        if section.further_notes:
+            blocks += ["### Notes", "\n".join(f"- {_paragraph(note)}" for note in section.further_notes)]
     return ("\n\n".join(filter(None, blocks)) + "\n").encode()
 
 

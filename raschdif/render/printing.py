@@ -217,10 +217,12 @@ def _part(whole: Printed, columns: list[int], room: float) -> Printed:
 
 def is_long(part: Printed, notes: Sequence[Text]) -> bool:
     """Whether it may take more than one page, and so must be allowed to break."""
-    lines = sum(math.ceil(len(str(note)) / 100) for note in notes)
+    lines: float = sum(math.ceil(len(str(note)) / 100) for note in notes)
     for row in part.rows:
-        if isinstance(row, Panel) or not part.wraps:
+        if isinstance(row, Panel):
+            lines += 0.5 + math.ceil(len(str(row.title)) / 80)
+        elif not part.wraps:
             lines += 1
         else:
             lines += max(math.ceil((len(str(e.text)) or 1) / s.width) for e, s in zip(row, part.slots, strict=True))
-    return lines > 34
+    return lines > 42

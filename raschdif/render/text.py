@@ -24,7 +24,7 @@ def document(appendix: Appendix) -> bytes:
         blocks += [_heading("Methods", "-"), *(_prose(joined(sentences)) for sentences in appendix.methods)]
     for section in appendix.sections:
         blocks += [_heading(section.title, "-"), *map(lay_out, section.tables)]
-        blocks += [_prose("Note: " + note) for note in section.notes]
+        blocks += [_prose("Note: " + note) for note in section.further_notes]
     return ("\n\n".join(filter(None, blocks)) + "\n").encode()
 
 

@@ -63,9 +63,9 @@ def document(appendix: Appendix) -> bytes:
             _add_table(word, each)
         for figure in section.figures:
             _add_figure(word, figure)
-        if section.notes:
+        if section.further_notes:
             _add(word, "Notes", "Heading2")
-        for note in section.notes:
+        for note in section.further_notes:
             _add(word, note, "ListBullet")
     return _saved(word)
 
@@ -116,16 +116,17 @@ def _add_notes(word: Document, notes: Sequence[Text]) -> None:
 
 
 def _add_figure(word: Document, figure: Figure) -> None:
-    _add(word, figure.caption, "Caption", keep=True)
+    """The caption goes beneath. Above, LibreOffice can leave it on the page before."""
     paragraph = word.add_paragraph()
-    paragraph.paragraph_format.keep_with_next = bool(figure.notes)
-    paragraph.paragraph_format.space_after, paragraph.paragraph_format.line_spacing = Pt(0), 1
+    layout = paragraph.paragraph_format
+    layout.keep_with_next, layout.space_before, layout.space_after, layout.line_spacing = True, Pt(16), Pt(0), 1
     image, (width, height) = io.BytesIO(images.image(figure, "png")), figure.size
     picture = paragraph.add_run().add_picture(
         image, width=Inches(width * min(1, PAGE_WIDTH / width, _TALLEST / height))
     )
     picture._inline.attrib.update({"distL": "0", "distR": "0"})  # LibreOffice would leave a gap on each side
     picture._inline.docPr.set("descr", plain(figure.title))
+    _append(word, _paragraph(figure.caption, "Caption", keep=bool(figure.notes), layout='<w:spacing w:before="80"/>'))
     _add_notes(word, figure.notes)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from pages import LABELS, chromium, pdf_text, shows, through_libreoffice, through_pdflatex, write
@@ -63,7 +63,7 @@ LARGE = Table(
 WORDY = Table(
     "wordy",
     "Long text",
-    [Column("Item"), Column("A rather long heading over short numbers"), Column("Why")],
+    [Column("A heading that wraps " * 4), Column("A rather long heading over short numbers"), Column("Why")],
     [Panel("panel " * 40), ("x" * 90, 1, "word " * 60), ("a_long_variable_name_" * 4, 2, NO_FONT * 12)],
 )
 
@@ -78,7 +78,15 @@ def draw(canvas):
 PLOT = Figure("plot", "Plot of " + LABELS[4], draw, notes=[LABELS[0]])
 APPENDIX = Appendix(
     LABELS[1],
-    [Section(LABELS[0], [SMALL, AWKWARD, LARGE, WORDY], [PLOT], notes=LABELS, methods=["We fitted it.", LABELS[4]])],
+    [
+        Section(
+            LABELS[0],
+            [SMALL, AWKWARD, LARGE, WORDY],
+            [PLOT],
+            notes=[f"On {label}" for label in LABELS],
+            methods=["We fitted it.", LABELS[4]],
+        )
+    ],
     preface=LABELS[7],
 )
 
@@ -193,12 +201,16 @@ def test_markdown_shows_labels_as_text(folder):
 
 
 @given(st.text(min_size=1, max_size=30) | st.text("\\`*_[]()<>|$~^#&=+-.!:1a ", min_size=1, max_size=12))
+@example("1")  # the same as the other cells
+@example("n")
 def test_any_label_comes_back_from_every_format(label):
     table = Table(label, label, [Column(label), Column("n")], [(label, 1)], [label])
     shown = printable(label).strip()
     if shown:
-        assert markdown_page(markdown.table(table)).texts.count(shown) == 4
-        assert Page(html.table(table).decode()).texts.count(shown) == 5
+        expected = [shown, shown, "n", shown, "1", shown]  # the caption, the headings, the row and the note
+        assert list(filter(None, markdown_page(markdown.table(table)).texts)) == expected
+        title, _, *texts = filter(None, Page(html.table(table).decode()).texts)
+        assert [title, *texts] == [shown, *expected]
     assert docx.Document(io.BytesIO(word.table(table))).tables[0].cell(1, 0).text == printable(label)
     assert openpyxl.load_workbook(io.BytesIO(excel.table(table))).active["A4"].value == printable(label)
 
@@ -276,6 +288,14 @@ def test_names_cannot_steer_a_path_or_collide():
     tables = [Table(name, name, [Column("a")], []) for name in names]
     paths = [path for path, _ in render.files(Appendix("", [Section("", tables)]), ["csv"])]
     assert paths == [f"csv/{stem}.csv" for stem in ("x", "x-2", "x-3", "untitled", "c-y", "nul-1", "a" * 80)]
+
+
+def test_a_document_does_not_repeat_a_tables_note():
+    table = Table("t", "Title", [Column("a")], [], ["Said once.", ""])
+    section = Section("Section", [table], notes=["Scale: Said once.", "Only here."])
+    made = dict(render.files(Appendix("", [section]), ["text", "markdown", "latex", "html"]))
+    for name in ("appendix.txt", "appendix.md", "appendix.tex", "report.html"):
+        assert (made[name].count(b"Said once."), made[name].count(b"Only here.")) == (1, 1)
 
 
 def test_without_figure_formats_nothing_is_drawn():
