@@ -11,6 +11,7 @@ from raschdif.table import Cell, Column, Marked, Panel, Row, Table, Text, sup
 
 INTERVAL = [Column("Lower", spanner="95% interval"), Column("Upper", spanner="95% interval")]
 SE = Column("SE", kind="se")
+DESIGN_BASED = "Estimates and standard errors follow the sampling design."
 RAO_SCOTT = (
     "Tests are design-corrected (Rao–Scott): each statistic is divided by its mean design effect, and tested by F."
 )

@@ -7,24 +7,22 @@ from typing import Any
 import pandas as pd
 
 import dif
-from raschdif.exhibits.cells import INTERVAL, SE, Footnotes, beside, estimate_columns, in_panels
+from raschdif.exhibits.cells import DESIGN_BASED, INTERVAL, SE, Footnotes, beside, estimate_columns, in_panels
 from raschdif.exhibits.samples import (
     METHOD_NAMES,
     Coefficient,
     Sample,
     cluster_names,
     coefficients_of,
-    stated,
+    headings,
+    of_model,
+    term_name,
     variance_names,
+    warning,
 )
-from raschdif.exhibits.wording import Labels, N, about, in_words, is_named, label, model_label
-from raschdif.table import STARS_NOTE, Cell, Column, Panel, Row, Table, Text, starred
-
-
-def of_model(title: str, samples: Mapping[str, Sample]) -> Text:
-    """The title, with the model's name if all samples show the same one."""
-    (model, *others) = {sample.model for sample in samples.values()}
-    return title + " of " + model_label(model) if is_named(model) and not others else title
+from raschdif.exhibits.terms import anchors_in_words
+from raschdif.exhibits.wording import Labels, N, about, in_words, label, named
+from raschdif.table import STARS_NOTE, Cell, Column, Panel, Row, Table, starred
 
 
 def coefficient_table(samples: Mapping[str, Sample], labels: Labels) -> Table:
@@ -46,11 +44,10 @@ def coefficient_table(samples: Mapping[str, Sample], labels: Labels) -> Table:
         for name in dict.fromkeys(name for own in values for name in own):
             rows.append([name, *(cell for own in values for cell in (own.get(name), *[None] * (width - 1)))])
 
-    one_model = len({sample.model for sample in samples.values()}) == 1
-    names = [name if one_model else f"{name} (" + model_label(own.model) + ")" for name, own in samples.items()]
-    columns = [Column("Estimate"), SE, *INTERVAL] if alone else [c for name in names for c in estimate_columns(name)]
+    side_by_side = [column for heading in headings(samples) for column in estimate_columns(heading)]
+    columns = [Column("Estimate"), SE, *INTERVAL] if alone else side_by_side
     title = about(of_model("Coefficients", samples), next(iter(samples)) if alone else "")
-    notes = [*_notes(samples, labels), STARS_NOTE, *footnotes.notes]
+    notes = [*warning(samples), *_notes(samples, labels), STARS_NOTE, *footnotes.notes]
     return Table("coefficients", title, [Column("Coefficient"), *columns], rows, notes)
 
 
@@ -60,7 +57,7 @@ def _panels(coefficients: Sequence[Coefficient], labels: Labels) -> dict[str, li
     by_item = len({c.item for c in differential}) <= len({frozenset(c.term) for c in differential})
     panels: dict[str, list[tuple[str, tuple[object, ...]]]] = {}
     for coefficient in sorted(coefficients, key=lambda c: ("item", "trait", "dif").index(c.kind)):
-        owner, term = coefficient.owner(labels), coefficient.term_name(labels)
+        owner, term = coefficient.owner(labels), term_name(coefficient.term, labels)
         heading, name = {
             "item": ("Item easiness", owner),
             "trait": ("Trait", term),
@@ -87,7 +84,7 @@ def _cells(row: Any, width: int, footnotes: Footnotes) -> list[Cell]:
 def _on_separation(row: Any, *, with_bound: bool) -> str:
     side, bound = ("at least", row.lower) if row.estimate > 0 else ("at most", row.upper)
     limit = (
-        f" By its 95% profile bound it is {side} {bound:.3f}.".replace("-", "−")
+        f" By its 95% profile bound it is {side} {bound:z.3f}.".replace("-", "−")
         if with_bound and math.isfinite(bound)
         else ""
     )
@@ -106,29 +103,36 @@ def _beneath(fits: Sequence[dif.Fit], labels: Labels) -> dict[str, list[dict[str
 
 def _notes(samples: Mapping[str, Sample], labels: Labels) -> Iterator[str]:
     fits = [sample.fit for sample in samples.values()]
-    if failed := [name or "the model" for name, sample in samples.items() if not sample.fit.converged]:
-        yield f"The fit did not converge for {in_words(failed)}. Do not use its numbers."
     yield (
         f"Fitted by {in_words(METHOD_NAMES[fit.method] for fit in fits)}, with standard errors in parentheses. "
         "Coefficients are easiness, in logits: a positive one makes a high answer more likely, and its negative is "
         "the effect on difficulty."
     )
-    if any(fit.weighted for fit in fits):
-        yield "Estimates are weighted. Standard errors and tests follow the sampling design."
-    anchors = in_words(label(item, labels) for fit in fits if fit.dif for item in fit.anchors)
-    references = in_words(f"{label(c, labels)} ({level})" for fit in fits for c, level in stated(fit).reference.items())
-    yield " ".join([f"Anchored on {anchors}."] * bool(anchors) + [f"Reference: {references}."] * bool(references))
+    if any(fit.model == "rating_scale" for fit in fits):
+        yield "An item's easiness is that of its first step. Adding a shared offset gives that of a later step."
+    yield DESIGN_BASED * any(fit.weighted for fit in fits)
+    origins = {name: _origin(sample.fit, labels) for name, sample in samples.items()}
+    alike = len(set(origins.values())) == 1
+    yield from (origin if alike else f"{name}: {origin}" for name, origin in origins.items() if origin)
+
+
+def _origin(fit: dif.Fit, labels: Labels) -> str:
+    """What the coefficients are measured from."""
+    anchors = anchors_in_words(list(fit.anchors), labels) if fit.dif else ""
+    references = in_words(f"{label(column, labels)} ({level})" for column, level in fit.reference.items())
+    return " ".join([f"Anchored on {anchors}."] * bool(anchors) + [f"Reference: {references}."] * bool(references))
 
 
 def variance_table(samples: Mapping[str, Sample], intervals: Mapping[str, pd.DataFrame], labels: Labels) -> Table:
     footnotes, rows = Footnotes(), {}
+    headed = dict(zip(samples, map(str, headings(samples)), strict=True))
     for name, frame in intervals.items():
         fit = samples[name].fit
         own: list[Row] = [
             [variance, footnotes.on(row["estimate"], row["note"]), row["lower"], row["upper"]]
             for variance, row in zip(variance_names(fit, labels), frame.to_dict("records"), strict=True)
         ]
-        rows[name] = own + [["Intraclass correlation", fit.icc, None, None]] * (fit.icc is not None)
+        rows[headed[name]] = own + [["Intraclass correlation", fit.icc, None, None]] * (fit.icc is not None)
     corrected = ", corrected for the sampling design" * any(sample.fit.weighted for sample in samples.values())
     notes = [f"Intervals are from the profile likelihood{corrected}. A variance can be exactly zero.", *footnotes.notes]
     columns = [Column("Variance"), Column("Estimate"), *INTERVAL]
@@ -147,6 +151,7 @@ def cluster_tables(samples: Mapping[str, Sample], labels: Labels) -> Iterator[Ta
                 SE,
                 *INTERVAL,
             ]
-            note = "Predicted effects on the trait, in logits. They are shrunk towards zero, and small clusters' most."
+            note = "Predicted effects on the trait, in logits. They are shrunk towards zero, most in small clusters."
+            zero = "The cluster variance is estimated at zero, and so is every effect." * (not sample.fit.icc)
             title = about(of_model("Cluster effects", {name: sample}), name)
-            yield Table(f"cluster-effects {name}".strip(), title, columns, rows, [note])
+            yield Table(named("cluster-effects", name), title, columns, rows, [note, zero])

@@ -1,13 +1,13 @@
-"""Tables that compare DIF models: the protest appendix's Table B-2, every test, and what each model holds."""
+"""Tables that compare DIF models: the protest appendix's Table B-2, and every test."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import dif
 from raschdif.exhibits.cells import RAO_SCOTT, Footnotes, chi_square_cells, chi_square_columns, in_panels
-from raschdif.exhibits.samples import METHOD_NAMES, Sample, stated
-from raschdif.exhibits.wording import CHI_SQUARE, Labels, P, in_words, label, model_label
-from raschdif.table import Cell, Column, Panel, Row, Table, Text, italic
+from raschdif.exhibits.samples import METHOD_NAMES, Sample
+from raschdif.exhibits.wording import CHI_SQUARE, P, in_words, model_label
+from raschdif.table import Cell, Column, Row, Table, Text, italic
 
 _DESIGN_BASED = "AIC and BIC are design-based: they charge for each parameter at the model's mean design effect."
 
@@ -28,9 +28,10 @@ def _test_cells(test: Mapping[Any, Any], width: int, footnotes: Footnotes) -> li
 
 def _test_notes(comparisons: Collection[dif.Comparison]) -> list[Text]:
     replications = in_words(f"{own.bootstrap:,}" for own in comparisons if own.bootstrap)
+    weighted = any(own.weighted for own in comparisons)
     return [
-        CHI_SQUARE + " is the difference in deviance between two nested models.",
-        RAO_SCOTT * any(own.weighted for own in comparisons),
+        CHI_SQUARE + f" {'comes from' if weighted else 'is'} the difference in deviance between two nested models.",
+        RAO_SCOTT * weighted,
         "The bootstrap " + P + f" is simulated, from {replications} surveys drawn from the smaller model."
         if replications
         else "",
@@ -42,6 +43,11 @@ def _criteria_notes(comparisons: Collection[dif.Comparison]) -> list[Text]:
     counted = in_words(f"{unit} ({n})" for unit, n in zip(("answers", "persons"), sizes, strict=True) if n)
     weighted = any(own.weighted for own in comparisons)
     return ["BIC takes " + italic("n") + f" as the number of {counted}." + f" {_DESIGN_BASED}" * weighted]
+
+
+def _fitted_by(fits: Iterable[dif.Fit]) -> str:
+    methods = in_words(METHOD_NAMES[fit.method] for fit in fits)
+    return f"Fitted by {methods}." * bool(methods)
 
 
 def summary_table(samples: Mapping[str, Sample]) -> list[Table]:
@@ -66,7 +72,8 @@ def summary_table(samples: Mapping[str, Sample]) -> list[Table]:
     ]
     preferred = [Column(criterion, spanner="Preferred by") for criterion in ("AIC", "BIC")]
     columns = [Column("Sample"), *[Column("Models")] * (len(pairs) > 1), *columns, *preferred]
-    notes = [*_test_notes(compared.values()), *_criteria_notes(compared.values()), *footnotes.notes]
+    method = _fitted_by(fit for name in compared for fit in samples[name].models.values())
+    notes = [method, *_test_notes(compared.values()), *_criteria_notes(compared.values()), *footnotes.notes]
     return [Table("comparison", "Model comparison: summary", columns, rows, notes)]
 
 
@@ -83,10 +90,9 @@ def criteria_table(comparisons: Mapping[str, dif.Comparison], fits: Mapping[str,
         ]
     columns = [Column("Model"), Column("Deviance", 2), Column("Parameters", kind="count")]
     columns += [*[Column("Effective parameters", 1)] * weighted, Column("AIC", 2), Column("BIC", 2)]
-    methods = in_words(METHOD_NAMES[fit.method] for own in fits.values() for fit in own.values())
     notes = [
-        f"Fitted by {methods}. " * bool(methods)
-        + "The deviance is −2 times the log-likelihood. Parameters include variances.",
+        _fitted_by(fit for own in fits.values() for fit in own.values()),
+        f"The deviance is −2 times the {'pseudo-' * weighted}log-likelihood. Parameters include variances.",
         *_criteria_notes(comparisons.values()),
         *footnotes.notes,
     ]
@@ -103,43 +109,3 @@ def pairs_table(comparisons: Mapping[str, dif.Comparison]) -> Table:
     return Table(
         "likelihood-ratio-tests", "Likelihood-ratio tests", [Column("Models"), *columns], in_panels(rows), notes
     )
-
-
-def terms_table(samples: Mapping[str, Sample], labels: Labels) -> Table:
-    """Each model once, on the sample with most items, and again wherever another sample defines it otherwise."""
-    rows: list[Row | Panel] = []
-    for model in dict.fromkeys(model for sample in samples.values() for model in sample.models):
-        fits = {name: sample.models[model] for name, sample in samples.items() if model in sample.models}
-        distinct: dict[str, dif.Fit] = {}
-        for name, fit in sorted(fits.items(), key=lambda pair: -len(pair[1].items)):
-            if not any(_is_part_of(fit, other) for other in distinct.values()):
-                distinct[name] = fit
-        for name, fit in distinct.items():
-            rows += [Panel(model_label(model) + f" ({name})" * (len(distinct) > 1)), *_terms(fit, labels)]
-    notes = [
-        "In a formula, a:b is the product of a and b, and a * b stands for a + b + a:b.",
-        "A sample takes the terms of the items that it has." * (len({own.fit.items for own in samples.values()}) > 1),
-    ]
-    return Table("models", "Terms of the models", [Column("Part"), Column("Terms")], rows, notes)
-
-
-def _is_part_of(fit: dif.Fit, other: dif.Fit) -> bool:
-    same = (fit.trait, stated(fit).constraints, fit.cluster) == (other.trait, stated(other).constraints, other.cluster)
-    return same and all(item in other.items and fit.dif.get(item) == other.dif.get(item) for item in fit.items)
-
-
-def _terms(fit: dif.Fit, labels: Labels) -> Iterator[Row]:
-    yield ["Trait", fit.trait or "none"]
-    for formula in dict.fromkeys(fit.dif.values()):
-        items = [label(item, labels) for item, own in fit.dif.items() if own == formula]
-        yield [f"DIF in {in_words(items) if len(items) <= 3 else f'{len(items)} items'}", formula]
-    if fit.dif:
-        yield ["Anchors", ", ".join(label(item, labels) for item in fit.anchors) or "none"]
-    else:
-        yield ["DIF", "none"]
-    if zero := stated(fit).constraints.get("zero"):
-        yield ["Fixed at zero", zero if isinstance(zero, str) else ", ".join(zero)]
-    for names in stated(fit).constraints.get("equal", ()):
-        yield ["Equal", " = ".join(names)]
-    if fit.cluster:
-        yield ["Random effect", label(fit.cluster, labels)]

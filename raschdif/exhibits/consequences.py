@@ -6,8 +6,9 @@ from typing import Any
 import dif
 from dif.sensitivity import AS_FITTED
 from raschdif.exhibits.cells import beside, estimate_columns, in_panels
+from raschdif.exhibits.notes import for_table, gathered
 from raschdif.exhibits.registry import register_tables
-from raschdif.exhibits.wording import Labels, N, P, about, coefficient_label, gathered, group_label, label, level
+from raschdif.exhibits.wording import Labels, N, P, about, coefficient_label, group_label, in_words, label, level, named
 from raschdif.section import Section
 from raschdif.table import Cell, Column, Marked, Row, Table, Text
 
@@ -21,18 +22,29 @@ def impact_section(
     tables = _impact_tables(impacts, labels) if impacts else []
     tables += [table for name, own in sensitivities.items() for table in _sensitivity_tables(own, name, labels)]
     methods = [
-        "To judge whether the DIF matters, we refitted the model without its DIF terms, and compared the gaps between "
-        "groups and the expected scores."
+        "To judge whether the DIF matters, we refitted the model whose coefficients are given without its DIF terms, "
+        "and compared the gaps between groups. We also compared its expected scores with and without the DIF."
     ] * bool(impacts)
-    methods += ["We also refitted it with each item in turn as the only anchor."] * bool(sensitivities)
+    methods += [_on_anchors(own, labels) for own in sensitivities.values()]
     results = {
         "impact": {name: {"gaps": own.gaps, "scores": own.scores} for name, own in impacts.items()},
         "anchor_sensitivity": {
             name: {"table": own.table, "summary": own.summary} for name, own in sensitivities.items()
         },
     }
-    notes = gathered((name, "", own.notes) for name, own in [*impacts.items(), *sensitivities.items()])
+    notes = gathered(((name, "", own.notes) for name, own in [*impacts.items(), *sensitivities.items()]), labels)
     return Section("Does the DIF matter?", tables, (), notes, methods, {k: own for k, own in results.items() if own})
+
+
+def _on_anchors(result: dif.AnchorSensitivity, labels: Labels) -> str:
+    anchors = [label(anchor, labels) for anchor in result.table["anchor"].unique() if anchor != AS_FITTED]
+    if not anchors:
+        return "No single item could serve as the only anchor of the model whose coefficients are given."
+    tried = in_words(anchors) if len(anchors) <= _MOST_ANCHORS_SHOWN else f"each of {len(anchors)} items"
+    return (
+        f"The model whose coefficients are given was refitted with {tried}{' in turn' * (len(anchors) > 1)} as the "
+        "only anchor, and all its DIF terms on every other item."
+    )
 
 
 def _impact_tables(impacts: Mapping[str, dif.Impact], labels: Labels) -> list[Table]:
@@ -86,15 +98,13 @@ def _sensitivity_tables(result: dif.AnchorSensitivity, name: str, labels: Labels
         for coefficient, row in result.summary.to_dict("index").items()
     ]
     columns = [Column("Coefficient"), *(Column(header, spanner="As fitted") for header in ("Estimate", "Conclusion"))]
-    columns += [Column(header, spanner="Under each single anchor") for header in ("Lowest", "Highest", "Same", "Of")]
+    columns += [Column(header, spanner="Under a single anchor") for header in ("Lowest", "Highest", "Same", "Tried")]
     notes: list[Text] = [
-        "A conclusion is the sign of a coefficient with " + P + f" < {level(result.alpha)}. “Same” counts the anchors "
-        "that give the same conclusion, of those under which the coefficient can be tested.",
-        *result.notes,
+        "A conclusion is the sign of a coefficient with " + P + f" < {level(result.alpha)}. “Tried” counts the anchors "
+        "under which the coefficient can be tested, and “Same” those that give the same conclusion.",
+        *for_table(result.notes, labels),
     ]
-    summary = Table(
-        f"anchor-sensitivity {name}".strip(), about("Sensitivity to the anchor", name), columns, rows, notes
-    )
+    summary = Table(named("anchor-sensitivity", name), about("Sensitivity to the anchor", name), columns, rows, notes)
     few = result.table["anchor"].nunique() - 1 <= _MOST_ANCHORS_SHOWN
     return [summary, _by_anchor(result, name, labels)] if few else [summary]
 
@@ -106,9 +116,7 @@ def _by_anchor(result: dif.AnchorSensitivity, name: str, labels: Labels) -> Tabl
     columns = [Column("Coefficient"), Column("As fitted")]
     columns += [Column(label(anchor, labels), spanner="Only anchor") for anchor in anchors if anchor != AS_FITTED]
     note = "* " + P + f" < {level(result.alpha)}. † The conclusion differs from the fitted one. An anchor has no DIF."
-    return Table(
-        f"estimates-by-anchor {name}".strip(), about("Estimates under each anchor", name), columns, rows, [note]
-    )
+    return Table(named("estimates-by-anchor", name), about("Estimates under each anchor", name), columns, rows, [note])
 
 
 def _under_anchor(row: Mapping[Any, Any]) -> Cell:

@@ -1,6 +1,6 @@
 """Tables of a Rasch fit's diagnostics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 import rasch
 from raschdif.exhibits.cells import SE, Footnotes, chi_square_cells, chi_square_columns, table_of_tests
-from raschdif.exhibits.wording import Labels, N, P, about, in_words, label
+from raschdif.exhibits.wording import Labels, N, P, about, in_words, label, named
 from raschdif.table import Column, Row, Table, Text, italic, sub
 
 ItemSets = Sequence[Sequence[str]]
@@ -28,21 +28,30 @@ class Diagnostics:
     q3: pd.DataFrame
     scores: pd.DataFrame
     reliability: float
+    marginal_reliability: float
     misfitting: float
     """The share of rows with a person-fit statistic whose lz is in the lower 5% tail."""
 
     @classmethod
-    def of(cls, fit: rasch.Fit, splits: Mapping[str, Any], sets: ItemSets | None, labels: Labels) -> "Diagnostics":
+    def of(
+        cls,
+        fit: rasch.Fit,
+        splits: Mapping[str, Any],
+        sets: ItemSets | None,
+        simulation: Mapping[str, Any],
+        labels: Labels,
+    ) -> "Diagnostics":
         every = {"median score": "median", **{label(name, labels): split for name, split in splits.items()}}
         tests = {f"Andersen, by {name}": fit.andersen(split) for name, split in every.items()}
-        tests["Martin-Löf, easier against harder items"] = fit.martin_lof()
+        tests["Martin-Löf, easier against harder items"] = fit.martin_lof(**simulation)
         if sets:
-            named = " against ".join(in_words((label(item, labels) for item in own), 4) for own in sets)
-            tests[f"Martin-Löf, {named}{' against the rest' * (len(sets) == 1)}"] = fit.martin_lof(sets)
+            sides = " against ".join(in_words((label(item, labels) for item in own), 4) for own in sets)
+            tests[f"Martin-Löf, {sides}{' against the rest' * (len(sets) == 1)}"] = fit.martin_lof(sets, **simulation)
         wald = {name: fit.wald(split) for name, split in every.items()}
         lz = fit.person_fit()["lz"].dropna()
         misfitting = float((lz < _MISFIT_BELOW).mean())
-        return cls(fit, tests, wald, fit.item_fit(), fit.q3(), fit.score_table(), fit.reliability(), misfitting)
+        reliabilities = fit.reliability("separation"), fit.reliability("marginal")
+        return cls(fit, tests, wald, fit.item_fit(), fit.q3(), fit.score_table(), *reliabilities, misfitting)
 
     @property
     def results(self) -> dict[str, object]:
@@ -54,6 +63,26 @@ class Diagnostics:
         first, second = np.triu_indices(len(self.q3), 1)
         pairs = {"item": self.q3.index[first], "other": self.q3.index[second], "q3": self.q3.to_numpy()[first, second]}
         return pd.DataFrame(pairs).dropna()
+
+
+def diagnostic_methods(scales: Collection[Diagnostics]) -> Iterator[Text]:
+    """A test that could not be made is not claimed."""
+    compared = in_words(split for own in scales for split, wald in own.wald.items() if wald["p_value"].notna().any())
+    yield "Diagnostics come from a fit to all groups together."
+    if compared:
+        yield (
+            f"We compared item parameters by {compared}, with Andersen's likelihood-ratio test and with item-wise "
+            "Wald tests under Holm's correction."
+        )
+    sources = {test.reference for own in scales for name, test in own.tests.items() if name.startswith("Martin-Löf")}
+    martin_lof = "Martin-Löf's test and " * (sources != {"none"})
+    yield (
+        f"Dimensionality was examined by {martin_lof}residual correlations ("
+        + _Q3
+        + "), and item fit by conditional infit and outfit."
+    )
+    if "simulated" in sources:
+        yield "Where the table says so, Martin-Löf's " + P + "-value was simulated."
 
 
 def diagnostic_tables(scales: Mapping[str, Diagnostics], labels: Labels) -> list[Table]:
@@ -70,14 +99,18 @@ def diagnostic_tables(scales: Mapping[str, Diagnostics], labels: Labels) -> list
 
 def _overview(scales: Mapping[str, Diagnostics]) -> Table:
     lz = italic("l") + sub("z")
-    columns = [Column("Scale"), Column(N, kind="count"), Column("Reliability"), Column("Misfitting", 1, "percent")]
+    columns = [Column("Scale"), Column(N, kind="count")]
+    columns += [Column(kind, spanner="Reliability") for kind in ("Marginal", "Separation")]
+    columns += [Column("Misfitting", 1, "percent")]
     rows: list[Row] = [
-        [name or "All items", own.fit.n_persons, own.reliability, own.misfitting] for name, own in scales.items()
+        [name or "All items", own.fit.n_persons, own.marginal_reliability, own.reliability, own.misfitting]
+        for name, own in scales.items()
     ]
     notes: list[Text] = [
-        "Reliability is person separation: the share of the variance of the finite estimates that is not error.",
-        "Misfitting is the unweighted share of rows, extreme scores apart, with " + lz + " below −1.645. "
-        "On a long scale that fits, it is about 5%.",
+        "Reliability is the share of the persons' variance that is not error. The marginal one counts every person, "
+        "and takes the trait as normal. Separation leaves out extreme scores, and falls far short on a short scale.",
+        "Misfitting is the unweighted share of rows, extreme scores apart, with " + lz + " below −1.645, the normal "
+        "distribution's 5% point.",
     ]
     return Table("reliability", "Reliability and person fit", columns, rows, notes)
 
@@ -91,10 +124,10 @@ def _item_fit(scale: Diagnostics, name: str, labels: Labels) -> Table:
         names += [f"conditional_{kind}{suffix}" for suffix in ("", "_se", "_p")]
     rows = [[label(item, labels), *values] for item, *values in scale.item_fit[names].itertuples()]
     note = (
-        "Values above 1 mean more noise than the model expects, and values below 1 less. The conditional versions "
-        "stay valid in large samples; their tests are not adjusted for the number of items."
+        "Values above 1 mean more noise than the model expects, and values below 1 less. On a short scale the plain "
+        "mean squares are biased; the conditional ones are not. Their tests are not adjusted for the number of items."
     )
-    return Table(f"item-fit {name}".strip(), about("Item fit", name), columns, rows, [note])
+    return Table(named("item-fit", name), about("Item fit", name), columns, rows, [note])
 
 
 def _wald(scale: Diagnostics, name: str, labels: Labels) -> Table:
@@ -112,7 +145,7 @@ def _wald(scale: Diagnostics, name: str, labels: Labels) -> Table:
         "Tests follow the sampling design." * scale.fit.weighted,
         *footnotes.notes,
     ]
-    return Table(f"item-tests {name}".strip(), about("Item-wise Wald tests", name), columns, rows, notes)
+    return Table(named("item-tests", name), about("Item-wise Wald tests", name), columns, rows, notes)
 
 
 def _residual_correlations(scale: Diagnostics, name: str, labels: Labels) -> Table:
@@ -122,11 +155,11 @@ def _residual_correlations(scale: Diagnostics, name: str, labels: Labels) -> Tab
         [f"{label(pair['item'], labels)} and {label(pair['other'], labels)}", pair["q3"], pair["q3"] - mean]
         for pair in pairs.nlargest(_LARGEST_PAIRS, "q3").to_dict("records")
     ]
-    columns = [Column("Items"), Column(_Q3), Column("Above the mean")]
+    columns = [Column("Items"), Column(_Q3), Column("Less the mean")]
     note = "Estimating the trait makes residuals correlate negatively, so compare each pair with the mean of all."
     title = about("Largest residual correlations", name)
     rows.append(["Mean of all pairs", mean, None])
-    return Table(f"residual-correlations {name}".strip(), title, columns, rows, [note])
+    return Table(named("residual-correlations", name), title, columns, rows, [note])
 
 
 def _score_table(scale: Diagnostics, name: str, labels: Labels) -> Table:
@@ -135,4 +168,4 @@ def _score_table(scale: Diagnostics, name: str, labels: Labels) -> Table:
     note = (
         "Warm's estimates, in logits, for persons who answered every estimated item. Each item's score counts from 0."
     )
-    return Table(f"scores {name}".strip(), about("Trait estimates by raw score", name), columns, rows, [note])
+    return Table(named("scores", name), about("Trait estimates by raw score", name), columns, rows, [note])

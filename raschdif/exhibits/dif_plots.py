@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from raschdif.exhibits import style
-from raschdif.exhibits.coefficient_tables import of_model
 from raschdif.exhibits.intervals import Intervals, interval_figures
-from raschdif.exhibits.samples import Sample, cluster_names, coefficients_of
-from raschdif.exhibits.wording import Labels, P, about, label
+from raschdif.exhibits.samples import Sample, cluster_names, coefficients_of, headings, of_model, warning
+from raschdif.exhibits.wording import Labels, P, about, label, named
 from raschdif.section import Figure
+from raschdif.table import Text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -28,28 +28,30 @@ def dif_figures(samples: Mapping[str, Sample], labels: Labels) -> list[Figure]:
 def _coefficients(samples: Mapping[str, Sample], labels: Labels) -> list[Figure]:
     frames, numbers = [], dict[object, int]()
     names: dict[Any, str] = {item: label(item, labels) for sample in samples.values() for item in sample.fit.items}
-    for series, (name, sample) in enumerate(samples.items(), 1):
+    for series, (name, sample) in enumerate(zip(headings(samples), samples.values(), strict=True), 1):
         described = coefficients_of(sample.fit)
         rows = [numbers.setdefault(coefficient.key, len(numbers)) for coefficient in described]
         names |= {row: coefficient.name(labels) for row, coefficient in zip(rows, described, strict=True)}
         frames.append(sample.fit.coefficients.assign(row=rows, series=-series, panel=""))
-        names[-series] = name  # negative, to keep clear of the rows' keys
+        names[-series] = str(name)  # negative, to keep clear of the rows' keys
     frame = pd.concat(frames, ignore_index=True).sort_values("row", kind="stable")
     frame = frame[(frame["kind"] == "dif") & (frame["status"] != "fixed")].assign(filled=frame["p_value"] < 0.05)
     intervals = Intervals(frame, names, "DIF in easiness (logits)")
-    notes = [
-        "A filled point has " + P + " < .05. To the right of zero, a high answer is more likely at the same trait."
+    notes: list[Text] = [
+        "A filled point has " + P + " < .05. To the right of zero, a high answer is more likely at the same trait.",
+        *warning(samples),
     ]
-    return interval_figures("dif-coefficients", of_model("DIF coefficients", samples), intervals, notes)
+    title = about(of_model("DIF coefficients", samples), next(iter(samples)) if len(samples) == 1 else "")
+    return interval_figures("dif-coefficients", title, intervals, notes)
 
 
 def _cluster_effects(samples: Mapping[str, Sample], labels: Labels) -> Iterator[Figure]:
     for name, sample in samples.items():
-        if (effects := sample.fit.cluster_effects) is None:
+        if (effects := sample.fit.cluster_effects) is None or not sample.fit.icc:
             continue
         frame = effects.assign(row=cluster_names(sample.fit, labels), series="", panel="", item="", filled=True)
         frame = frame.sort_values("estimate", ascending=False, kind="stable")
-        stem, title = f"cluster-effects {name}".strip(), about(of_model("Cluster effects", {name: sample}), name)
+        stem, title = named("cluster-effects", name), about(of_model("Cluster effects", {name: sample}), name)
         if len(frame) <= _MOST_NAMED_CLUSTERS:
             yield from interval_figures(stem, title, Intervals(frame, {}, _EFFECT))
         else:

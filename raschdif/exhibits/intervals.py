@@ -135,13 +135,15 @@ class _Layout:
     def _draw_series(self, axes: "Axes", frame: pd.DataFrame, number: int) -> None:
         y = frame["y"].to_numpy(float) + 0.8 * ((number + 0.5) / len(self.series) - 0.5)
         estimate, filled = frame["estimate"].to_numpy(float), frame["filled"].to_numpy(bool)
-        lower, upper = (frame[end].to_numpy(float).clip(*self.limits) for end in ("lower", "upper"))
+        gap = 0.04 * (self.limits[1] - self.limits[0])  # keeps an arrow clear of the labels and of the next panel
+        edges = self.limits[0] + gap, self.limits[1] - gap
+        lower, upper = (frame[end].to_numpy(float).clip(*edges) for end in ("lower", "upper"))
         axes.hlines(y, lower, upper, color=style.points(number)["color"], linewidth=0.9)
         for solid in (False, True):
             look: dict[str, Any] = style.points(number, filled=solid) | ({"markersize": 2.5} if self.overview else {})
             finite = np.isfinite(estimate) & (filled == solid)
             axes.plot(estimate[finite], y[finite], **look)
-            for infinity, edge, arrow in zip((-np.inf, np.inf), self.limits, "<>", strict=True):
+            for infinity, edge, arrow in zip((-np.inf, np.inf), edges, "<>", strict=True):
                 if len(at := y[(estimate == infinity) & (filled == solid)]):
-                    look |= {"marker": arrow, "markersize": 6, "clip_on": False}
+                    look |= {"marker": arrow, "markersize": 6}
                     axes.plot(np.full(len(at), edge), at, **look)

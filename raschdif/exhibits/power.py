@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 import dif
+from raschdif.exhibits.notes import for_table, gathered
 from raschdif.exhibits.registry import register_tables
-from raschdif.exhibits.wording import Labels, about, coefficient_label, gathered, in_words, level
+from raschdif.exhibits.wording import Labels, about, coefficient_label, in_words, level, named
 from raschdif.section import Section
 from raschdif.table import Column, Marked, Table
 
@@ -19,7 +20,7 @@ def power_section(results: Mapping[str, dif.Power], *, labels: Labels = None) ->
     return Section(
         "Power",
         [_table(result, name, labels) for name, result in results.items()],
-        notes=gathered((name, "", result.notes) for name, result in results.items()),
+        notes=gathered(((name, "", result.notes) for name, result in results.items()), labels),
         methods=[method],
         results={name: {field: getattr(result, field) for field in fields} for name, result in results.items()},
     )
@@ -36,15 +37,15 @@ def _table(result: dif.Power, name: str, labels: Labels) -> Table:
         for persons, *values in result.table[["approximate", "power", "se", "replications"]].itertuples()
     ]
     effects = in_words(
-        f"{coefficient_label(str(name), labels)} = " + f"{value:.2f}".replace("-", "−")
+        f"{coefficient_label(str(name), labels)} = " + f"{value:z.2f}".replace("-", "−")
         for name, value in result.effects.items()
     )
     notes = [
         f"† The size for {result.target:.0%} power in a likelihood-ratio test at the {level(result.alpha)} level.",
-        f"The true effects, which are tested together, are {effects}.",
-        *result.notes,
+        f"The true {'effects, which are tested together, are' if len(result.effects) > 1 else 'effect is'} {effects}.",
+        *for_table(result.notes, labels),
     ]
-    return Table(f"power {name}".strip(), about("Power to detect the DIF", name), columns, rows, notes)
+    return Table(named("power", name), about("Power to detect the DIF", name), columns, rows, notes)
 
 
 @register_tables

@@ -6,15 +6,17 @@ from typing import Any
 import pandas as pd
 
 import rasch
+from rasch.errors import counted
 from raschdif.exhibits.cells import lettered
-from raschdif.exhibits.diagnostics import Diagnostics, ItemSets, diagnostic_tables
+from raschdif.exhibits.diagnostics import Diagnostics, ItemSets, diagnostic_methods, diagnostic_tables
+from raschdif.exhibits.notes import gathered
 from raschdif.exhibits.rasch_plots import rasch_figures
 from raschdif.exhibits.rasch_tables import difficulty_tables, fit_table, odds_ratio_table
 from raschdif.exhibits.registry import register_figures, register_tables
 from raschdif.exhibits.scales import Scale, note_on_test
-from raschdif.exhibits.wording import MODEL_NAMES, R1C, Labels, P, gathered, in_words
+from raschdif.exhibits.wording import MODEL_NAMES, R1C, Labels, P, in_words, items_of
 from raschdif.section import Figure, Section
-from raschdif.table import Table, Text, italic, sub
+from raschdif.table import Table, Text
 
 
 def rasch_section(
@@ -38,7 +40,7 @@ def rasch_section(
         "Rasch fits",
         lettered(main, others, number),
         [figure for scale in summaries for figure in rasch_figures(scale)],
-        gathered(note for scale, summary in summaries.items() for note in _notes(scale, summary)),
+        gathered((note for scale, summary in summaries.items() for note in _notes(scale, summary)), labels),
         [*map(_on_scale, summaries), *_on_tests(summaries, r1c)],
         results,
     )
@@ -56,12 +58,13 @@ def _notes(scale: Scale, summary: pd.DataFrame) -> Iterator[tuple[str, str, list
         yield scale.name, "", list(scale.result.notes)
     for group, note in zip(scale.groups, summary["note"], strict=True):
         if group.fit is not None:
-            yield scale.name, group.name, [*group.fit.notes, note_on_test(group, note)]
+            on_test = note_on_test(group, note)
+            yield scale.name, group.name, [*group.fit.notes, on_test and f"R1c test. {on_test}"]
 
 
 def _on_scale(scale: Scale) -> str:
-    items = f"the {len(scale.items)} items of “{scale.name}”" if scale.name else f"{len(scale.items)} items"
-    groups = f", separately in each of {len(scale.groups)} groups by {in_words(scale.by)}" if scale.by else ""
+    items, unfitted = items_of(len(scale.items), scale.name), len(scale.groups) - len(scale.fits)
+    groups = f", separately in {counted(len(scale.fits), 'group')} by {in_words(scale.by)}" * bool(scale.by)
     used = ""
     if scale.fits:
         complete = scale.fits[0][1].missing == "drop"
@@ -69,13 +72,16 @@ def _on_scale(scale: Scale) -> str:
         used = f"the {persons:,} persons with complete answers" if complete else f"every answer of {persons:,} persons"
         used = f", using {used}"
     model = MODEL_NAMES[scale.result.model]
-    return f"We fitted the {model} model by conditional maximum likelihood to {items}{groups}{used}."
+    return f"We fitted the {model} model by conditional maximum likelihood to {items}{groups}{used}." + (
+        f" It could not be fitted in {counted(unfitted, 'further group' if scale.fits else 'group')}." * bool(unfitted)
+    )
 
 
 def _on_tests(summaries: Mapping[Scale, pd.DataFrame], r1c: Mapping[str, Any]) -> Iterator[Text]:
     each = r1c.get("score_groups") == "each"
     grouping = "one group for each raw score" if each else "sparse raw scores pooled"
-    yield "Fit was tested by Glas's (1988) " + R1C + f", with {grouping}."
+    if any(summary["p_value"].notna().any() for summary in summaries.values()):
+        yield "Fit was tested by Glas's (1988) " + R1C + f", with {grouping}."
     if any((summary["reference"] == "simulated").any() for summary in summaries.values()):
         yield (
             "Where the tables say so, its "
@@ -83,7 +89,7 @@ def _on_tests(summaries: Mapping[Scale, pd.DataFrame], r1c: Mapping[str, Any]) -
             + "-value was simulated conditionally on the item totals and raw scores."
         )
     if any(scale.weighted for scale in summaries):
-        yield "Sandwich standard errors follow the sampling design, and tests have Rao–Scott corrections."
+        yield "Estimates follow the sampling design, with sandwich standard errors and Rao–Scott corrections."
 
 
 def diagnostics_section(
@@ -91,25 +97,22 @@ def diagnostics_section(
     *,
     splits: Mapping[str, Mapping[str, Any]] | None = None,
     item_sets: Mapping[str, ItemSets] | None = None,
+    simulation: Mapping[str, Any] | None = None,
     labels: Labels = None,
 ) -> Section:
     """Tests, item and person fit and reliability.
 
     For each scale, `splits` gives named columns to compare groups by, and `item_sets` sets for Martin-Löf's test.
+    `simulation` holds the options of that test's p-value, such as `seed`.
     """
     splits, item_sets = splits or {}, item_sets or {}
     scales = {
-        name: Diagnostics.of(fit, splits.get(name, {}), item_sets.get(name), labels) for name, fit in fits.items()
+        name: Diagnostics.of(fit, splits.get(name, {}), item_sets.get(name), simulation or {}, labels)
+        for name, fit in fits.items()
     }
-    compared = in_words(split for own in scales.values() for split in own.wald)
-    methods: list[Text] = [
-        f"We compared item parameters by {compared}, with Andersen's likelihood-ratio test and with item-wise Wald "
-        "tests under Holm's correction.",
-        "Dimensionality was examined by Martin-Löf's test and residual correlations (" + italic("Q") + sub("3") + "), "
-        "and item fit by conditional infit and outfit.",
-    ]
-    notes = gathered((name, "", fit.notes) for name, fit in fits.items())
+    notes = gathered(((name, "", fit.notes) for name, fit in fits.items()), labels)
     results = {name: own.results for name, own in scales.items()}
+    methods = list(diagnostic_methods(scales.values()))
     return Section("Rasch diagnostics", diagnostic_tables(scales, labels), (), notes, methods, results)
 
 
@@ -124,7 +127,10 @@ def _fit_tables(
 ) -> list[Table]:
     tables = list(rasch_section({"": result}, r1c=r1c, labels=labels).tables)
     if diagnostics or splits:
-        tables += diagnostics_section({"": result}, splits={"": splits or {}}, labels=labels).tables
+        simulation = {option: value for option, value in r1c.items() if option != "score_groups"}
+        tables += diagnostics_section(
+            {"": result}, splits={"": splits or {}}, simulation=simulation, labels=labels
+        ).tables
     return tables
 
 

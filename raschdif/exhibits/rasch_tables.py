@@ -7,13 +7,22 @@ from typing import Any
 import pandas as pd
 
 import rasch
-from raschdif.exhibits.cells import INTERVAL, RAO_SCOTT, SE, Footnotes, beside, estimate_columns, in_panels
+from raschdif.exhibits.cells import (
+    DESIGN_BASED,
+    INTERVAL,
+    RAO_SCOTT,
+    SE,
+    Footnotes,
+    beside,
+    estimate_columns,
+    in_panels,
+)
+from raschdif.exhibits.notes import for_table
 from raschdif.exhibits.scales import Group, Scale, note_on_test
-from raschdif.exhibits.wording import MODEL_NAMES, R1C, Labels, N, P, about, label, level_label
+from raschdif.exhibits.wording import MODEL_NAMES, R1C, Labels, N, P, about, label, level_label, named
 from raschdif.table import Cell, Column, Marked, Panel, Row, Table, Text, sub
 
 _REJECTED_BELOW = 0.05
-_DESIGN_BASED = "Estimates are weighted, and standard errors follow the sampling design."
 
 
 def _by_group(groups: Sequence[Group], rows: Sequence[Sequence[Cell]], marks: Sequence[str] = ()) -> list[Row | Panel]:
@@ -31,7 +40,7 @@ def _by_group(groups: Sequence[Group], rows: Sequence[Sequence[Cell]], marks: Se
 def fit_table(scale: Scale, summary: pd.DataFrame) -> Table:
     """The protest appendix's Table B-1."""
     footnotes, groups, model = Footnotes(), scale.groups, MODEL_NAMES[scale.result.model]
-    rows = [_fit_cells(*pair, footnotes) for pair in zip(groups, summary.to_dict("records"), strict=True)]
+    rows = [_fit_cells(*pair, footnotes, scale.labels) for pair in zip(groups, summary.to_dict("records"), strict=True)]
     stars = ["*" * (p_value < _REJECTED_BELOW) for p_value in summary["p_value"]]
     observed, perfect = N + sub("obs"), N + sub("perf")
     columns = [
@@ -49,17 +58,18 @@ def fit_table(scale: Scale, summary: pd.DataFrame) -> Table:
         + (observed + " counts the persons with " + ("no missing answer" if complete else "at least one answer"))
         + (", and includes the " + perfect + " with the lowest or highest possible score. ")
         + "CLL is the conditional log-likelihood, and LL the joint log-likelihood at Warm's person estimates.",
-        f"{RAO_SCOTT} Log-likelihoods are weighted, and counts of persons are not." * scale.weighted,
+        f"{RAO_SCOTT} Any weights enter the log-likelihoods, but not the counts of persons." * scale.weighted,
         *footnotes.notes,
     ]
     title = about(f"Fit of the {model} model", scale.name)
-    return Table(f"rasch-fit {scale.name}".strip(), title, columns, _by_group(groups, rows, stars), notes)
+    return Table(named("rasch-fit", scale.name), title, columns, _by_group(groups, rows, stars), notes)
 
 
-def _fit_cells(group: Group, row: dict[Any, Any], footnotes: Footnotes) -> list[Cell]:
+def _fit_cells(group: Group, row: dict[Any, Any], footnotes: Footnotes, labels: Labels) -> list[Cell]:
     sizes = [row["n_persons"], row["n_extreme"]]
     if group.fit is None:
-        return [footnotes.on(math.nan, f"No fit. {row['note']}"), None, None, *sizes, None, None]
+        (reason,) = for_table([row["note"]], labels)
+        return [footnotes.on(math.nan, f"No fit. {reason}"), None, None, *sizes, None, None]
     note = note_on_test(group, row["note"])
     if math.isnan(row["p_value"]):
         test = [footnotes.on(math.nan, note), None, None]
@@ -85,9 +95,9 @@ def _difficulty_notes(scale: Scale) -> list[Text]:
     unfitted = [group.name for group in scale.groups if group.fit is None]
     return [
         "Conditional maximum likelihood, in logits, with standard errors in parentheses. "
-        + f"The finite difficulties sum to zero{' within each group' * bool(scale.by)}."
-        + " An item's difficulty is the mean of its thresholds." * scale.ordinal,
-        _DESIGN_BASED * scale.weighted,
+        + "An item's difficulty is the mean threshold between its lowest and highest codes in use. " * scale.ordinal
+        + scale.origin_note,
+        DESIGN_BASED * scale.weighted,
         "An item that was not asked is left blank." * unasked,
         f"There is no fit for {'; '.join(unfitted)}." * bool(unfitted),
     ]
@@ -109,7 +119,7 @@ def difficulty_tables(scale: Scale) -> list[Table]:
     else:
         columns = [Column("Item"), *(column for group in groups for column in estimate_columns(group.name))]
         rows = [[item, *(c for own in estimates for c in _estimate_cells(own[at]))] for at, item in enumerate(items)]
-    name, title = f"difficulties {scale.name}".strip(), about("Item difficulties", scale.name)
+    name, title = named("difficulties", scale.name), about("Item difficulties", scale.name)
     return [
         Table(name, title, columns, rows, _difficulty_notes(scale)),
         *([_threshold_table(scale)] if scale.ordinal else []),
@@ -134,7 +144,7 @@ def _threshold_table(scale: Scale) -> Table:
         ]
     columns = [Column("Item"), *(column for low, high in steps for column in estimate_columns(f"{low} to {high}"))]
     notes = ["A threshold is the trait at which two neighbouring codes are equally likely.", *_difficulty_notes(scale)]
-    return Table(f"thresholds {scale.name}".strip(), about("Thresholds", scale.name), columns, in_panels(rows), notes)
+    return Table(named("thresholds", scale.name), about("Thresholds", scale.name), columns, in_panels(rows), notes)
 
 
 def odds_ratio_table(result: rasch.OddsRatios, name: str, labels: Labels) -> Table:
@@ -147,4 +157,4 @@ def odds_ratio_table(result: rasch.OddsRatios, name: str, labels: Labels) -> Tab
     interval = [Column(end.header, 2, spanner=end.spanner) for end in INTERVAL]
     columns = [Column("Items"), Column("Odds ratio", 2), *interval, Column(P, kind="p"), Column(N, kind="count")]
     title = about("Odds ratios between items", name)
-    return Table(f"odds-ratios {name}".strip(), title, columns, in_panels(rows), result.notes)
+    return Table(named("odds-ratios", name), title, columns, in_panels(rows), for_table(result.notes, labels))

@@ -2,14 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, NamedTuple
 
 import dif
-from dif.formula import Factor
+from dif.formula import Term
 from rasch.errors import DataError, suggestion
 from rasch.results import TestResult
-from raschdif.exhibits.wording import Labels, group_label, label, level_label
+from raschdif.exhibits.wording import (
+    Labels,
+    group_label,
+    in_words,
+    is_named,
+    label,
+    level_label,
+    model_in_prose,
+    model_label,
+)
+from raschdif.table import Text
 
 METHOD_NAMES = {
     "adaptive": "marginal maximum likelihood with adaptive quadrature",
@@ -50,7 +58,7 @@ class Coefficient:
     item: str
     step: str
     """Such as "[1|2]", for one step of an ordinal item."""
-    term: tuple[Factor, ...]
+    term: Term
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -62,15 +70,12 @@ class Coefficient:
             return "Trait" if self.kind == "trait" else f"Shared offset, codes {codes}"
         return label(self.item, labels) + f", codes {codes}" * bool(codes)
 
-    def term_name(self, labels: Labels) -> str:
-        names = (
-            label(column, labels) if level is None else f"{label(column, labels)} ({level})"
-            for column, level in self.term
-        )
-        return " × ".join(names)
-
     def name(self, labels: Labels) -> str:
-        return ": ".join(filter(None, [self.owner(labels), self.term_name(labels)]))
+        return ": ".join(filter(None, [self.owner(labels), term_name(self.term, labels)]))
+
+
+def term_name(term: Term, labels: Labels) -> str:
+    return " × ".join(label(column, labels) + f" ({level})" * (level is not None) for column, level in term)
 
 
 def coefficients_of(fit: dif.Fit) -> list[Coefficient]:
@@ -78,8 +83,12 @@ def coefficients_of(fit: dif.Fit) -> list[Coefficient]:
     frame, described = fit.coefficients, []
     for name, kind, item, term in zip(frame.index, frame["kind"], frame["item"], frame["term"], strict=True):
         step = "" if kind == "trait" else name.removesuffix(f":{term}" if term else "").removeprefix(item)
-        described.append(Coefficient(kind, item, step, stated(fit).terms[term] if term else ()))
+        described.append(Coefficient(kind, item, step, fit.terms[term] if term else ()))
     return described
+
+
+def has_group_variances(fit: dif.Fit) -> bool:
+    return len(fit.variances) > 1 + bool(fit.cluster)
 
 
 def variance_names(fit: dif.Fit, labels: Labels) -> list[str]:
@@ -94,17 +103,18 @@ def cluster_names(fit: dif.Fit, labels: Labels) -> list[str]:
     return [level_label(str(fit.cluster), str(cluster), labels) for cluster in clusters]
 
 
-class Stated(NamedTuple):
-    terms: dict[str, tuple[Factor, ...]]
-    reference: dict[str, str]
-    constraints: Mapping[str, Any]
+def headings(samples: Mapping[str, Sample]) -> list[Text]:
+    """Each sample's name, and its model's where they show different ones."""
+    one_model = len({sample.model for sample in samples.values()}) == 1
+    return [name if one_model else f"{name} (" + model_label(own.model) + ")" for name, own in samples.items()]
 
 
-@lru_cache(maxsize=1)
-def stated(fit: dif.Fit) -> Stated:
-    problem = fit._solution.problem
-    terms = {own.term: own.factors for own in problem.design.coefficients}
-    used = {factor.column for term in terms.values() for factor in term}
-    variables = problem.profiles.variables.items()
-    reference = {name: own.levels.levels[own.reference] for name, own in variables if own.levels and name in used}
-    return Stated(terms, reference, problem.settings.constraints)
+def of_model(title: str, samples: Mapping[str, Sample]) -> Text:
+    """The title, with the model's name if all samples show the same one."""
+    (model, *others) = {sample.model for sample in samples.values()}
+    return title + " of " + model_in_prose(model) if is_named(model) and not others else title
+
+
+def warning(samples: Mapping[str, Sample]) -> list[str]:
+    failed = [name or "the model" for name, sample in samples.items() if not sample.fit.converged]
+    return [f"The fit did not converge for {in_words(failed)}. Do not use its numbers."] * bool(failed)

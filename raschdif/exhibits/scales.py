@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import rasch
-from raschdif.exhibits.wording import Labels, label, level_label
+from raschdif.exhibits.wording import Labels, in_words, label, level_label
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,23 @@ class Scale:
     @property
     def weighted(self) -> bool:
         return any(fit.weighted for _, fit in self.fits)
+
+    @property
+    def origin_note(self) -> str:
+        """A group that lacks an item's estimate is centred on the others, which moves them all."""
+        finite = {
+            name: frozenset(fit.difficulties.index[np.isfinite(fit.difficulties["estimate"])])
+            for name, fit in self.fits
+        }
+        every = frozenset[str]().union(*finite.values())
+        fewer = [f"“{name}”" for name, own in finite.items() if own != every]
+        shifted = f" In {in_words(fewer)} that sum is over fewer items, which shifts all the values."
+        return f"The finite difficulties sum to zero{' within each group' * bool(self.by)}." + shifted * bool(fewer)
+
+    @property
+    def group_notes(self) -> list[str]:
+        """For a plot of several groups."""
+        return [f"Each group is on its own scale. {self.origin_note}"] * bool(self.by)
 
     def summary(self, r1c: Mapping[str, Any]) -> pd.DataFrame:
         """As `GroupFits.summary`, with a row for each of `groups`."""

@@ -10,6 +10,7 @@ import pandas as pd
 import dif
 from raschdif.exhibits.cells import INTERVAL, RAO_SCOTT, SE, Footnotes, beside, chi_square_cells, chi_square_columns
 from raschdif.exhibits.intervals import Intervals, interval_figures
+from raschdif.exhibits.notes import for_table, gathered, reworded
 from raschdif.exhibits.registry import register_figures, register_tables
 from raschdif.exhibits.wording import (
     CHI_SQUARE,
@@ -17,16 +18,19 @@ from raschdif.exhibits.wording import (
     Labels,
     P,
     about,
-    gathered,
+    items_of,
     label,
     level,
     level_label,
+    named,
 )
 from raschdif.section import Figure, Section
 from raschdif.table import Cell, Column, Marked, Panel, Row, Table, Text, italic, sup
 
 _ANCHOR_RULES = {
-    "majority": "as the majority of items whose differences in difficulty agreed most closely",
+    "majority": (
+        "as the majority of items whose differences in difficulty were most alike, and any others that agreed with them"
+    ),
     "purification": "by iterative purification",
     "lasso": "along a lasso path",
     "given": "in advance",
@@ -42,15 +46,15 @@ def screen_section(screens: Mapping[str, dif.Screen], *, labels: Labels = None) 
         "Screening for DIF",
         [table for name, screen in screens.items() for table in _tables(screen, name, labels)],
         [figure for name, screen in screens.items() for figure in _figures(screen, name, labels)],
-        gathered((name, "", screen.notes) for name, screen in screens.items()),
-        [sentence for screen in screens.values() for sentence in _methods(screen, labels)],
+        gathered(((name, "", screen.notes) for name, screen in screens.items()), labels),
+        [sentence for name, screen in screens.items() for sentence in _methods(screen, name, labels)],
         {name: {field: getattr(screen, field) for field in _FIELDS} for name, screen in screens.items()},
     )
 
 
-def _methods(screen: dif.Screen, labels: Labels) -> Iterator[Text]:
+def _methods(screen: dif.Screen, name: str, labels: Labels) -> Iterator[Text]:
     yield (
-        f"We screened the {len(screen.items)} items for DIF by {label(screen.group, labels)} "
+        f"We screened {items_of(len(screen.items), name)} for DIF by {label(screen.group, labels)} "
         f"({len(screen.groups)} groups, {screen.n_persons:,} persons) under the {MODEL_NAMES[screen.model]} model, "
         f"with anchors chosen {_ANCHOR_RULES[screen.method]}."
     )
@@ -58,6 +62,10 @@ def _methods(screen: dif.Screen, labels: Labels) -> Iterator[Text]:
         f"Each item was tested against the anchors other than itself by a {'Rao–Scott-corrected ' * screen.weighted}"
         f"conditional likelihood ratio, and flagged at the {level(screen.alpha)} level after Holm's correction."
     )
+    if screen.model != "rasch":
+        yield "DIF could shift " + (
+            "each step of an item separately." if len(screen.steps) else "an item's steps only together."
+        )
     yield "Mantel–Haenszel and logistic-regression statistics are given for comparison."
 
 
@@ -70,23 +78,32 @@ def _group(screen: dif.Screen, group: object, labels: Labels) -> str:
 
 
 def _flag_note(screen: dif.Screen) -> Text:
-    return "* Flagged: the likelihood-ratio test has " + P + f" ≤ {level(screen.alpha)} after Holm's correction."
+    opening = "* Flagged: the" if screen.flagged else "No item is flagged: no"
+    return f"{opening} likelihood-ratio test has " + P + f" ≤ {level(screen.alpha)} after Holm's correction."
 
 
-def _effect_note(screen: dif.Screen, labels: Labels) -> str:
-    focal = [_group(screen, group, labels) for group in screen.groups.index if group != screen.reference]
+def _compared(screen: dif.Screen, several: str, labels: Labels) -> tuple[str, str]:
+    """The focal group, or these words for several, and the reference."""
+    focal = [f"“{_group(screen, group, labels)}”" for group in screen.groups.index if group != screen.reference]
+    return focal[0] if len(focal) == 1 else several, f"“{_group(screen, screen.reference, labels)}”"
+
+
+def _effect_note(screen: dif.Screen, labels: Labels, *, of_steps: bool = False) -> str:
+    focal, reference = _compared(screen, "each group", labels)
     return (
-        f"DIF is easiness in logits, for {focal[0] if len(focal) == 1 else 'each group'} against "
-        f"{_group(screen, screen.reference, labels)}: a positive value means a higher answer at the same trait."
+        f"DIF is easiness in logits, for {focal} against {reference}: a positive value means a higher answer at the "
+        "same trait." + " It is the mean over the item's steps." * (len(screen.steps) > 0 and not of_steps)
     )
 
 
 def _tables(screen: dif.Screen, name: str, labels: Labels) -> list[Table]:
     tables = [_tests(screen, name, labels), _classical(screen, name, labels)]
     if len(screen.groups) > 2:
-        tables.append(_effects(screen, screen.effects, about("DIF by group", name), f"screen-effects {name}", labels))
+        tables.append(
+            _effects(screen, screen.effects, about("DIF by group", name), named("screen-effects", name), labels)
+        )
     if len(screen.steps):
-        tables.append(_effects(screen, screen.steps, about("DIF by step", name), f"screen-steps {name}", labels))
+        tables.append(_effects(screen, screen.steps, about("DIF by step", name), named("screen-steps", name), labels))
     return tables
 
 
@@ -94,7 +111,7 @@ def _tests(screen: dif.Screen, name: str, labels: Labels) -> Table:
     footnotes, several = Footnotes(), len(screen.groups) > 2
     rows: list[Row] = []
     for item, row in screen.items.to_dict("index").items():
-        note = _DESIGN_EFFECT.sub("", row["note"]).strip()
+        note = reworded(_DESIGN_EFFECT.sub("", row["note"]).strip(), None)
         test = chi_square_cells(row["statistic"], row["df"], row["p_value"], note, footnotes)
         holm = None if math.isnan(row["p_holm"]) else row["p_holm"]
         group = [_group(screen, row["group"], labels) if pd.notna(row["estimate"]) else None] * several
@@ -111,11 +128,11 @@ def _tests(screen: dif.Screen, name: str, labels: Labels) -> Table:
         f"Anchors were chosen {_ANCHOR_RULES[screen.method]}, and each item is tested against the anchors other than "
         f"itself. {_effect_note(screen, labels)}",
         RAO_SCOTT * screen.weighted,
-        *screen.notes,
+        *for_table(screen.notes, labels),
         *footnotes.notes,
     ]
     title = about(f"Tests of DIF by {label(screen.group, labels)}", name)
-    return Table(f"screen {name}".strip(), title, columns, rows, notes)
+    return Table(named("screen", name), title, columns, rows, notes)
 
 
 def _classical(screen: dif.Screen, name: str, labels: Labels) -> Table:
@@ -132,16 +149,21 @@ def _classical(screen: dif.Screen, name: str, labels: Labels) -> Table:
     columns["delta_r2"] = Column("Δ" + italic("R") + sup("2"))
     rows = [[_item(screen, item, labels), *values] for item, *values in screen.items[list(columns)].itertuples()]
     score = "total score" if screen.matching == "total" else "score on the anchors"
-    focal = "the group with the largest DIF" if len(screen.groups) > 2 else "the other group"
+    focal, reference = _compared(screen, "the group with the largest DIF", labels)
+    ordinal = any(len(own) == 2 for own in screen.items["ets_class"])
     notes: list[Text] = [
         _flag_note(screen) + " The " + P + "-values here are unadjusted, and flag nothing.",
-        f"Persons are matched on their {score}. The odds ratio is that of {_group(screen, screen.reference, labels)} "
-        f"over {focal}, and Δ is on the ETS scale."
-        + " Classes A, B and C (doubled for ordinal items) are negligible, moderate and large DIF." * tested
-        + " The uniform and non-uniform tests are from logistic regression.",
+        f"Persons are matched on their {score}. The odds ratio is that of {reference} over {focal}, and Δ is −2.35 "
+        "times its logarithm."
+        + " The ETS classes A, B and C are negligible, moderate and large DIF." * tested
+        + " Ordinal items have AA, BB and CC, which go by the standardised difference in mean scores." * ordinal,
+        "The uniform and non-uniform tests are from logistic regression, and Δ"
+        + (italic("R") + sup("2") + " is what their terms add to Nagelkerke's " + italic("R") + sup("2") + ".")
+        + " Each test is over all the groups." * (len(screen.groups) > 2),
+        RAO_SCOTT * screen.weighted,
     ]
     title = about("Mantel–Haenszel and logistic-regression statistics", name)
-    return Table(f"screen-classical {name}".strip(), title, [Column("Item"), *columns.values()], rows, notes)
+    return Table(named("screen-classical", name), title, [Column("Item"), *columns.values()], rows, notes)
 
 
 def _step(row: Mapping[Any, Any]) -> str:
@@ -161,8 +183,9 @@ def _effects(screen: dif.Screen, effects: pd.DataFrame, title: Text, name: str, 
             rows.append([Marked(f"{item.value}{_step(row)}", item.mark), row["estimate"], *cells])
     columns = [Column("Item"), Column("DIF"), SE, *INTERVAL]
     columns += [Column("Δ", 2, spanner="Mantel–Haenszel"), Column("ETS", spanner="Mantel–Haenszel")] * classes
-    notes = [_flag_note(screen) + " It is one test of all groups and steps.", _effect_note(screen, labels)]
-    return Table(name.strip(), title, columns, rows, notes)
+    flags = _flag_note(screen) + " An item has one test for all its rows. The intervals are unadjusted."
+    notes = [flags, _effect_note(screen, labels, of_steps=effects is screen.steps)]
+    return Table(name, title, columns, rows, notes)
 
 
 def _figures(screen: dif.Screen, name: str, labels: Labels) -> list[Figure]:
@@ -177,11 +200,13 @@ def _figures(screen: dif.Screen, name: str, labels: Labels) -> list[Figure]:
     frame = effects.assign(row=effects["item"], filled=effects["item"].map(items["flagged"]))
     frame = frame.assign(series=keys if few else "", panel="" if few else keys)
     notes = [
-        _flag_note(screen) + " A flagged item's points are filled. The intervals are unadjusted.",
+        _flag_note(screen)
+        + " Flagged items have filled points." * bool(screen.flagged)
+        + " The intervals are unadjusted.",
         _effect_note(screen, labels),
     ]
     title = about(f"DIF by {label(screen.group, labels)}", name)
-    return interval_figures(f"screen {name}".strip(), title, Intervals(frame, names, "DIF in easiness (logits)"), notes)
+    return interval_figures(named("screen", name), title, Intervals(frame, names, "DIF in easiness (logits)"), notes)
 
 
 @register_tables

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,6 +19,8 @@ INK = "#1a1a1a"
 GREY = "#8c8c8c"
 BAND = "#d9d9d9"
 """For an interval drawn as an area, and for bars."""
+
+TRAIT = "Trait (logits)"
 
 _COLOURS = (INK, "#0072b2", "#d55e00", "#009e73", "#7b3294", "#a6761d")
 _DASHES = ("-", (0, (5, 2)), (0, (1, 1.2)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 2.5)), (0, (5, 1.2, 1, 1.2, 1, 1.2)))
@@ -64,6 +66,12 @@ def grid(canvas: "Canvas", titles: Sequence[object], columns: int, **shared: Any
     return cells[: len(titles)]
 
 
+def trait_axis(canvas: "Canvas", axes: "Axes") -> None:
+    """For a grid that shares it. Few and whole ticks keep those of neighbouring panels apart."""
+    axes.locator_params(axis="x", nbins=4, integer=True)
+    canvas.supxlabel(TRAIT)
+
+
 def legend(canvas: "Canvas", styles: Sequence[dict[str, Any]], labels: Sequence[object]) -> None:
     """A legend above the axes, from the plot keywords of each entry."""
     from matplotlib.lines import Line2D
@@ -75,7 +83,21 @@ def legend(canvas: "Canvas", styles: Sequence[dict[str, Any]], labels: Sequence[
     longest = max(cells_wide(spelled_out(row)) for text in texts for row in text.split("\n"))
     columns = math.ceil(len(texts) / math.ceil(len(texts) / max(1, 104 // (longest + 10))))
     handles: list[Artist] = [Line2D([], [], **style) for style in styles]
-    canvas.legend(handles, texts, loc="outside upper center", ncols=columns)
+    dashes = any(style.get("linestyle") != "none" for style in styles)
+    canvas.legend(handles, texts, loc="outside upper center", ncols=columns, handlelength=3 if dashes else 0.6)
+
+
+def columns_for(n_panels: int) -> int:
+    return 2 if n_panels in (2, 4) else 3
+
+
+def panel_height(titles: Iterable[str], columns: int = 3) -> float:
+    """Inches for a panel and the longest title."""
+    return 1.55 + 0.14 * math.ceil(max(map(len, titles)) / (69 // columns))
+
+
+def panels_on_a_page(height: float, columns: int = 3) -> int:
+    return columns * max(1, int((PAGE_HEIGHT - 0.9) / height))
 
 
 def grid_height(n_panels: int, columns: int, each: float = 1.7) -> float:

@@ -56,9 +56,24 @@ def model_label(name: str) -> Text:
     return "M" + sub(name[1:]) if re.fullmatch(r"M[0-9]+", name) else name
 
 
+def model_in_prose(name: str) -> Text:
+    """A name such as "No DIF" needs quotation marks within a sentence."""
+    shown = model_label(name)
+    return "the model" if not is_named(name) else f"“{name}”" if isinstance(shown, str) else shown
+
+
+def named(stem: str, subject: str) -> str:
+    """The name of a table or figure, with its scale or sample."""
+    return f"{stem} {subject}".strip()
+
+
 def about(title: Text, subject: str) -> Text:
     """A title with its scale or sample, if that has a name."""
     return title + f": {subject}" if subject else title
+
+
+def items_of(count: int, subject: str) -> str:
+    return f"the {count} items of “{subject}”" if subject else f"{count} items"
 
 
 def in_words(names: Iterable[object], most: int = 12) -> str:
@@ -72,17 +87,3 @@ def in_words(names: Iterable[object], most: int = 12) -> str:
 def level(share: float) -> str:
     """A significance level, as .05."""
     return f"{share:g}".removeprefix("0")
-
-
-def gathered(notes: Iterable[tuple[str, str, Iterable[str]]]) -> list[str]:
-    """From (scale or sample, group or model, notes): each distinct note once, after all the places that it concerns."""
-    places: dict[str, dict[str, list[str]]] = {}
-    for whole, part, sentences in notes:
-        for sentence in filter(None, sentences):
-            places.setdefault(sentence, {}).setdefault(whole, []).extend([part] if part else [])
-    return [": ".join(filter(None, [_places(wholes), sentence])) for sentence, wholes in places.items()]
-
-
-def _places(wholes: Mapping[str, list[str]]) -> str:
-    named = ((whole, "; ".join(parts)) for whole, parts in wholes.items())
-    return "; ".join(f"{whole} ({parts})" if whole and parts else whole or parts for whole, parts in named)

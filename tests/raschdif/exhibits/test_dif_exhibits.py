@@ -1,4 +1,5 @@
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -82,7 +83,49 @@ def test_the_methods_paragraph_follows_the_settings(section):
     text = " ".join(map(str, section.methods))
     assert "We fitted M1, M2 and M3 by marginal maximum likelihood with the Laplace approximation, with one" in text
     assert "anchored on wrong_track" in text
-    assert "472 persons in “Wave 1” and 991 persons in “Wave 2”" in text
+    assert "1,416 answers of 472 persons in “Wave 1” and 2,973 answers of 991 persons in “Wave 2”" in text
+    assert "depended on cons, Liberal, College, cons × College and Liberal × College." in text
+    assert "BIC prefers" not in text  # the model to show was named
+
+
+def methods(section):
+    return " ".join(map(str, section.methods))
+
+
+def test_the_methods_paragraph_claims_only_what_was_done():
+    data = case("clean")
+    options = {"trait": "group", "method": "laplace"}
+    one, each = (dif.fit(data, FIVE, dif={"i2": "group"}, variance_by=by, **options) for by in (None, "group"))
+    other = dif.fit(data, FIVE, dif={"i3": "group"}, variance_by=None, **options)
+    fits = {"In i2": one, "In i3": other}
+    text = methods(exhibits.dif_section({"": exhibits.Sample(fits, dif.compare(fits))}, variance_tests=True))
+    assert "We fitted “In i2” and “In i3” by" in text
+    assert "The anchors of every model included i1, i4 and i5." in text
+    assert "the model that BIC prefers" in text
+    assert "profile-likelihood intervals" in text
+    assert "test" not in text  # the models are not nested, and there is one variance
+    samples = {"A": exhibits.Sample({"M1": one}), "B": exhibits.Sample({"M1": each})}
+    text = methods(exhibits.dif_section(samples, title="Again"))
+    assert re.search("For “Again”, we fitted M1 \\(in “B”\\) by [^.]* a trait variance for each group", text)
+    text = methods(exhibits.impact_section({}, {"": dif.anchor_sensitivity(one, anchors=["i1", "i4"])}))
+    assert "with i1 and i4 in turn as the only anchor" in text
+
+
+def test_the_table_of_terms_is_in_words():
+    terms = {"tea_party": "ideology * college", "occupy": "ideology[liberal]"}
+    fits = {"M1": dif.fit(survey("protest"), ITEMS, trait="ideology * college", dif=terms, method="laplace")}
+    section = exhibits.dif_section({"": exhibits.Sample(fits | {"M2": fits["M1"]})}, labels=NAMES)
+    rows = cells(exhibits.Exhibits(section.tables)["models"])
+    assert rows["Trait"] == rows["DIF in Tea Party"] == ["ideology, College, ideology × College"]
+    assert rows["DIF in occupy"] == ["ideology (liberal)"]
+
+
+def test_each_sample_has_its_own_anchors_in_the_note():
+    data = case("clean")
+    fits = {item: dif.fit(data, FIVE, dif="group", anchors=item, method="laplace") for item in ("i1", "i2")}
+    section = exhibits.dif_section({f"On {item}": exhibits.Sample({"": fit}) for item, fit in fits.items()})
+    assert "On i1: Anchored on i1. Reference: group (A). On i2: Anchored on i2." in footnotes(section.tables[0])
+    assert "anchor" not in methods(section)
 
 
 def test_samples_that_show_different_models_say_which(samples):
@@ -102,8 +145,10 @@ def test_separated_fixed_and_unasked_coefficients_show_as_such():
     assert math.isnan(rows["DIF by group (B)", "i3"][0].value)
     assert rows["DIF by group (B)", "i4"] == [Marked(-math.inf, "b"), None, -math.inf, fit.coefficients.upper.iloc[-1]]
     assert "Reference: group (A)" in footnotes(tables["coefficients"])
-    assert cells(tables["models"])["Fixed at zero"] == ["i2:group[B]"]
+    assert cells(tables["models"])["Fixed at zero"] == ["i2: group (B)"]
     assert "What is not estimable is left out." in raschdif.figures(fit)[0].notes
+    notes = exhibits.dif_section({"": exhibits.Sample({"": fit})}, labels={"i4": "Fourth"}).notes
+    assert "(separation): Fourth: group (B)." in " ".join(notes)
 
 
 def test_notes_name_the_bootstrap_the_design_and_pql():
@@ -124,12 +169,14 @@ def test_notes_name_the_bootstrap_the_design_and_pql():
 
 
 def test_a_fit_that_did_not_converge_says_so_first(samples):
-    table = raschdif.tables(replace(samples["Wave 1"].fit, converged=False))["coefficients"]
-    assert footnotes(table).startswith("The fit did not converge")
+    failed = replace(samples["Wave 1"].fit, converged=False)
+    assert footnotes(raschdif.tables(failed)["coefficients"]).startswith("The fit did not converge")
+    assert "did not converge" in str(raschdif.figures(failed)[0].notes)
 
 
 def test_variances_have_intervals_and_tests_and_clusters_their_effects():
-    data = case("weights").assign(school=lambda frame: np.arange(len(frame)) % 8)
+    data = case("weights")
+    data["school"] = (data["i1"] * 2 + np.arange(len(data)) % 6).astype(int)  # schools that differ
     fit = dif.fit(data, FIVE, trait="group", variance_by="group", cluster="school", method="laplace")
     tables = raschdif.tables(fit, variance_tests=True)
     assert cells(tables["variances"])["Persons: B"] == dif.variance_intervals(fit).loc["B"].tolist()[:3]
@@ -150,6 +197,8 @@ def test_every_ordinal_coefficient_has_a_row_of_its_own(model, steps):
     rows = {key: row for key, row in cells(raschdif.tables(fit)["coefficients"]).items() if isinstance(key, tuple)}
     assert [row[0].value for row in rows.values() if isinstance(row[0], Marked)] == fit.coefficients.estimate.tolist()
     assert any(name.endswith("codes 1 to 2") for _, name in rows)
+    section = exhibits.dif_section({"": exhibits.Sample({"": fit})})
+    assert ("separate DIF in each step" in methods(section)) == (steps == "separate")
 
 
 def test_impact_sensitivity_and_power_tables(samples):

@@ -49,6 +49,10 @@ def test_an_infinite_difficulty_shows_as_such_in_table_and_plot():
     figure = raschdif.figures(fits)["difficulties"]
     assert [line.get_marker() for line in drawn(figure).axes[0].lines].count(">") == 1
     assert "An arrow at the edge is an infinite estimate." in figure.notes
+    for notes in (footnotes(tables["difficulties"]), " ".join(figure.notes)):
+        assert "In “B” that sum is over fewer items" in notes
+    notes = exhibits.rasch_section({"": fits}, r1c=ASYMPTOTIC, labels={"i5": "Fifth"}).notes
+    assert any(note.startswith("B: The difficulty of Fifth is +∞:") for note in notes)
 
 
 @pytest.mark.parametrize("failing", [["B"], ["A", "B"]])
@@ -62,6 +66,7 @@ def test_a_group_without_a_fit_has_a_row_that_says_why(failing):
     assert row[3] == (data["group"] == "B").sum()
     assert fits.failures["B"] in footnotes(section.tables[0])
     assert any("B has no fit" in note for note in section.notes)
+    assert "It could not be fitted in" in section.methods[0]
     assert bool(section.figures) == (len(failing) == 1)
 
 
@@ -107,7 +112,16 @@ def test_diagnostic_tables_hold_the_fits_own_numbers():
     assert cells(tables["item-fit"])["First"] == fit.item_fit().loc["i1"].tolist()
     assert cells(tables["item-tests"])["First"][5] == fit.wald(data["group"])["p_holm"]["i1"]
     assert tables["residual-correlations"].body[0][1] == fit.q3().where(~np.eye(5, dtype=bool)).max().max()
-    assert tables["reliability"].body[0][2] == fit.reliability()
+    assert tables["reliability"].body[0][2:4] == (fit.reliability("marginal"), fit.reliability())
+
+
+def test_martin_lof_follows_the_settings_and_is_claimed_only_if_made():
+    fit, options = rasch.fit(case("clean"), FIVE), {"p_value": "simulated", "replications": 99, "seed": 7}
+    section = exhibits.diagnostics_section({"": fit}, simulation=options)
+    assert "99 tables with the observed margins (seed 7)" in footnotes(section.tables[0])
+    assert "Martin-Löf's p-value was simulated" in str(section.methods[-1])
+    section = exhibits.diagnostics_section({"": rasch.fit(case("weights"), FIVE, weights="w")})
+    assert "Martin-Löf" not in " ".join(map(str, section.methods))
 
 
 def test_odds_ratios_are_those_of_the_two_by_two_tables():
