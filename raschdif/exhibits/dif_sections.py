@@ -131,7 +131,8 @@ def _fit_tables(result: dif.Fit, *, labels: Labels = None, variance_tests: bool 
 
 
 @register_tables
-def _comparison_tables(result: dif.Comparison) -> list[Table]:
+def _comparison_tables(result: dif.Comparison, *, labels: Labels = None) -> list[Table]:
+    """It names no item or column, but takes `labels` like every other result."""
     return [criteria_table({"": result}, {}), *([pairs_table({"": result})] if len(result.tests) else [])]
 
 
