@@ -1,4 +1,4 @@
-"""Adaptive Gauss-Hermite quadrature over persons, nested in the same over clusters.
+"""Adaptive quadrature over persons, nested in the same over clusters.
 
 Derivatives are posterior moments (Louis's identity): the gradient is the mean of the gradient given the random effects,
 and the Hessian is the mean of the Hessian given them plus the covariance of that gradient.
@@ -18,13 +18,21 @@ from rasch.arrays import Floats
 _CENTRING = 0.25
 # Probabilities at all nodes that may be kept from the pass that weighs the nodes, for the pass that differentiates.
 _KEPT = 4_000_000
+# Gauss-Hermite is best for posteriors near the normal. One that needs more nodes than this is not: under a large
+# variance, an extreme score gives a cliff on one side and the prior's long tail on the other.
+_MOST_HERMITE_NODES = 43
 
 
 @cache
 def rule(n_nodes: int) -> tuple[Floats, Floats]:
     """Nodes x and the logs of weights w, with sum(w f(x)) near the integral of f(x) / sqrt(2 pi)."""
-    nodes, weights = np.polynomial.hermite_e.hermegauss(n_nodes)
-    return nodes, np.log(weights / weights.sum()) + nodes**2 / 2
+    if n_nodes <= _MOST_HERMITE_NODES:
+        nodes, weights = np.polynomial.hermite_e.hermegauss(n_nodes)
+        return nodes, np.log(weights / weights.sum()) + nodes**2 / 2
+    # The trapezoid rule in t, with x = 1.5 sinh(t): dense at the mode, and reaching further with every node.
+    reach = np.arcsinh(2.5 * np.sqrt(n_nodes) / 1.5)
+    t, spacing = np.linspace(-reach, reach, n_nodes, retstep=True)
+    return 1.5 * np.sinh(t), np.log(1.5 * np.cosh(t) * spacing / np.sqrt(2 * np.pi))
 
 
 def _normalise(log_terms: Floats) -> tuple[Floats, Floats]:

@@ -123,3 +123,17 @@ def test_the_units_of_a_covariate_change_nothing(offset, factor):
     fit, moved = dif.fit(data, **options), dif.fit(data.assign(x=offset + factor * data.x), **options)
     assert moved.deviance == pytest.approx(fit.deviance, abs=1e-3)
     assert moved.coefficients.z[["trait:x", "q2:x"]].tolist() == pytest.approx(fit.coefficients.z.iloc[-2:], abs=1e-3)
+
+
+@pytest.mark.parametrize("sd", [4, 10, 15])
+def test_the_deviance_is_exact_under_a_huge_variance(sd):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(1 * (sd * rng.normal(size=(5000, 1)) - np.linspace(-2, 2, 4) > rng.logistic(size=(5000, 4))))
+    fit = dif.fit(data.add_prefix("q"), ["q0", "q1", "q2", "q3"])
+    patterns = data.value_counts()
+    u, spacing = np.linspace(-8, 8, 4001, retstep=True)
+    logits = np.sqrt(fit.variances["person"]) * u[:, None, None] + fit.coefficients.estimate.to_numpy()
+    given = np.exp((np.array(patterns.index.tolist()) * logits - np.logaddexp(0, logits)).sum(axis=2))
+    chances = np.exp(-(u**2) / 2) @ given * spacing / np.sqrt(2 * np.pi)
+    assert fit.converged
+    assert fit.deviance == pytest.approx(-2 * patterns.to_numpy() @ np.log(chances), abs=0.001)
