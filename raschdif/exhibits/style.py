@@ -68,7 +68,7 @@ def grid(canvas: "Canvas", titles: Sequence[object], columns: int, **shared: Any
 
 def trait_axis(canvas: "Canvas", axes: "Axes") -> None:
     """For a grid that shares it. Few and whole ticks keep those of neighbouring panels apart."""
-    axes.locator_params(axis="x", nbins=4, integer=True)
+    axes.locator_params(axis="x", nbins=6, integer=True, steps=[1, 2, 5, 10])
     canvas.supxlabel(TRAIT)
 
 
