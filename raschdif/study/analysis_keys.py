@@ -204,7 +204,7 @@ class DifSettings(Report, Analysis):
     def items_named(self) -> dict[str, list[str]]:
         models = {f"models.{name}.": model for name, model in self.models.items()}
         variants = {f"variants[{number}].": variant for number, variant in enumerate(self.variants, start=1)}
-        named = {}
+        named: dict[str, list[str]] = {}
         for key, model in {"": self, **models, **variants}.items():
             named |= {
                 f"{key}anchors": model.anchors,

@@ -33,4 +33,4 @@ def direction_notes(scale: str, items: Mapping[str, Recoded], labels: Mapping[st
 
 
 def _centred(item: Recoded) -> Floats:
-    return (item.values.astype(float) - item.values.mean()).to_numpy()
+    return np.asarray(item.values.astype(float) - item.values.mean(), dtype=np.float64)

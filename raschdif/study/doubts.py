@@ -14,6 +14,8 @@ from raschdif.files.survey import MISSING
 from raschdif.study.coding import Recode
 from raschdif.study.schema import Study
 
+_MOST_WORDS = 100
+
 
 def refuse_lost_values(raw: pd.DataFrame, column: str, missing_codes: Sequence[object], rule: Recode) -> None:
     """`missing_codes = [8, 9]` is meant for the answers, and would take countries 8 and 9 out of thirty as well."""
@@ -70,13 +72,19 @@ def _refuse_decimal_units(values: "pd.Series[Any]", name: str) -> None:
 
 def _refuse_stray_words(values: "pd.Series[Any]", name: str) -> None:
     """One "refused" among the ages would make a group of each age."""
-    distinct = values.unique().tolist()
-    words = [text for text in distinct if number(text, ".") is None and number(text, ",") is None]
+    distinct = values.unique()
+    if len(_words(distinct[:_MOST_WORDS].tolist())) == _MOST_WORDS:  # names or IDs, of which there may be millions
+        return
+    words = _words(distinct.tolist())
     if words and len(distinct) > 2 * len(words):
         raise DataError(
             f"Column {name!r} holds numbers, and also {value_counts(values[np.isin(values, words)])}. Under "
             f"[recode.{name}], list those in missing, or set categorical = true to make every value a group."
         )
+
+
+def _words(texts: Sequence[str]) -> list[str]:
+    return [text for text in texts if number(text, ".") is None and number(text, ",") is None]
 
 
 def _refuse_groups_as_slope(values: "pd.Series[Any]", name: str) -> None:

@@ -40,11 +40,25 @@ def analyse(prepared: Prepared, samples: Mapping[str, Selection], context: Conte
             variance_tests=report.variance_tests,
         )
         found.sections.append(replace(section, notes=[*section.notes, *notes]))
-        shown = {name: one.fit for name, one in fitted.items()}
+        followed = {name: _with_dif(one) for name, one in fitted.items()}
+        instead = [
+            f"{name}: these results are for “{followed[name]}”, since “{one.model}” has no DIF terms."
+            for name, one in fitted.items()
+            if followed[name] != one.model
+        ]
+        fits = {name: fitted[name].models[model] for name, model in followed.items()}
         with blamed_on(report.title):
-            found.sections += _follow_ups(shown, samples, report, context)
-        for name, fit in shown.items() if report.persons else ():
-            found.add_persons(f"{report.title} {name}", dif.posterior_means(fit), samples[name], prepared.study.data.id)
+            follow_ups = _follow_ups(fits, samples, report, context)
+            found.sections += [replace(part, notes=[*part.notes, *instead]) for part in follow_ups]
+        for name, one in fitted.items() if report.persons else ():
+            estimates = dif.posterior_means(one.fit)
+            found.add_persons(f"{report.title} {name}", estimates, samples[name], prepared.study.data.id)
+
+
+def _with_dif(fitted: exhibits.Sample) -> str:
+    """The model whose DIF is followed up: the shown one or, if that has none, BIC's choice among those that have."""
+    others = [name for name, fit in fitted.models.items() if fit.dif]
+    return fitted.model if fitted.fit.dif or not others else min(others, key=lambda name: fitted.models[name].bic)
 
 
 def _keywords(model: Model, trait: str, sample: Selection, prepared: Prepared) -> dict[str, Any]:

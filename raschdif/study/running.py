@@ -45,7 +45,7 @@ class Run:
         """The appendix as the command line prints it."""
         parts = [self.appendix.title, self.appendix.preface]
         for section in self.appendix.sections:
-            parts += [*map(repr, section.tables), "\n".join(f"Note: {note}" for note in section.notes)]
+            parts += [*map(repr, section.tables), "\n".join(f"Note: {note}" for note in section.further_notes)]
         return "\n\n".join(filter(None, [*parts, *self.notes, f"The results are in {self.folder}"]))
 
 

@@ -1,6 +1,7 @@
 """`[rasch]`: the conditional fits of a study, with their diagnostics and person estimates."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import rasch
 from raschdif import exhibits
@@ -32,8 +33,7 @@ def analyse(prepared: Prepared, samples: Mapping[str, Selection], context: Conte
                 estimates = pooled[name].persons(keys.persons).join(pooled[name].person_fit())
                 found.add_persons(f"rasch {name}", estimates, sample, prepared.study.data.id)
 
-    r1c = keys.model_dump(include={"score_groups", "p_value", "replications"})
-    r1c |= {"seed": context.seed, "workers": context.workers, "progress": context.progress("R1c tests")}
+    r1c = _simulation(keys, context) | {"score_groups": keys.score_groups, "progress": context.progress("R1c tests")}
     with blamed_on("[rasch]"):
         fits = grouped or pooled
         section = exhibits.rasch_section(fits, r1c=r1c, odds_ratios=odds, labels=context.labels, number=keys.number)
@@ -50,4 +50,16 @@ def _diagnostics(
         splits[name] = {column: sample.data[column] for column in (*keys.by, *keys.split_by)}
         if sets := [present for items in keys.item_sets if (present := sample.present(items))]:
             item_sets[name] = sets
-    return exhibits.diagnostics_section(fits, splits=splits, item_sets=item_sets, labels=context.labels)
+    return exhibits.diagnostics_section(
+        fits, splits=splits, item_sets=item_sets, simulation=_simulation(keys, context), labels=context.labels
+    )
+
+
+def _simulation(keys: RaschSettings, context: Context) -> dict[str, Any]:
+    """How the p-value of any test of the model is found."""
+    return {
+        "p_value": keys.p_value,
+        "replications": keys.replications,
+        "seed": context.seed,
+        "workers": context.workers,
+    }

@@ -49,6 +49,7 @@ def write_template(
             _opening(file, out, reading),
             _scale(data, items),
             *_group(data, group),
+            _labels(data, [*filter(None, [group]), *items[:_MOST_DESCRIBED]]),
             _design(others),
             _analyses(items, group),
             _other_columns(data, [name for name in others if name != group]),
@@ -172,7 +173,7 @@ def _scale(data: pd.DataFrame, items: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
-def _meanings(data: pd.DataFrame, items: Sequence[str], code: object) -> list[object]:
+def _meanings(data: pd.DataFrame, items: Sequence[str], code: Any) -> list[object]:
     """What a code stands for, in each item that has it."""
     return [value_labels(data, item).get(code, code) for item in items if data[item].eq(code).any()]
 
@@ -187,6 +188,13 @@ def _group(data: pd.DataFrame, group: str | None) -> list[str]:
         lines += [_list("missing", unanswered)]
     lines += ["categorical = true", f"# levels = {{ {example} }}   # name the groups, or join codes into one"]
     return ["\n".join([*lines, '# reference = "first"   # the group that the others are compared with'])]
+
+
+def _labels(data: pd.DataFrame, names: Sequence[str]) -> str:
+    """The file's own labels are offered but not used: most are whole questions, too long for a table."""
+    known = {name: label for name in names if (label := data.attrs[VARIABLE_LABELS].get(name))}
+    lines = [f"# {_key(name)} = {_toml(label[:80])}" for name, label in (known or {names[0]: "A short name"}).items()]
+    return "\n".join(["[labels]   # names to show in the tables and figures", *lines])
 
 
 def _design(names: Sequence[str]) -> str:

@@ -67,6 +67,24 @@ def test_the_options_of_dif_reach_the_fit(tmp_path):
     np.testing.assert_allclose(persons.estimate, dif.posterior_means(free).estimate)
 
 
+def test_dif_is_followed_up_although_bic_prefers_none(tmp_path):
+    body = f"""
+        [scales.S]
+        {ITEMS}
+        [dif]
+        impact = true
+        anchor_sensitivity = ["i1", "i2"]
+        [dif.models]
+        Free = {{ dif = "group", anchors = "i1" }}
+        None = {{}}
+    """
+    record = raschdif.load_results(raschdif.run(write_study(tmp_path, CASES / "clean.csv", body)).folder)
+    assert record["results"]["DIF models"]["S"]["shown"] == "None"
+    gaps = dif.impact(dif.fit(case("clean"), NAMES, dif="group", anchors="i1")).gaps
+    np.testing.assert_allclose(record["results"]["Does the DIF matter?"]["impact"]["S"]["gaps"], gaps, atol=1e-6)
+    assert "S: these results are for “Free”, since “None” has no DIF terms." in record["notes"]["Does the DIF matter?"]
+
+
 def test_power_for_a_stated_effect(tmp_path):
     body = f"""
         [scales.S]
@@ -105,10 +123,13 @@ def test_the_options_of_rasch_and_the_screen_reach_them(tmp_path):
     assert results["Rasch fits"]["S"]["summary"].p_value[0] == pytest.approx(simulated)
     assert len(results["Rasch fits"]["S"]["odds_ratios"]) == 10
     diagnostics = repr(results["Rasch diagnostics"])
-    assert f"{fit.martin_lof([['i1', 'i3'], ['i2', 'i4', 'i5']]).statistic:.3f}" in diagnostics
+    martin_lof = fit.martin_lof([["i1", "i3"], ["i2", "i4", "i5"]], p_value="simulated", replications=49, seed=1)
+    assert f"{martin_lof.statistic:.3f}" in diagnostics
+    assert martin_lof.note in diagnostics
     assert f"{fit.andersen(split=data.group).statistic:.3f}" in diagnostics
+    assert set(results["Data"]["sample_flow"].analysis) <= results.keys()
     screen = dif.screen(data, NAMES, group="group", reference="B", anchors=["i1", "i2"], counts="n")
-    np.testing.assert_allclose(results["DIF screen"]["S"]["items"].estimate, screen.items.estimate)
+    np.testing.assert_allclose(results["Screening for DIF"]["S"]["items"].estimate, screen.items.estimate)
     persons = pd.read_csv(tmp_path / "study-results" / "persons" / "rasch-s.csv")
     np.testing.assert_allclose(persons.estimate, fit.persons("ml").estimate[data.n > 0])
 
@@ -145,6 +166,14 @@ def test_a_study_cannot_write_outside_its_folder(tmp_path, folder):
         raschdif.run(study)
     assert list(files_in(tmp_path)) == ["home/study.toml"]
     assert raschdif.run(study, out=outside).folder == outside
+
+
+def test_drawing_the_figures_reports_its_progress(tmp_path):
+    steps = []
+    study = write_study(tmp_path, DATA, RASCH, output='[output]\nformats = []\nfigures = "svg"')
+    run = raschdif.run(study, progress=lambda name: lambda *step: steps.append(step) if name == "Figures" else None)
+    total = len(run.appendix.figures)
+    assert steps == [(done + 1, total) for done in range(total)] != []
 
 
 def test_labels_cannot_steer_a_path(tmp_path):
@@ -186,12 +215,15 @@ CODES = st.sampled_from(["0", "1", "[0, 1]", '"A"', "[]", "{ min = 1 }", "[[0], 
 FORMULAS = st.sampled_from(['"group"', '"group * age"', '"age +"', '""', '{ i2 = "group" }', '"w:group[B]"'])
 JUNK = st.sampled_from(["-1", "0", "2", '"x"', "true", "[]", "{}", "[[]]", "1979-05-27", "nan", "[{}]"])
 KEYS = {
+    "data": {"keep.age": CODES, "drop.group": CODES, "missing_codes": CODES, "id": COLUMNS, "as_text": COLUMNS}
+    | {"complete_cases": JUNK, "skip_rows": JUNK, "label_rows": JUNK, "delimiter": JUNK, "encoding": JUNK},
+    "recode.new": {"from": COLUMNS, "positive": CODES, "codes": CODES, "reverse": JUNK},
     "design": dict.fromkeys(["weights", "counts", "strata", "psu"], COLUMNS),
     "scales.S": {"positive": CODES, "negative": CODES, "codes": CODES, "missing": CODES, "reverse": COLUMNS},
     "recode.age": {"from": COLUMNS, "missing": CODES, "reference": CODES, "categorical": JUNK, "levels.a": CODES},
     "samples.Some": {"keep.group": CODES, "drop.age": CODES, "keep.i1": CODES, "scale": JUNK},
     "rasch": {"by": COLUMNS, "split_by": COLUMNS, "replications": JUNK, "odds_ratios": JUNK, "diagnostics": JUNK},
-    "screen": {"alpha": JUNK, "anchors": COLUMNS, "reference": CODES},
+    "screen": {"alpha": JUNK, "anchors": COLUMNS, "reference": CODES, "group": COLUMNS},
     "dif": {"trait": FORMULAS, "models.A.dif": FORMULAS, "models.B.trait": FORMULAS, "anchors": COLUMNS}
     | {"variance_by": COLUMNS, "cluster": COLUMNS, "impact": JUNK, "persons": JUNK, "pairs": JUNK, "use": JUNK},
 }
@@ -208,10 +240,11 @@ def test_an_arbitrary_study_ends_in_results_or_a_refusal(tmp_path_factory, entri
     sections = {"scales.S": {"items": '["i1", "i2", "i3"]'}, "rasch": {}}
     for section, key, value in entries:
         sections.setdefault(section, {"group": '"group"'} if section == "screen" else {})[key] = value
+    data_keys = "".join(f"{key} = {value}\n" for key, value in sections.pop("data", {}).items())
     body = "".join(f"[{name}]\n" + "".join(f"{k} = {v}\n" for k, v in keys.items()) for name, keys in sections.items())
     folder = tmp_path_factory.mktemp("arbitrary")
     try:
-        results = results_of(write_study(folder, DATA.iloc[:: len(DATA) // rows][:rows], body))
+        results = results_of(write_study(folder, DATA.iloc[:: len(DATA) // rows][:rows], body, data_keys=data_keys))
     except DataError:
         assert sorted(files_in(folder)) == ["data.csv", "study.toml"]
     else:
