@@ -22,7 +22,7 @@ def m1(persons: int, items: int, *, age: bool = False, states: int = 0) -> tuple
 
 
 def timss() -> tuple[pd.DataFrame, dict]:
-    data = pd.read_csv(SURVEYS / "timss_austria.csv")
+    data = pd.read_csv(SURVEYS / "timss_austria.csv").copy()
     items = list(data.columns[4:])
     options = {"items": items, "trait": "girl", "dif": "girl", "anchors": items[::18], "cluster": "school"}
     return data.assign(girl=(data.sex == "girl").astype(int)), options
@@ -63,8 +63,7 @@ def in_r(package: str) -> Peer:
     def run(data: pd.DataFrame, options: dict) -> dict:
         if package in ("TAM", "mirt"):
             return run_r("dif_irt.R", data, package, conda=True)
-        rows, formula = long_form(data, options)
-        return run_r("dif_mixed.R", rows, package, formula)
+        return run_r("dif_mixed.R", long_form(data, options)[0], package)
 
     return run
 
