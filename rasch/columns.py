@@ -1,5 +1,6 @@
 """Reading a DataFrame's columns as numbers or as categories, by one rule for every method."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from rasch.errors import DataError, counted, listing, suggestion
 
 VALUE_LABELS = "value_labels"
 """The key in `DataFrame.attrs` of a mapping from column to code to label."""
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,11 +92,13 @@ def categories(data: pd.DataFrame, column: str) -> Categories:
     codes, found = pd.factorize(data[column], sort=True)
     labels = value_labels(data, column)
     values = found.tolist()
-    levels = [str(labels.get(value, level_name(value))) for value in values]
-    shared = Counter(levels)
-    if labels:  # distinct codes that share a label stay distinct
+    levels = [level_name(value) for value in values]
+    if labels:  # a code with an empty label is still a value, and distinct codes that share a label stay distinct
+        given = (str(labels.get(value, "")) for value in values)
+        levels = [label if label.strip() else level for label, level in zip(given, levels, strict=True)]
+        shared = Counter(map(_spelling, levels))
         levels = [
-            f"{level} ({level_name(value)})" if shared[level] > 1 else level
+            f"{level} ({level_name(value)})" if shared[_spelling(level)] > 1 and value in labels else level
             for level, value in zip(levels, values, strict=True)
         ]
     _refuse_respellings(column, levels, codes)
@@ -106,10 +110,15 @@ def categories(data: pd.DataFrame, column: str) -> Categories:
     return Categories(codes, tuple(levels), tuple(values))
 
 
+def _spelling(level: str) -> str:
+    """A level without what a reader overlooks: case, spacing, invisible marks, how accents are encoded, a final .0."""
+    return " ".join(unicodedata.normalize("NFKC", level).translate(_INVISIBLE).casefold().split()).removesuffix(".0")
+
+
 def _refuse_respellings(column: str, levels: list[str], codes: Ints) -> None:
     first: dict[str, int] = {}
     for position, level in enumerate(levels):
-        folded = " ".join(level.casefold().split())
+        folded = _spelling(level)
         other = first.setdefault(folded, position)
         if folded and other != position:
             both = [f"{levels[k]!r} ({counted(int((codes == k).sum()), 'row')})" for k in (other, position)]

@@ -18,6 +18,7 @@ from rasch.p_values import PValue
 from rasch.parameters import ItemParameters
 from rasch.persons import Persons, estimate_traits
 from rasch.r1c import r1c
+from rasch.reliability import marginal, separation
 from rasch.replications import Progress
 from rasch.results import Result, TestResult
 from rasch.sample import LACKING, Sample, read_sample
@@ -164,9 +165,14 @@ class Fit(Result):
         weight = pd.Series(self._persons.reduced[0].cells.weight, name="weight")
         return weight.groupby(self._persons.warm.estimate.round(6)).sum().rename_axis("estimate").reset_index()
 
-    def reliability(self) -> float:
-        """Person separation: the share of the variance of the finite ML estimates that is not error, at least 0."""
-        return self._persons.reliability()
+    def reliability(self, method: str = "separation") -> float:
+        """The share of the persons' variance that is not error.
+
+        "separation" is that share of the finite ML estimates, at least 0, as in eRm. It falls far short on a scale of
+        a few items. "marginal" counts extreme scorers too, and holds at any length if the trait is about normal.
+        """
+        require_option("method", method, ("separation", "marginal"))
+        return separation(self._persons) if method == "separation" else marginal(self._persons)
 
     def category_probabilities(self, trait: ArrayLike) -> pd.DataFrame:
         """One row per estimated item, code and trait value: item, code, trait, probability."""

@@ -26,6 +26,8 @@ class OddsRatios(Result):
     table: pd.DataFrame
     """One row for each group and pair of items that someone in it answered. `se` is that of the log odds ratio."""
     by: tuple[str, ...]
+    weighted: bool
+    """Whether the ratios and their intervals follow a sampling design."""
     notes: tuple[str, ...]
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
@@ -65,8 +67,10 @@ def odds_ratios(
         "There is no odds ratio for {} in which an item does not vary.": table["odds_ratio"].isna().sum(),
         "There is no interval for {} whose sampling units do not vary.": (table["se"] == 0).sum(),
     }
-    notes = (text.format(counted(count, "pair")) for text, count in counts_of.items() if count)
-    return OddsRatios(table, names, (*groups.notes, *notes))
+    notes = [text.format(counted(count, "pair")) for text, count in counts_of.items() if count]
+    if weighted := sample.sampling.design_based:
+        notes.append("Odds ratios and intervals follow the sampling design. The numbers of persons are unweighted.")
+    return OddsRatios(table, names, weighted, (*groups.notes, *notes))
 
 
 def _ratios(sample: Sample) -> dict[str, Any]:

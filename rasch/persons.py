@@ -74,14 +74,6 @@ class Persons:
         levels: Ints = np.rint(np.interp(trait, grid, expected)).astype(np.int64)
         return levels[self.reduced[1]]
 
-    def reliability(self) -> float:
-        finite = np.isfinite(self.ml.estimate)
-        weight, estimate = self.reduced[0].cells.weight[finite], self.ml.estimate[finite]
-        n_persons = self.fitted.sample.sampling.select(finite[self.reduced[1]]).n_persons
-        spread = np.average((estimate - np.average(estimate, weights=weight)) ** 2, weights=weight)
-        error = np.average(self.ml.se[finite] ** 2, weights=weight) * (n_persons - 1) / n_persons
-        return float(1 - error / spread) if spread > error else 0.0
-
 
 def estimate_traits(log_weights: Floats, cells: Cells, *, warm: bool) -> Traits:
     """Maximise the likelihood or, for Warm's estimate, the likelihood times the root of the information.

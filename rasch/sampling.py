@@ -85,7 +85,7 @@ class Sampling:
         if self.psu is None:
             return
         n_units = np.bincount(group[group_rows([group, self.psu], self.n_rows)[1]])
-        if lonely := [repr(labels[number]) for number in np.flatnonzero(n_units == 1)]:
+        if lonely := [repr(labels[number]) for number in np.flatnonzero(n_units == 1).tolist()]:
             raise DataError(
                 f"The group {listing(lonely)} of {column!r} lies in one PSU, so its sampling error cannot be "
                 "estimated. Combine it with another group, or give smaller units as `psu`."

@@ -182,3 +182,18 @@ def test_odds_ratios():
     assert (full["odds_ratio"], full["upper"], full["n_persons"]) == pytest.approx((6, 6 * np.exp(1.959964 * se), 50))
     assert empty["odds_ratio"] == empty["upper"] == np.inf > empty["lower"] > 1
     assert "empty cell" in result.notes[0]
+
+
+@pytest.mark.parametrize("sd", [1, 3])
+def test_marginal_reliability_is_the_variance_explained_even_by_four_items(sd):
+    rng = np.random.default_rng(0)
+    trait = pd.Series(sd * rng.normal(size=50_000))
+    data = draw(rng, trait.to_numpy(), [[-1], [0], [0], [1]])
+    explained = trait.groupby(data.sum(axis=1)).transform("mean").var() / trait.var()
+    assert rasch.fit(data, data.columns).reliability("marginal") == pytest.approx(explained, abs=0.01)
+
+
+def test_weighted_odds_ratios_say_so():
+    data = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "w": [4, 1, 2, 3]})
+    found = rasch.odds_ratios(data, ["a", "b"], weights="w")
+    assert found.table["odds_ratio"][0] == pytest.approx(6) and found.weighted and "design" in found.notes[0]

@@ -93,15 +93,22 @@ def test_estimates_are_finite_exactly_when_they_exist(survey):
     assert finite.all() == has_finite_estimates(data, highest)
 
 
-@settings(max_examples=40)
+@settings(max_examples=60)
 @given(
-    small_surveys(), st.sampled_from(["partial_credit", "rating_scale"]), st.sampled_from([None, "counts", "weights"])
+    small_surveys(),
+    st.sampled_from(["rasch", "partial_credit", "rating_scale"]),
+    st.sampled_from([{}, {"missing": "drop"}, {"counts": "w"}, {"weights": "w"}, {"strata": "half", "psu": "unit"}]),
 )
-def test_arbitrary_answers_give_a_result_or_a_refusal(survey, model, weighting):
+def test_arbitrary_answers_give_a_result_or_a_refusal(survey, model, options):
     data, _, scale = survey
-    options = {weighting: "w"} if weighting else {}
+    if model == "rasch":
+        data, scale = data.clip(upper=1), None
+    whole = data.assign(w=(data.index + 1) % 4, half=data.index % 2, unit=data.index % 3)
+    options = {"model": model, "scale": scale, **options}
     try:
-        fit = rasch.fit(data.assign(w=data.index % 3 + 1), data.columns, model=model, scale=scale, **options)
+        summary = rasch.fit_groups(whole, data.columns, by="half", **options).summary(replications=24)
+        assert (summary.notna().all(axis=1) | (summary["note"] != "")).all()
+        fit = rasch.fit(whole, data.columns, **options)
     except rasch.DataError:
         return
     estimates = fit.thresholds["estimate"]
@@ -119,6 +126,8 @@ def test_arbitrary_answers_give_a_result_or_a_refusal(survey, model, weighting):
     wald = fit.wald(data.index % 2)
     assert (wald["p_value"].notna() | (wald["note"] != "")).all()
     assert fit.item_fit()[fit.difficulties["status"] == "estimated"].notna().all(axis=None)
-    assert 0 <= fit.reliability() <= 1
+    assert 0 <= fit.reliability() <= 1 and 0 <= fit.reliability("marginal") <= 1
+    assert all(np.isfinite(table).all(axis=None) for table in (fit.score_table(), fit.person_distribution()))
+    assert fit.observed_scores().notna().all(axis=None)
     assert len(fit.persons()) == len(fit.person_fit()) == len(data)
     assert not fit.q3().abs().gt(1).any(axis=None)

@@ -85,3 +85,11 @@ def test_erm_diagnostics(exam):
     abilities = fit.score_table("ml")["estimate"].loc[1:12].rename(str).to_dict()
     assert abilities == pytest.approx(expected["ml_ability_by_score"], abs=1e-3)
     assert fit.reliability() == pytest.approx(expected["separation_reliability"], abs=1e-3)
+
+
+def test_marginal_reliability_is_near_that_of_tam():
+    """TAM 4.3.25's `tam.mml(...)$EAP.rel`, which estimates the thresholds with the trait and so differs a little."""
+    exam, anger = survey("math_exam").iloc[:, 3:], survey("verbal_aggression").iloc[:, 2:]
+    assert rasch.fit(exam, exam.columns).reliability("marginal") == pytest.approx(0.7435, abs=1e-3)
+    fit = rasch.fit(anger, anger.columns, model="partial_credit")
+    assert fit.reliability("marginal") == pytest.approx(0.8842, abs=1e-3)

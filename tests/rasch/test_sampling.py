@@ -28,7 +28,8 @@ def everything(fit, split):
     tests = [fit.r1c(), fit.r1c(score_groups="each"), fit.andersen(), fit.andersen(split), fit.martin_lof()]
     frames = [fit.difficulties, fit.wald(split), fit.item_fit(), fit.q3(), fit.score_table(), fit.observed_scores()]
     frames.append(fit.person_distribution())
-    numbers = [fit.n_persons, fit.n_extreme, fit.conditional_loglik, fit.joint_loglik, fit.reliability()]
+    numbers = [fit.n_persons, fit.n_extreme, fit.conditional_loglik, fit.joint_loglik]
+    numbers += [fit.reliability(), fit.reliability("marginal")]
     parts = [numbers, *([t.statistic, t.df, t.p_value] for t in tests), *(x.select_dtypes("number") for x in frames)]
     return np.concatenate([np.ravel(part) for part in parts])
 
