@@ -21,6 +21,11 @@ from rasch.errors import DataError, counted, require_option, suggestion
 from rasch.replications import Progress, replicate, require_replications
 from rasch.results import Result, TestResult
 
+_MORE_THAN_DIF = (
+    "The models differ in the trait's terms or variances too, so this is not a test of DIF alone. "
+    "For that, give both the same `trait`."
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Result):
@@ -75,6 +80,8 @@ def compare(
         name = f"{one} against {other}"
         if is_nested(small._solution, large._solution):
             test = between(name, small._solution, large._solution)
+            if test.df and _tests_more_than_dif(small, large):
+                test = replace(test, note=f"{test.note} {_MORE_THAN_DIF}".strip())
         else:
             test = TestResult.not_testable(name, "neither model is nested in the other, so go by AIC and BIC")
         row = {"model": one, "against": other, "chi_square": test.statistic, "df": test.df, "p_value": test.p_value}
@@ -98,6 +105,15 @@ def compare(
     preferred = {"AIC": str(table.aic.idxmin()), "BIC": str(table.bic.idxmin())}
     tests = pd.DataFrame(rows) if rows else empty
     return Comparison(table, tests, preferred, base, bic, n, bootstrap, first.weighted, tuple(notes))
+
+
+def _tests_more_than_dif(small: Fit, large: Fit) -> bool:
+    def n_free(fit: Fit, kind: str) -> int:
+        parameters = fit._solution.problem.design.parameter[fit.coefficients.kind == kind]
+        return len(np.unique(parameters[parameters >= 0]))
+
+    wider_trait = n_free(large, "trait") > n_free(small, "trait") or len(large.variances) > len(small.variances)
+    return wider_trait and n_free(large, "dif") > n_free(small, "dif")
 
 
 def _pairs(models: Mapping[str, Fit], base: str, pairs: Sequence[Sequence[str]]) -> list[tuple[str, str]]:

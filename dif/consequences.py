@@ -1,15 +1,22 @@
 """Does the DIF matter? Its effect on the gaps between groups and on expected scores."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from dif.results import Fit
+from dif.covariates import Variable
+from dif.formula import Factor
+from dif.problem import Problem
+from dif.results import Fit, solution_of
 from dif.settings import columns_of
 from dif.solution import Solution, solve
 from dif.summary import summarise
 from rasch.arrays import Floats, Ints
+from rasch.columns import Categories
 from rasch.errors import DataError
 from rasch.limits import require_grouping
 from rasch.results import Result
@@ -17,6 +24,7 @@ from rasch.results import Result
 # Standard normal values of the trait. An even grid stays accurate where a large variance makes the item curves steep.
 _GRID = np.linspace(-5, 5, 101)
 _VALUES_AT_A_TIME = 1_000_000
+_SIDES = ("up to", "above")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +33,8 @@ class Impact(Result):
     """By trait term: with_dif, with_dif_se, without_dif, without_dif_se, change, and change_in_sds (of the trait)."""
     scores: pd.DataFrame
     """By group: n_persons, the expected sum score with_dif and without_dif at the same trait, their difference, and
-    the largest_difference within 2.5 standard deviations of the group's mean. Scores count from 0, over all items."""
+    the largest_difference within 2.5 standard deviations of the group's mean. Scores count from 0, over all items.
+    A numeric DIF column forms two groups, at its median."""
     notes: tuple[str, ...]
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
@@ -34,7 +43,8 @@ class Impact(Result):
 
 def impact(fit: Fit) -> Impact:
     """Refit without the DIF terms to see how the gaps move, and remove them from the fit to see how scores do."""
-    solution, problem = fit._solution, fit._solution.problem
+    solution = solution_of(fit)
+    problem = solution.problem
     if not fit.dif:
         raise DataError("The model has no DIF terms, so there is no effect to report. Give `dif`.")
     plain = summarise(solve(problem.with_dif(None)), bounds=False)
@@ -51,8 +61,11 @@ def impact(fit: Fit) -> Impact:
             "change_in_sds": (with_dif.estimate - without.estimate) / (sd or np.nan),
         }
     )
-    scores = _expected_scores(solution)
-    notes = ["Without DIF, every group has the item parameters of the reference levels, with numeric terms at zero."]
+    scores = _expected_scores(solution, fit.reference)
+    notes = [
+        "Without DIF, every group has the item parameters of the reference levels, with a two-valued column at its "
+        "lower value and any other numeric column at its mean."
+    ]
     if not np.isfinite(gaps.to_numpy()).all() or scores.isna().to_numpy().any():
         notes.append("Values are missing where a coefficient has no finite estimate, or the trait has no variance.")
     if not (fit.converged and plain.converged):
@@ -60,15 +73,15 @@ def impact(fit: Fit) -> Impact:
     return Impact(gaps, scores, tuple(notes))
 
 
-def _expected_scores(solution: Solution) -> pd.DataFrame:
+def _expected_scores(solution: Solution, reference: Mapping[str, str]) -> pd.DataFrame:
     problem, design, sample = solution.problem, solution.problem.design, solution.problem.sample
-    profiles = problem.profiles
-    columns = [name for name in columns_of(problem.formulas.dif_terms) if profiles.variables[name].is_grouping]
-    group, names = profiles.groups(columns)
+    profiles, columns = problem.profiles, columns_of(problem.formulas.dif_terms)
+    weights = np.bincount(profiles.of_row, sample.overall_weights).astype(np.float64)
+    grouped = {name: _as_groups(profiles.variables[name], weights) for name in columns}
+    group, names = replace(profiles, variables=grouped).groups(columns)
     require_grouping(" and ".join(columns), len(names), sample.sampling.n_persons)
-    weights = np.bincount(profiles.of_row, sample.overall_weights)
-    is_dif = np.array([coefficient.kind == "dif" for coefficient in design.coefficients])
-    both = [design.logit_weights(solution.finite_parameters, sample.top_scores, omit=omit) for omit in (None, is_dif)]
+    baseline = _baseline(problem, reference, weights)
+    both = _with_and_without(problem, solution.finite_parameters, baseline)
     between = solution.sds[-1] if sample.clusters else 0.0
     sds = np.hypot(solution.sds[problem.variance_groups.of_profile], between)
 
@@ -82,8 +95,8 @@ def _expected_scores(solution: Solution) -> pd.DataFrame:
     curves /= np.bincount(group, weights)[:, None]
     # A sum over all items is unknown for a group that was never asked one of them.
     for direction in solution.identification.directions.T:
-        for curve, omit in zip(curves, (None, is_dif), strict=True):
-            moved = design.logit_weights(direction, sample.top_scores, omit)[1]
+        for curve, logit_weights in zip(curves, _with_and_without(problem, direction, baseline), strict=True):
+            moved = logit_weights[1]
             curve[group[(np.abs(moved[moved.any(axis=1)] @ design.covariates) > 1e-6).any(axis=0)]] = np.nan
     density = np.exp(-(_GRID**2) / 2)
     with_dif, without = curves @ (density / density.sum())
@@ -96,6 +109,46 @@ def _expected_scores(solution: Solution) -> pd.DataFrame:
         "largest_difference": differences[np.arange(len(names)), np.abs(differences).argmax(axis=1)],
     }
     return pd.DataFrame(table, pd.Index(names, name="group"))
+
+
+def _as_groups(variable: Variable, weights: Floats) -> Variable:
+    """DIF by a number cancels out over the whole sample, so the number is cut at its median."""
+    if variable.is_grouping:
+        return variable
+    values, own = np.unique(variable.values, return_inverse=True)
+    cumulative = np.bincount(own, weights).cumsum()
+    cut = values[min(int(np.searchsorted(cumulative, cumulative[-1] * (0.5 - 1e-12))), len(values) - 2)]
+    codes, levels = (variable.values > cut).astype(np.intp), [f"{variable.name} {side} {cut:g}" for side in _SIDES]
+    return Variable(variable.name, codes, Categories(codes, tuple(levels), tuple(levels)))
+
+
+def _baseline(problem: Problem, reference: Mapping[str, str], weights: Floats) -> Floats:
+    """The DIF terms' values for the person whose item parameters everyone has without DIF, by design column.
+
+    It must not depend on where a numeric column has its zero: nobody's age is 0, and sex may be coded 1 and 2.
+    """
+
+    @cache
+    def value(factor: Factor) -> float:
+        variable = problem.profiles.variables[factor.column]
+        if factor.level is not None:
+            return float(factor.level == reference.get(factor.column))
+        return float(variable.values.min() if variable.is_grouping else np.average(variable.values, weights=weights))
+
+    baseline = np.zeros(len(problem.design.covariates))
+    for coefficient, column in zip(problem.design.coefficients, problem.design.column, strict=True):
+        if coefficient.kind == "dif":
+            baseline[column] = math.prod(map(value, coefficient.factors))
+    return baseline
+
+
+def _with_and_without(problem: Problem, parameters: Floats, baseline: Floats) -> tuple[Floats, Floats]:
+    """The design's logit weights, and the same with every DIF term held at its baseline."""
+    design, top_scores = problem.design, problem.sample.top_scores
+    is_dif = np.array([coefficient.kind == "dif" for coefficient in design.coefficients])
+    with_dif, without = (design.logit_weights(parameters, top_scores, omit) for omit in (None, is_dif))
+    without[..., 0] += (with_dif - without) @ baseline
+    return with_dif, without
 
 
 def _sum_scores(logits: Floats, sds: Floats, top_scores: Ints) -> Floats:

@@ -1,5 +1,6 @@
 """The coefficients of a model, their constraints, and the entries through which they reach the predictors."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from rasch.errors import DataError, listing, require_option, suggestion
 
 MAX_DESIGN_VALUES = 300_000_000
 """Design columns times distinct combinations of covariates."""
+_BETWEEN_FACTORS = re.compile(r":(?![^\[]*\])")
 
 
 class Coefficient(NamedTuple):
@@ -133,9 +135,11 @@ def _item_coefficients(answers: Answers, model: str) -> Iterator[Coefficient]:
         parts = [(item, _shift(position, codes))] if model == "rating_scale" else _steps(item, [position], codes)
         yield from (Coefficient(name, "item", item, "", (), loadings) for name, loadings in parts)
     if model == "rating_scale":  # an item's coefficient is its first step, and the later steps are offsets from that
-        scales = [codes for codes in dict.fromkeys(answers.codes) if len(codes) > 2]
-        for codes in scales:
-            positions = [position for position, own in enumerate(answers.codes) if own == codes]
+        sizes = [len(codes) for codes in answers.codes]
+        scales = [size for size in dict.fromkeys(sizes) if size > 2]
+        for size in scales:  # a reversed item shares the steps, which are named by the ascending codes
+            positions = [position for position, own in enumerate(sizes) if own == size]
+            codes = min(answers.codes[position] for position in positions)
             label = "step" if len(scales) == 1 else f"step of {codes[0]} to {codes[-1]}"
             for name, loadings in list(_steps(label, positions, codes))[1:]:
                 yield Coefficient(name, "item", "", "", (), loadings)
@@ -154,10 +158,10 @@ def _with_term(owner: str, kind: str, item: str, factors: Term, loadings: Any) -
 
 
 def _find(wanted: Iterable[str], names: Sequence[str]) -> list[int]:
-    """Positions by name, whatever the order of the factors."""
+    """Positions by name, whatever the order of the factors. A colon within a level's brackets separates nothing."""
 
     def key(name: object) -> tuple[str, ...]:
-        owner, *factors = (part.strip() for part in str(name).split(":"))
+        owner, *factors = (part.strip() for part in _BETWEEN_FACTORS.split(str(name)))
         return (owner, *sorted(factors))
 
     positions = {key(name): position for position, name in enumerate(names)}

@@ -8,7 +8,7 @@ from dif.engine.information import Inverse
 from dif.engine.separation import gram, movers, restrict
 from dif.problem import Problem
 from dif.settings import columns_of
-from rasch.arrays import Flags, Floats
+from rasch.arrays import Flags, Floats, group_rows
 from rasch.errors import DataError, listing
 
 
@@ -34,6 +34,7 @@ def identify(problem: Problem) -> Identification:
             f"The trait variance of {listing(lacking)} is not identified: nobody there gave two answers. "
             "Use fewer groups in `variance_by`."
         )
+    _refuse_clusters_in_trait(problem)
     _refuse_groups_in_one_psu(problem)
     unused = _unused_answers(problem)
     n_flat = int(pivots.sum())
@@ -44,6 +45,23 @@ def identify(problem: Problem) -> Identification:
         ]
         n_flat = int(gram(restrict(model, possible)).null_space(model.is_sd)[1].sum())
     return Identification(directions, pivots, inverse, unused, model.n_parameters - n_flat)
+
+
+def _refuse_clusters_in_trait(problem: Problem) -> None:
+    """If the trait's terms can give every cluster its own mean, the cluster variance is zero whatever the answers."""
+    clusters, design = problem.sample.clusters, problem.design
+    free = [k for k, own in enumerate(design.coefficients) if own.kind == "trait" and design.parameter[k] >= 0]
+    if clusters is None or len(free) < len(clusters.labels) - 1:
+        return
+    profiles = problem.profiles.of_row
+    rows = group_rows([profiles, clusters.of_row], len(profiles))[1]
+    trait = design.covariates[[0, *design.column[free]]][:, profiles[rows]].T
+    means = np.random.default_rng(0).uniform(1, 2, len(clusters.labels))[clusters.of_row[rows]]
+    if np.abs(means - trait @ np.linalg.lstsq(trait, means, rcond=None)[0]).max() < 1e-8:
+        raise DataError(
+            f"The variance of {clusters.name!r} is not identified: the trait's terms already give each of these "
+            "clusters its own mean. Remove `cluster`, or take those terms out of the trait."
+        )
 
 
 def _refuse_groups_in_one_psu(problem: Problem) -> None:
@@ -71,8 +89,8 @@ def _uncounted(problem: Problem, unused: Flags) -> Flags:
     """An answer that nobody gave has no parameter, unless a rating scale shares it with an item where someone did."""
     if problem.settings.model != "rating_scale":
         return unused
-    codes = problem.sample.answers.codes
-    return np.column_stack([unused[:, [other == own for other in codes]].all(axis=1) for own in codes])
+    top_scores = problem.sample.top_scores
+    return np.column_stack([unused[:, top_scores == own].all(axis=1) for own in top_scores])
 
 
 def _refuse_unless_never_asked(problem: Problem, flat_parameters: Flags) -> None:

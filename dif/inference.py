@@ -83,7 +83,7 @@ def wald(fit: Fit, names: str | Iterable[str]) -> TestResult:
     statistic = float(values @ np.linalg.solve(model, values))
     if not solution.design_based:
         return TestResult.chi_square(name, statistic, len(parameters))
-    effects = np.linalg.solve(model, solution.covariance.among(parameters))
+    effects = np.linalg.solve(model, solution.covariance.among(parameters)).astype(np.float64)
     return rao_scott(name, statistic, len(parameters), effects, solution.problem.sample.sampling.df)
 
 

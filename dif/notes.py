@@ -44,19 +44,26 @@ def notes_on(solution: Solution, separated: Flags, undetermined: Flags) -> Itera
 
 
 def _on_design(problem: Problem) -> Iterator[str]:
-    coefficients = problem.design.coefficients
-    in_trait = {frozenset(coefficient.factors) for coefficient in coefficients if coefficient.kind == "trait"}
-    trait_terms = {frozenset(factor.column for factor in factors) for factors in in_trait}
-    absent = {
-        coefficient.term: None
-        for coefficient in coefficients
-        if coefficient.kind == "dif" and frozenset(factor.column for factor in coefficient.factors) not in trait_terms
-    }
-    if absent:
+    if absent := _absent_from_trait(problem):
         yield f"The trait lacks {listing(absent)}, so any difference in the trait by that term is counted as DIF."
     if len(sets := _linked_sets(problem)) > 1:
         named = listing("{" + listing(items) + "}" for items in sets)
         yield f"Nobody answered items from two of the sets {named}. Only equal trait distributions link them."
+
+
+def _absent_from_trait(problem: Problem) -> list[str]:
+    """The DIF terms that no combination of the trait's terms reproduces, whatever their names."""
+    design = problem.design
+    columns: dict[str, dict[int, str]] = {"item": {}, "trait": {0: ""}, "dif": {}}
+    for coefficient, column in zip(design.coefficients, design.column.tolist(), strict=True):
+        columns[coefficient.kind][column] = coefficient.term
+    others = [column for column in columns["dif"] if column not in columns["trait"]]
+    if not others:
+        return []
+    trait, terms = (design.covariates[list(own)].T for own in (columns["trait"], others))
+    left = terms - trait @ np.linalg.lstsq(trait, terms, rcond=None)[0]
+    absent = np.abs(left).max(axis=0) > 1e-6 * np.abs(terms).max(axis=0)
+    return [columns["dif"][others[position]] for position in np.flatnonzero(absent)]
 
 
 def _linked_sets(problem: Problem) -> list[list[str]]:

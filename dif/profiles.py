@@ -66,11 +66,24 @@ def separated_bound(solution: Solution, parameter: int, sign: float, level: floa
     guess = solution.parameters[parameter] + sign
     limit = find_limit(solution.problem.model, start(guess), chosen, (identification.directions, identification.pivots))
 
+    held, last = limit.pivots | chosen, None
+
     def root(value: float) -> tuple[float, float]:
-        return _signed_root(solution, refit(solution, limit.model, start(value), limit.pivots | chosen), parameter)
+        nonlocal last
+        last = refit(solution, limit.model, start(value) if last is None else _along(last, parameter, value), held)
+        return _signed_root(solution, last, parameter)
 
     target = _target(solution, parameter, level)
     return _crossing(root, target, guess, inside=sign * math.inf, outside=-sign * math.inf)
+
+
+def _along(near: Estimate, parameter: int, value: float) -> Floats:
+    """Where a neighbouring fit's quadratic puts the maximum once the held parameter has this value."""
+    parameters, information = near.optimum.parameters, near.optimum.point.information
+    unit = (np.arange(len(parameters)) == parameter).astype(float)
+    tangent = unit - information.inverse(near.held).times(information.times(unit[:, None])[:, 0])
+    moved: Floats = parameters + np.where(near.likelihood.model.is_sd, 0.0, tangent) * (value - parameters[parameter])
+    return moved
 
 
 def _target(solution: Solution, parameter: int, level: float) -> float:

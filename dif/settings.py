@@ -1,7 +1,6 @@
 """The options of one model, and the terms that they give the trait and each item."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -43,9 +42,9 @@ class Settings:
         for name in options:
             require_option("An option", name, [own.name for own in fields(cls)])
         lists = {name: as_names(options.get(name)) for name in ("anchors", "categorical")}
-        mappings = {name: deepcopy(options.get(name) or {}) for name in ("reference", "constraints")}
-        options |= lists | mappings
-        return cls(as_names(items), **options)
+        mappings = {name: options.get(name) or {} for name in ("reference", "constraints")}
+        # Later tests refit the model, by which time the caller may have changed these objects for another fit.
+        return cls(as_names(items), **_copied(options | lists | mappings))
 
     def __post_init__(self) -> None:
         require_option("method", self.method, METHODS)
@@ -58,6 +57,14 @@ class Settings:
             raise DataError("cluster and cluster_weights each name one column.")
         if self.cluster_weights is not None and self.cluster is None:
             raise DataError("cluster_weights needs `cluster`, the column that names the clusters.")
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _copied(entry) for key, entry in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_copied(entry) for entry in value]
+    return value
 
 
 @dataclass(frozen=True, eq=False)

@@ -156,11 +156,9 @@ def population(
 
     `people` holds the covariates: one row per person, or per group with `counts=` for their sizes. `coefficients` and
     `variances` go by the names that a fit would give them, and coefficients left out are zero. `options` are those of
-    `dif.fit`. Groups get their own variances from `variance_by`, and ordinal items need a `scale`.
+    `dif.fit`. The groups have one true variance unless `variance_by` names columns, and ordinal items need a `scale`.
     """
-    settings = Settings.of(items, **{"variance_by": None} | options)
-    if settings.variance_by == "auto":
-        raise DataError("A stated population needs the columns of `variance_by` by name, or None for one variance.")
+    settings = Settings.of(items, **options)
     if settings.model != "rasch" and settings.scale is None:
         raise DataError("Ordinal items need their codes. Give `scale`, such as scale=[1, 2, 3, 4, 5].")
     require_columns(people, [])
@@ -170,7 +168,9 @@ def population(
     asked = people.copy()
     for item, own in zip(settings.items, codes, strict=True):
         asked[item] = own[0]
-    problem = pose(asked, settings)
+    problem = pose(asked, replace(settings, variance_by=None) if settings.variance_by == "auto" else settings)
+    # One true variance is still estimated group by group, as by default, and power must allow for that.
+    problem = replace(problem, settings=settings)
     names = problem.variance_names
     stated = (
         dict(variances) if isinstance(variances, Mapping) else dict.fromkeys(problem.variance_groups.names, variances)

@@ -17,7 +17,7 @@ class SharedInverse:
         rows = information[:, self._own]
         self._within = rows[:, :, self._own] + ridge * np.eye(len(self._own))
         crossed = rows[:, :, self._shared]
-        self._following = np.linalg.solve(self._within, crossed)
+        self._following = np.linalg.solve(self._within, crossed).astype(np.float64, copy=False)
         common = information.sum(axis=0)[np.ix_(self._shared, self._shared)] + ridge * np.eye(len(self._shared))
         self._remaining = common - inner(crossed, self._following)
 

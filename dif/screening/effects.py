@@ -39,7 +39,7 @@ class Effects:
         grouping, sampling = self.grouping, self.models.sample.sampling
         signs = np.eye(len(grouping.levels))[:, grouping.focal]
         signs[grouping.reference] = -1
-        contrasts = np.kron(signs[:, None, :], spans[None])
+        contrasts = np.kron(signs[:, None, :], spans[None]).astype(np.float64, copy=False)
         estimate, se = np.full((2, contrasts.shape[2]), np.nan)
         if test.result.df:
             estimate, se = self._estimates(test, contrasts) / np.tile(spans.sum(axis=0), len(grouping.focal))

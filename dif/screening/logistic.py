@@ -65,7 +65,7 @@ class _Steps:
         self.table = tabulate(grouping, score, item)
         reached = self.table[:, :, ::-1].cumsum(axis=2)[:, :, ::-1]
         # A category that nobody used is no step.
-        varies = self.table.any(axis=(0, 1))[:-1] & reached.any(axis=(0, 1))[1:]
+        varies = (self.table.sum(axis=(0, 1))[:-1] > 0) & (reached.sum(axis=(0, 1))[1:] > 0)
         self._rows = np.nonzero((reached[:, :, :-1] > 0) & varies)
         self.level, self.group, self.step = self._rows
         self.trials, self._passed = reached[self._rows], reached[:, :, 1:][self._rows]

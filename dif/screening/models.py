@@ -85,7 +85,7 @@ class GroupModels:
             if gain < negligible or (gain < 0.01 and np.abs(step).max() < _LAST_STEP):
                 left = point.gradient - (point.information @ step[:, :, None])[:, :, 0]
                 return Point(point.values + step, point.loglik + gain, left, point.information)
-            better = self._uphill(point, _shortened(step), shrinkage * free)
+            better = self._uphill(point, _shortened(step), np.where(free, shrinkage, 0.0))
             if better is None:
                 break
             point = better
@@ -159,7 +159,9 @@ class GroupModels:
 def _group(pooled: Calibration, rows: Ints) -> _Group:
     sample, solution = pooled.sample, pooled.solution
     present, cell = np.unique(pooled.cell[rows], return_inverse=True)
-    cells = replace(solution.statistics.cells.take(present), weight=np.bincount(cell, sample.weight[rows]))
+    cells = replace(
+        solution.statistics.cells.take(present), weight=np.bincount(cell, sample.weight[rows]).astype(float)
+    )
     totals = category_totals(take_rows(sample.scores, rows), sample.width, sample.weight[rows])
     return _Group(rows, cell, cells, totals[solution.support.free])
 

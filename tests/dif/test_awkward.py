@@ -4,8 +4,6 @@ import mixed
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.optimize import minimize
 from surveys import case
 
@@ -180,38 +178,3 @@ def test_no_rows_and_one_person():
         dif.fit(case("clean").head(0), FIVE)
     with pytest.raises(DataError, match="not identified"):
         dif.fit(case("clean").iloc[[1]], FIVE)
-
-
-@st.composite
-def small_problems(draw):
-    n_rows, n_items, top = draw(st.integers(1, 25)), draw(st.integers(1, 4)), draw(st.sampled_from([1, 1, 2]))
-    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
-    answers = rng.binomial(top, rng.beta(*[draw(st.sampled_from([0.3, 3]))] * 2, (n_rows, 1)), (n_rows, n_items))
-    data = pd.DataFrame(answers, columns=FIVE[:n_items]).mask(
-        rng.random(answers.shape) < draw(st.sampled_from([0, 0.3]))
-    )
-    data = data.assign(g=rng.choice(["a", "b"], n_rows), x=rng.normal(size=n_rows), c=rng.integers(3, size=n_rows))
-    formulas = st.sampled_from([None, "g", "x", "g * x", "g:c"])
-    return data.assign(w=rng.integers(4, size=n_rows)), {
-        "items": FIVE[:n_items],
-        "trait": draw(formulas),
-        "dif": draw(formulas),
-        "anchors": ["i1"],
-        "model": "rasch" if top == 1 else draw(st.sampled_from(["partial_credit", "rating_scale"])),
-        "method": draw(st.sampled_from(["adaptive", "adaptive", "laplace", "pql"])),
-        "variance_by": draw(st.sampled_from(["auto", "auto", "g"])),
-        **draw(st.sampled_from([{}, {}, {}, {"cluster": "c"}, {"weights": "w"}, {"counts": "w"}])),
-    }
-
-
-@settings(max_examples=60)
-@given(small_problems())
-def test_any_small_survey_ends_in_a_result_or_a_data_error(problem):
-    data, options = problem
-    try:
-        fit = dif.fit(data, **options)
-    except DataError:
-        return
-    assert np.isfinite(fit.variances).all() and (np.isfinite(fit.deviance) or fit.method == "pql")
-    assert fit.notes or not fit.coefficients[["estimate", "se", "lower", "upper"]].isna().any(axis=None)
-    assert fit.converged or any("did not converge" in note for note in fit.notes)

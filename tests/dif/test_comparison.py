@@ -90,5 +90,15 @@ def test_the_bootstrap_agrees_with_the_chi_square_and_ignores_the_workers():
     test = dif.compare(fits, bootstrap=99, seed=1, progress=lambda *step: steps.append(step)).tests.iloc[0]
     assert test.bootstrap_p == pytest.approx(test.p_value, abs=0.15)
     assert steps[-1] == (99, 99)
-    one, two = (dif.compare(fits, bootstrap=19, seed=1, workers=workers).tests.bootstrap_p[0] for workers in (1, 2))
+    one, two = (
+        dif.compare(fits, bootstrap=np.int64(19), seed=1, workers=workers).tests.bootstrap_p[0] for workers in (1, 2)
+    )
     assert one == two
+
+
+def test_a_test_that_covers_the_trait_too_says_so():
+    data = mixed.simulated()
+    fits = {"DIF": dif.fit(data, ITEMS, dif={"q2": "group"}), "same trait": dif.fit(data, ITEMS, trait="group")}
+    tests = dif.compare(fits | {"no trait": dif.fit(data, ITEMS)}, pairs=[("no trait", "same trait")]).tests
+    assert tests.df.tolist() == [2, 6, 4]
+    assert tests.note.str.contains("not a test of DIF alone").tolist() == [False, True, False]

@@ -110,3 +110,63 @@ def test_anchor_sensitivity_moves_the_anchors_dif_into_the_trait():
     assert table.conclusion["q2", "q2:group[b]"] == "anchor"
     assert table.conclusion["q2", "q3:group[b]"] == "negative" and table.changed["q2", "q3:group[b]"]
     assert result.summary.loc["q2:group[b]", ["conclusion", "n_same", "n_anchors"]].tolist() == ["positive", 3, 3]
+
+
+def test_impact_does_not_depend_on_where_a_number_has_its_zero():
+    data = mixed.simulated(1000).assign(sex=lambda d: 1 * (d.group == "b"))
+    centred, moved = (
+        dif.impact(dif.fit(own, ITEMS, dif={"q2": "sex + x"})).scores
+        for own in (data, data.assign(sex=data.sex + 1, x=data.x + 2000))
+    )
+    assert moved.to_numpy() == pytest.approx(centred.to_numpy(), abs=1e-4)
+    assert moved.index[0].startswith("sex=1, x up to ")
+
+
+def test_impact_of_dif_by_a_number_is_that_of_holding_it_at_its_mean():
+    data = mixed.simulated(500).assign(age=lambda d: (50 + 10 * d.x).round())
+    model = {"items": ITEMS, "dif": {"q2": "age"}}
+    truth = dif.population(data[["age"]], coefficients={"q2": -5.0, "q2:age": 0.1}, **model)
+    fit = dif.fit(dif.simulate(truth), **model)
+    held = {"q2:age": 0.0, "q2": fit.coefficients.estimate[["q2", "q2:age"]] @ [1, data.age.mean()]}
+    scores = dif.impact(fit).scores
+    assert scores.index.tolist() == [f"age {side} {data.age.median():g}" for side in ("up to", "above")]
+    for column, coefficients in (("with_dif", None), ("without_dif", held)):
+        drawn = dif.simulate(fit, persons=200_000, coefficients=coefficients)
+        expected = drawn[ITEMS].sum(axis=1).groupby(drawn.age > data.age.median()).mean()
+        assert scores[column].tolist() == pytest.approx(expected.tolist(), abs=0.015)
+
+
+def test_power_is_that_of_the_default_analysis():
+    def needed(**options):
+        values = {"q1": 1.5, "trait:group[b]": -0.5, "q1:group[b]": 0.8}
+        population = dif.population(GROUPS, ITEMS, dif={"q1": "group"}, coefficients=values, counts="n", **options)
+        return dif.power(population, replications=1).persons
+
+    assert needed() == needed(variance_by="group") > 1.1 * needed(variance_by=None)
+
+
+def test_later_changes_to_the_arguments_do_not_reach_a_fit():
+    terms = {"q2": "group"}
+    fit = dif.fit(mixed.simulated(), ITEMS, dif=terms)
+    before = dif.equal_variances_test(fit)
+    terms["q3"] = "x"
+    after = dif.equal_variances_test(fit)
+    assert (after.statistic, after.df) == (before.statistic, 2)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: dif.impact(fit.coefficients), "result of `dif.fit`"),
+        (lambda fit: dif.variance_intervals(fit, level=0.05), "Did you mean 0.95"),
+        (lambda fit: dif.anchor_sensitivity(fit, alpha="5%"), "alpha is a share"),
+        (lambda fit: dif.power(fit, effects=["q2:x"]), "State it in `effects`"),
+        (lambda fit: dif.power(fit, target=80), "target is a share"),
+        (lambda fit: dif.simulate(fit, coefficients=[0.5]), "must be a mapping"),
+        (lambda fit: dif.compare({"M": fit}, bootstrap=2.5), "bootstrap must be a whole number"),
+        (lambda fit: dif.compare({"M": fit}, pairs=("M", "M")), "list of pairs"),
+    ],
+)
+def test_bad_arguments(call, message):
+    with pytest.raises(DataError, match=message):
+        call(dif.fit(mixed.simulated(), ITEMS, dif={"q2": "x"}))

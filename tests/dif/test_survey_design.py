@@ -90,6 +90,7 @@ def test_weights_are_scaled_within_clusters():
         ({}, {"cluster": "school", "psu": "group"}, "within one stratum and PSU"),
         ({}, {"cluster": "school", "cluster_weights": "w"}, "varies within"),
         ({}, {"trait": "group", "psu": "group"}, "'a', 'b', 'c' of 'group' lies in one PSU"),
+        ({"s": lambda d: d.school.astype(str)}, {"trait": "s + x", "cluster": "school"}, "clusters its own mean"),
         ({}, {"cluster_weights": "w"}, "needs `cluster`"),
     ],
 )
@@ -154,3 +155,15 @@ def test_profile_limits_raise_the_exact_deviance_by_the_critical_value():
         assert minimize(exact, fit.coefficients.estimate, tol=1e-3).fun - fit.deviance == pytest.approx(
             3.8415, abs=0.005
         )
+
+
+def test_a_profile_limit_at_a_very_large_variance():
+    data = mixed.simulated(60, sds=(5, 5, 5), seed=0)
+    fit = dif.fit(data, ITEMS)
+    upper = dif.variance_intervals(fit).upper["person"]
+
+    def exact(values):
+        return mixed.deviance(data, dict(zip(ITEMS, values, strict=True)), upper**0.5)
+
+    assert upper > 64
+    assert minimize(exact, fit.coefficients.estimate, tol=1e-3).fun - fit.deviance == pytest.approx(3.8415, abs=0.005)

@@ -117,3 +117,24 @@ def test_groups_that_cannot_support_a_variance_are_pooled():
     ordered = data.copy()
     ordered.loc[data.group == "c", ITEMS] = np.sort(data.loc[data.group == "c", ITEMS].to_numpy())[:, ::-1]
     assert len(dif.fit(ordered, ITEMS, trait="group").variances) == 2
+
+
+def test_a_reversed_item_shares_the_steps_of_a_rating_scale():
+    data = mixed.simulated(300, (2, 2, 2, 2))
+    recoded = dif.fit(data, ITEMS, model="rating_scale")
+    stated = dif.fit(data.assign(q1=2 - data.q1), ITEMS, model="rating_scale", scale={"q1": [2, 1, 0]})
+    pd.testing.assert_frame_equal(stated.coefficients, recoded.coefficients)
+    assert stated.n_parameters == recoded.n_parameters == 6
+
+
+def test_a_colon_in_a_level_does_not_confuse_two_coefficients():
+    data = mixed.simulated(600).assign(a=lambda d: np.array(["", "t:1", "t:2"])[d.index % 3] + "h", b=lambda d: d.group)
+    data["b"] = data.b.map({"a": "h", "b": "u:1h", "c": "u:2h"})
+    fit = dif.fit(data, ITEMS, trait="a * b", variance_by=None, constraints={"zero": ["trait:b[u:1h]:a[t:2h]"]})
+    assert fit.coefficients.query("status == 'fixed'").index.tolist() == ["trait:a[t:2h]:b[u:1h]"]
+
+
+def test_what_the_trait_lacks_goes_by_its_columns_and_not_their_names():
+    data = mixed.simulated().assign(b=lambda d: d.group == "b")
+    assert not dif.fit(data, ITEMS, trait="group", dif={"q2": "b"}).notes
+    assert "lacks group[c]," in dif.fit(data, ITEMS, trait="group[b]", dif={"q2": "group"}).notes[0]
