@@ -10,7 +10,7 @@ import numpy as np
 
 from rasch.arrays import Floats
 from raschdif.endorsement.layout import FREE, POSITIVE, Patterns, Structure
-from raschdif.endorsement.likelihood import compiled, entry, log_likelihood
+from raschdif.endorsement.likelihood import entry, kernel, log_likelihood
 
 GAP_STEP = 0.25
 """The gap between cut points is GAP_STEP * softplus: logarithmic near zero, linear above."""
@@ -18,17 +18,17 @@ GAP_STEP = 0.25
 Blocks = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
 
 
-@compiled
+@kernel
 def _softplus(x: float) -> float:
     return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
 
 
-@compiled
+@kernel
 def _expit(x: float) -> float:
     return 1 / (1 + math.exp(-x))
 
 
-@compiled
+@kernel
 def _blocks(model: Structure, vector: Floats) -> Blocks:
     """Views of the coefficients, pool means, pool variances, slopes, cut points and source variances."""
     a = len(model.pool)
@@ -37,7 +37,7 @@ def _blocks(model: Structure, vector: Floats) -> Blocks:
     return vector[:a], vector[a:b], vector[b:c], vector[c:d], vector[d:e], vector[e:]
 
 
-@compiled
+@kernel
 def _offsets(model: Structure, raw: Floats) -> Floats:
     """What the unit covariates add to each coefficient's prior mean."""
     n_units, n_columns = model.unit_covariates.shape
@@ -49,7 +49,7 @@ def _offsets(model: Structure, raw: Floats) -> Floats:
     return offsets
 
 
-@compiled
+@kernel
 def _pool_moments(model: Structure, offsets: Floats, variances: Floats) -> tuple[Floats, Floats]:
     """The precision and centre of each pool's mean given its variance, were the guesses the likelihood."""
     precision, centre = np.zeros(len(model.pool_sd)), np.zeros(len(model.pool_sd))
@@ -64,7 +64,7 @@ def _pool_moments(model: Structure, offsets: Floats, variances: Floats) -> tuple
     return precision, centre
 
 
-@compiled
+@kernel
 def _pools(model: Structure, position: Floats, natural: Floats) -> float:
     """Coefficients and pool means, as standard scores around their approximate posterior given the pool's variance.
 
@@ -94,7 +94,7 @@ def _pools(model: Structure, position: Floats, natural: Floats) -> float:
     return log_prior
 
 
-@compiled
+@kernel
 def _pools_back(model: Structure, position: Floats, natural: Floats, d_natural: Floats, gradient: Floats) -> None:
     raw, _, raw_variances, _, _, _ = _blocks(model, position)
     coefficients, means, variances, _, _, _ = _blocks(model, natural)
@@ -134,7 +134,7 @@ def _pools_back(model: Structure, position: Floats, natural: Floats, d_natural: 
             d_raw[first + i // n_units * n_columns + m] += model.unit_covariates[i % n_units, m] * d_offsets[i]
 
 
-@compiled
+@kernel
 def _items(data: Patterns, model: Structure, position: Floats, natural: Floats) -> float:
     """Slopes and ordered cut points. Cut points are sampled over sqrt(1 + slope^2), which the margins determine."""
     _, _, _, raw_slopes, raw_cuts, _ = _blocks(model, position)
@@ -158,7 +158,7 @@ def _items(data: Patterns, model: Structure, position: Floats, natural: Floats) 
     return log_prior
 
 
-@compiled
+@kernel
 def _items_back(
     data: Patterns, model: Structure, position: Floats, natural: Floats, d_natural: Floats, gradient: Floats
 ) -> None:
@@ -181,7 +181,7 @@ def _items_back(
         d_raw_slopes[j] = d_slope * slope + 1 if kind == POSITIVE else d_slope if kind == FREE else -raw_slopes[j]
 
 
-@compiled
+@kernel
 def _omegas(model: Structure, position: Floats, natural: Floats) -> float:
     """Each source's variance, on (0, upper): linear in the position but for the ends. The control's is zero."""
     raw, omega2 = _blocks(model, position)[5], _blocks(model, natural)[5]
@@ -193,7 +193,7 @@ def _omegas(model: Structure, position: Floats, natural: Floats) -> float:
     return log_prior
 
 
-@compiled
+@kernel
 def _omegas_back(model: Structure, position: Floats, d_natural: Floats, gradient: Floats) -> None:
     raw, d_omega2, d_raw = _blocks(model, position)[5], _blocks(model, d_natural)[5], _blocks(model, gradient)[5]
     d_raw[0] = -raw[0]
@@ -202,7 +202,7 @@ def _omegas_back(model: Structure, position: Floats, d_natural: Floats, gradient
         d_raw[s] = d_omega2[s] * model.omega_step[s] * (low - high) + 1 - low - high
 
 
-@compiled
+@kernel
 def _location(model: Structure, coefficients: Floats) -> float:
     """The respondents' mean ideal point, from which the answers measure every other."""
     location = 0.0
@@ -211,7 +211,7 @@ def _location(model: Structure, coefficients: Floats) -> float:
     return location
 
 
-@compiled
+@kernel
 def _site_means(data: Patterns, model: Structure, coefficients: Floats, slopes: Floats) -> Floats:
     n_units, covariates = len(model.unit_share), data.cell_covariates
     n_columns, effects = covariates.shape[1], coefficients[model.n_sources * n_units :]
@@ -231,7 +231,7 @@ def _site_means(data: Patterns, model: Structure, coefficients: Floats, slopes: 
     return means
 
 
-@compiled
+@kernel
 def _site_means_back(
     data: Patterns, model: Structure, slopes: Floats, d_means: Floats, d_location: float, d_coefficients: Floats
 ) -> None:

@@ -6,26 +6,17 @@ is why covariates, which give every respondent a mean of their own, cost little.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy.special import ndtr
 
 from rasch.arrays import Floats
 from raschdif.endorsement.lanes import WIDTH, add, load, repeat, store, total
 from raschdif.endorsement.layout import Patterns
+from raschdif.experiments.compiling import Compiler
 
-_OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "fastmath": {"contract", "reassoc", "arcp"},
-    "no_cfunc_wrapper": True,
-}
-entry = njit(cache=True, nogil=True, **_OPTIONS)
-"""For a function that Python calls. Its cache sees only its own file, so after editing a callee delete __pycache__."""
-_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-compiled = njit(cache=False, **_INNER)
-"""For a function that only compiled code calls. A wrapper for Python would take longer to compile than it does."""
+_COMPILER = Compiler(fastmath={"contract", "reassoc", "arcp"})
+entry, kernel = _COMPILER.entry, _COMPILER.kernel
 
 SPAN = 11.0
 """The grid covers 5.5 standard deviations on each side."""
@@ -42,7 +33,7 @@ _Z = np.arange(-_REACH * _PER_UNIT, _REACH * _PER_UNIT + 1) / _PER_UNIT
 _CDF, _PDF = ndtr(_Z), np.exp(-(_Z**2) / 2) / math.sqrt(2 * math.pi)
 
 
-@compiled
+@kernel
 def _normal(z: float) -> tuple[float, float]:
     """The normal CDF and density to 1e-10, by Taylor's series from a table: several times quicker than erfc."""
     z = min(max(z, -_REACH), _REACH)
@@ -54,7 +45,7 @@ def _normal(z: float) -> tuple[float, float]:
     return _CDF[nearest] + pdf * d * (1 + first / 2 + second / 3 + third / 4), pdf * (1 + first + second + third)
 
 
-@compiled
+@kernel
 def _tabulate(
     data: Patterns, points: Floats, slopes: Floats, cuts: Floats, spread: Floats, table: Floats, densities: Floats
 ) -> None:
@@ -80,7 +71,7 @@ def _tabulate(
                 table[outcome, n] -= table[outcome - 1, n]
 
 
-@compiled
+@kernel
 def _tabulate_back(
     data: Patterns,
     points: Floats,
@@ -112,7 +103,7 @@ def _tabulate_back(
                 d_omega2[source] += slope**2 * d_variance
 
 
-@compiled
+@kernel
 def _knots(position: float, columns: int) -> tuple[float, int, int, int, int]:
     """The fraction past a knot, and where the four knots around it start in an outcome's table.
 
@@ -128,13 +119,13 @@ def _knots(position: float, columns: int) -> tuple[float, int, int, int, int]:
     )
 
 
-@compiled
+@kernel
 def _spline(u: float) -> tuple[float, float, float, float]:
     v = 1 - u
     return v * v * v / 6, 2 / 3 - u * u * (1 - u / 2), 2 / 3 - v * v * (1 - v / 2), u * u * u / 6
 
 
-@compiled
+@kernel
 def _integrate(
     data: Patterns, group: int, positions: Floats, weights: Floats, table: Floats, d_table: Floats, d_positions: Floats
 ) -> float:
@@ -216,7 +207,7 @@ def _integrate(
     return loglik
 
 
-@compiled
+@kernel
 def _grid(slopes: Floats) -> Floats:
     """The nodes' weights: as many as the sharpest possible posterior of an ideal point needs, or none if too many."""
     precision = 1.0
@@ -232,7 +223,7 @@ def _grid(slopes: Floats) -> Floats:
     return weights
 
 
-@compiled
+@kernel
 def log_likelihood(
     data: Patterns,
     means: Floats,

@@ -10,7 +10,7 @@ from rasch.replications import Progress
 from raschdif.endorsement.density import constrain, log_posterior
 from raschdif.endorsement.geometry import Geometry
 from raschdif.endorsement.layout import Patterns, Structure
-from raschdif.endorsement.likelihood import compiled, entry
+from raschdif.endorsement.likelihood import entry, kernel
 from raschdif.experiments.libraries import load_arviz
 
 
@@ -27,7 +27,7 @@ def _whitened(
     return value, _mixed(gradient, dense, root)  # the root is symmetric
 
 
-@compiled
+@kernel
 def _mixed(vector: Floats, dense: Ints, root: Floats) -> Floats:
     part, mixed = np.empty(len(dense)), vector.copy()
     for a, k in enumerate(dense):

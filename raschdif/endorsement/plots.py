@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -172,7 +172,7 @@ def check_figures(result: PredictiveCheck, *, labels: Labels = None) -> list[Fig
     endorsers = pd.Index(shares["endorser"].unique())
     names = [label(name, labels) for name in endorsers]
     apart = len(endorsers) <= style.MOST_SERIES
-    looks = [style.points(k * apart) | {"markersize": 2.5} for k in range(len(endorsers))]
+    looks: list[dict[str, Any]] = [style.points(k * apart) | {"markersize": 2.5} for k in range(len(endorsers))]
 
     def draw(policies: Sequence[str], canvas: "Canvas") -> None:
         panels = style.grid(canvas, [label(policy, labels) for policy in policies], 2, sharey=True)

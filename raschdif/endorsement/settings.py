@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
+from rasch.arrays import Flags
 from rasch.errors import require_option
 from raschdif import endorsement
 from raschdif.endorsement.boundaries import read_areas
@@ -12,6 +13,7 @@ from raschdif.endorsement.correlations import FEWEST_UNITS, read_outside
 from raschdif.endorsement.options import Priors, Sampler
 from raschdif.endorsement.standard import baselines_of
 from raschdif.endorsement.survey import read_survey
+from raschdif.exhibits.wording import Labels, label
 from raschdif.experiments.options import known_keys
 from raschdif.section import Section
 from raschdif.study.base import Context, Experiment, OneOrMore, Settings
@@ -79,6 +81,12 @@ class EndorsementSettings(Experiment):
         ]
         asked = [column for policy in self.policies.values() for column in (policy.answer, policy.endorser)]
         return [*asked, *filter(None, own), *self.covariates, *self.unit_covariates, *self.categorical]
+
+    def gaps(self, data: pd.DataFrame, labels: Labels) -> dict[str, Flags]:
+        needed = filter(None, [self.unit, self.region, *self.covariates, *self.unit_covariates])
+        unanswered = data[[policy.answer for policy in self.policies.values()]].isna().all(axis=1)
+        missing = {f"{label(name, labels)} is missing": data[name].isna().to_numpy() for name in needed}
+        return {"no policy answered": unanswered.to_numpy()} | missing
 
     def files(self) -> dict[str, str]:
         return {

@@ -38,6 +38,9 @@ def simulation_figures(result: SimulationStudy) -> list[Figure]:
 
 
 def _draw(result: SimulationStudy, rows: Sequence[tuple[str, Sequence[int]]], canvas: "Canvas") -> None:
+    from matplotlib.lines import Line2D
+    from matplotlib.ticker import MaxNLocator
+
     parameters = result.parameters
     # Coverage moves in steps of one replication, and bins that ignored them would alternate in height.
     step = 1 / int(result.summary["replications"].max())
@@ -62,14 +65,18 @@ def _draw(result: SimulationStudy, rows: Sequence[tuple[str, Sequence[int]]], ca
                 facecolors="none",
                 edgecolors=marks["color"],
                 linewidths=0.6,
-                label=f"N = {result.designs[number - 1].persons:,}",
             )
         bias.axvline(0, color=style.GREY, linewidth=0.6)
         coverage.axvline(result.interval, color=style.GREY, linewidth=0.6)
         power.axhline(1 - result.interval, color=style.GREY, linewidth=0.6)
         bias.set_ylabel("Parameters")
-        coverage.set_title(MODEL_NAMES[model])
+        bias.set_title(style.wrapped(MODEL_NAMES[model], 20), loc="left", pad=8 + 10 * (len(designs) > 3))
+        for axes in (bias, coverage):
+            axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
         power.set(ylim=(-0.03, 1.03), ylabel="Share significant")
-        power.legend(loc="lower right", handlelength=1, borderaxespad=0)
+        keys = [Line2D([], [], **style.points(k, filled=False) | style.line(k)) for k in range(len(designs))]
+        sizes = [f"N = {result.designs[number - 1].persons:,}" for number in designs]
+        legend = power.legend(keys, sizes, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0.2)
+        legend.set_in_layout(False)  # it reaches over the next panel, in the room that the title makes
     for axes, label in zip(panels[-1], ("Bias", "Coverage", "Size of true support"), strict=True):
         axes.set_xlabel(label)

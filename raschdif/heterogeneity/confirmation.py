@@ -174,7 +174,7 @@ def explore_and_confirm(
         tests=tests,
         overall=overall,
         differences=pd.DataFrame(compared, index=pd.Index(HALVES, name="half")),
-        half=pd.Series(np.where(first, *HALVES), index=trial.index, name="half"),
+        half=pd.Series(np.where(first, *HALVES), index=trial.index, name="half", dtype=str),
         split=split,
         cluster=cluster,
         alpha=alpha,

@@ -81,7 +81,7 @@ class CurvePlots:
 
     def _ordered_labels(self, name: str) -> list[str]:
         """The labels of all halves' points, in the covariate's own order."""
-        places = {}
+        places: dict[str, float] = {}
         for coding in self._codings(name).values():
             places |= dict(zip(coding.names(coding.grid())[1], np.nan_to_num(coding.grid(), nan=np.inf), strict=True))
         return sorted(places, key=places.__getitem__)

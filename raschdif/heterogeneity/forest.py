@@ -18,7 +18,7 @@ CONTROL, TREATED, BOTH = 0, 1, 2
 AS_OBSERVED = -1
 """In a setting, for a column that keeps each row's own bin."""
 
-_TAIL = tuple(np.float32([0.0000053830, 0.0000488906, 0.0000380036, 0.0032776263, 0.0211410061, 0.0498673470]))
+_TAIL = tuple(map(np.float32, [0.0000053830, 0.0000488906, 0.0000380036, 0.0032776263, 0.0211410061, 0.0498673470]))
 
 
 class Forest(NamedTuple):

@@ -1,7 +1,7 @@
 """The plots of each result, and those of the individual effects: the paper's Figures 4 and 5."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -66,7 +66,10 @@ def permutation_figures(result: Permutations, *, labels: Labels = None) -> list[
 def _draw_densities(result: Permutations, canvas: "Canvas") -> None:
     scales = result.summary.index
     titles = list(wording.SCALES.values()) if len(scales) > 1 else [""]
-    looks = [style.line(0) | {"linewidth": 1.5, "zorder": 3}, {"color": style.GREY, "linewidth": 0.6}]
+    looks: list[dict[str, Any]] = [
+        style.line(0) | {"linewidth": 1.5, "zorder": 3},
+        {"color": style.GREY, "linewidth": 0.6},
+    ]
     for axes, scale in zip(style.grid(canvas, titles, 2), scales, strict=True):
         for replication, quantiles in enumerate(result.quantiles.loc[scale].to_numpy()[: _MOST_SHUFFLES + 1]):
             axes.plot(*_density(quantiles), **looks[replication > 0])

@@ -18,8 +18,8 @@ def section(
     labels: Labels = None,
 ) -> Section:
     """The tables, figures, methods paragraph and numbers of a fit or a split sample."""
-    tables = tabulations.difference_tables(differences, labels=labels) if differences else []
-    figures = plots.effect_figures(result, labels=labels)
+    tables = [*tabulations.difference_tables(differences, labels=labels)] if differences else []
+    figures = [*plots.effect_figures(result, labels=labels)]
     methods = _model_sentences(wording.first(wording.samples(result)), labels)
     if isinstance(result, SplitSample):
         tables += tabulations.split_tables(result, labels=labels)

@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal, Self
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
+from rasch.arrays import Flags
 from raschdif import heterogeneity
+from raschdif.exhibits.wording import Labels, label
 from raschdif.experiments.options import known_keys
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.options import Sampler, require_alpha
@@ -45,12 +47,16 @@ class HeterogeneitySettings(Experiment):
         optional = filter(None, [self.split, self.cluster, self.by])
         return [self.outcome, self.treatment, *self.covariates, *self.categorical, *optional]
 
+    def gaps(self, data: pd.DataFrame, labels: Labels) -> dict[str, Flags]:
+        needed = (self.outcome, self.treatment)
+        return {f"{label(name, labels)} is missing": data[name].isna().to_numpy() for name in needed}
+
     def section(self, data: pd.DataFrame, context: Context) -> Section:
         trial = self.model_dump(include={"outcome", "treatment", "treated", "event", "model"})
         # The table comes first, so that a slip in `by` costs no sampling.
         differences = heterogeneity.differences(data, **trial, by=self.by, cluster=self.cluster)
         run: dict[str, Any] = {"seed": context.seed, "workers": context.workers}
-        options = trial | run | asdict(self.sampler) | {"progress": context.progress("Sampling BART")}
+        options: dict[str, Any] = trial | run | asdict(self.sampler) | {"progress": context.progress("Sampling BART")}
         options |= self.model_dump(include={"covariates", "categorical", "pairs"}, exclude_none=True)
         result: heterogeneity.Effects | heterogeneity.SplitSample
         if self.confirm:

@@ -121,9 +121,9 @@ def _open_cuts(tree: Trees, node: int, chosen: int, n_cuts: Ints) -> tuple[int, 
         parent = node // 2
         if tree.column[parent] == chosen:
             if node % 2:
-                low = max(low, np.int64(tree.cut[parent]) + 1)
+                low = max(low, int(np.int64(tree.cut[parent])) + 1)
             else:
-                high = min(high, np.int64(tree.cut[parent]))
+                high = min(high, int(np.int64(tree.cut[parent])))
         node = parent
     return low, high
 
@@ -169,16 +169,16 @@ def _split_odds(tree: Trees, node: int, n_cuts: Ints, left: Tally, both: Tally, 
 @kernel
 def _tallies(tree: Trees, work: Work, twig: int) -> tuple[Tally, Tally]:
     """Of a twig's left leaf, and of both its leaves."""
-    count, total = tree.count[2 * twig], work.total[2 * twig]
-    return (count, total), (count + tree.count[2 * twig + 1], total + work.total[2 * twig + 1])
+    count, total = tree.size[2 * twig], work.total[2 * twig]
+    return (count, total), (count + tree.size[2 * twig + 1], total + work.total[2 * twig + 1])
 
 
 @kernel
 def _divide(tree: Trees, work: Work, node: int, left: Tally, both: Tally) -> None:
     """Apply a node's new rule. Both leaves start at its value, so that the residuals stay as they are."""
     _route(work.at, work.bins[tree.column[node]], node, tree.cut[node])
-    tree.count[2 * node], work.total[2 * node] = left
-    tree.count[2 * node + 1], work.total[2 * node + 1] = both[0] - left[0], both[1] - left[1]
+    tree.size[2 * node], work.total[2 * node] = left
+    tree.size[2 * node + 1], work.total[2 * node + 1] = both[0] - left[0], both[1] - left[1]
     tree.value[2 * node] = tree.value[2 * node + 1] = tree.value[node]
 
 
@@ -186,7 +186,7 @@ def _divide(tree: Trees, work: Work, node: int, left: Tally, both: Tally) -> Non
 def _set_value(tree: Trees, work: Work, leaf: int, value: float) -> None:
     change = value - tree.value[leaf]
     _add(work.residual, work.at, leaf, -change)
-    work.carry[SUM] -= tree.count[leaf] * change
+    work.carry[SUM] -= tree.size[leaf] * change
     tree.value[leaf] = value
 
 
@@ -197,7 +197,7 @@ def _join(tree: Trees, work: Work, twig: int, both: Tally) -> None:
     _set_value(tree, work, 2 * twig + 1, tree.value[2 * twig])
     for i in range(len(at)):
         at[i] -= (np.uint8(at[i] | 1) == right) * (at[i] - twig)
-    tree.count[twig], work.total[twig] = both
+    tree.size[twig], work.total[twig] = both
     tree.value[twig] = tree.value[2 * twig]
 
 
@@ -208,7 +208,7 @@ def _grow(tree: Trees, work: Work, precisions: Precisions, rng: np.random.Genera
     if _split_chance(tree, node, work.n_cuts) == 0:
         return
     chosen, cut = _draw_rule(tree, node, work.n_cuts, rng)
-    left, both = _left_of(tree, work, node, chosen, cut), (tree.count[node], work.total[node])
+    left, both = _left_of(tree, work, node, chosen, cut), (tree.size[node], work.total[node])
     if left[0] == 0 or left[0] == both[0]:
         return
     tree.column[node], tree.cut[node] = chosen, cut
@@ -274,9 +274,9 @@ def _log_posterior(tree: Trees, work: Work, precisions: Precisions) -> float:
     for node in work.nodes[: _survey(tree, work)[0]]:
         chance = _split_chance(tree, node, work.n_cuts)
         if tree.column[node] == LEAF:
-            if tree.count[node] == 0:
+            if tree.size[node] == 0:
                 return -math.inf
-            total += math.log(1 - chance) + _evidence(tree.count[node], work.total[node], precisions)
+            total += math.log(1 - chance) + _evidence(tree.size[node], work.total[node], precisions)
             continue
         n_open = 0
         for chosen in range(len(work.n_cuts)):
@@ -294,10 +294,10 @@ def _recount(tree: Trees, work: Work) -> None:
     """Tally the leaves afresh, in a tree whose leaves all have one value."""
     n_leaves = _route_all(tree, work)
     first = work.leaves[0]
-    tree.count[first], work.total[first] = len(work.at), work.carry[SUM] + len(work.at) * tree.value[first]
+    tree.size[first], work.total[first] = len(work.at), work.carry[SUM] + len(work.at) * tree.value[first]
     for leaf in work.leaves[1:n_leaves]:
-        tree.count[leaf], work.total[leaf] = _left_of(tree, work, leaf, 0, NODES - 1)
-        tree.count[first] -= tree.count[leaf]
+        tree.size[leaf], work.total[leaf] = _left_of(tree, work, leaf, 0, NODES - 1)
+        tree.size[first] -= tree.size[leaf]
         work.total[first] -= work.total[leaf]
 
 
@@ -334,11 +334,11 @@ def _tally_leaves(tree: Trees, work: Work) -> None:
     n_leaves = _route_all(tree, work)
     rest = work.carry[SUM]
     for leaf in work.leaves[1:n_leaves]:
-        inside = _sum(work.residual, work.at, leaf) + tree.count[leaf] * work.carry[OFFSET]
-        work.total[leaf] = inside + tree.count[leaf] * tree.value[leaf]
+        inside = _sum(work.residual, work.at, leaf) + tree.size[leaf] * work.carry[OFFSET]
+        work.total[leaf] = inside + tree.size[leaf] * tree.value[leaf]
         rest -= inside
     first = work.leaves[0]
-    work.total[first] = rest + tree.count[first] * tree.value[first]
+    work.total[first] = rest + tree.size[first] * tree.value[first]
 
 
 @kernel
@@ -347,10 +347,10 @@ def _draw_values(tree: Trees, work: Work, precisions: Precisions, rng: np.random
     error, prior = precisions
     common = 0.0
     for leaf in work.leaves[: _survey(tree, work)[1]]:
-        posterior = prior + tree.count[leaf] * error
+        posterior = prior + tree.size[leaf] * error
         change = error * work.total[leaf] / posterior + rng.standard_normal() / math.sqrt(posterior) - tree.value[leaf]
         tree.value[leaf] += change
-        work.carry[SUM] -= tree.count[leaf] * change
+        work.carry[SUM] -= tree.size[leaf] * change
         if leaf == work.leaves[0]:
             common = change
             work.carry[OFFSET] -= change
@@ -369,7 +369,7 @@ def sweep(trees: Trees, work: Work, precisions: Precisions, rng: np.random.Gener
     for i in range(len(residual)):
         work.carry[SUM] += residual[i]
     for j in range(len(trees.column)):
-        tree = Trees(trees.column[j], trees.cut[j], trees.value[j], trees.count[j])
+        tree = Trees(trees.column[j], trees.cut[j], trees.value[j], trees.size[j])
         _tally_leaves(tree, work)
         move = rng.random()
         if move < GROW:

@@ -17,7 +17,7 @@ from raschdif.heterogeneity.means import Differences
 from raschdif.heterogeneity.moderators import LEAST_SIGNAL
 from raschdif.heterogeneity.permutation import Permutations
 from raschdif.heterogeneity.wording import Samples
-from raschdif.table import Cell, Column, Row, Table, italic
+from raschdif.table import Cell, Column, Row, Table, Text, italic
 
 _MOST_POINTS = 15
 """Of a numeric covariate, in a table. The plots and the results hold all of them."""
@@ -136,7 +136,7 @@ def _wald_tables(fits: Samples, labels: Labels) -> list[Table]:
     footnotes = Footnotes()
     panels: dict[str, list[Row]] = {}
     for scale, heading in wording.scales(wording.first(fits)).items():
-        tests = [
+        tests: list[dict[Any, Any]] = [
             {(name,): test for name, test in found.wald.to_dict("index").items()} | found.surface_wald.to_dict("index")
             for found in (effects.on(scale) for effects in fits.values())
         ]
@@ -177,7 +177,7 @@ def _curve_tables(fits: Samples, labels: Labels) -> list[Table]:
             *_posterior_columns(digits),
             *_interval(digits, "95% band"),
         ]
-        notes = [
+        notes: list[Text] = [
             "The average effect with the covariate set to each value and the others as observed. Intervals are "
             f"pointwise and bands simultaneous. A curve of more than {_MOST_POINTS} numbers is shown in part.",
             N + " counts the persons at, or nearest to, that point of the whole curve.",

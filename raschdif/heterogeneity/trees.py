@@ -4,12 +4,12 @@ A tree is one row of each array in `Trees`, indexed by node. The root is node 1,
 2j + 1. A row of data goes right when its bin in the node's column is above the cut.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from raschdif.experiments.compiling import Compiler
 from raschdif.heterogeneity.coding import Bytes
 
 Singles = NDArray[np.float32]
@@ -20,17 +20,8 @@ NODES = 2 ** (MAX_DEPTH + 1)
 LEAF = -1
 
 # Reordered sums are what lets them vectorise. The kernels allocate nothing, so reference counts would be pure cost.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-}
-entry = njit(cache=True, nogil=True, **_OPTIONS)
-"""For a function that Python calls. Its cache sees only its own file, so its callees belong there too."""
-_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-kernel = njit(cache=False, **_INNER)
-"""For a function that only compiled code calls."""
+_COMPILER = Compiler(fastmath={"reassoc", "contract"}, _nrt=False)
+entry, kernel = _COMPILER.entry, _COMPILER.kernel
 
 
 class Trees(NamedTuple):
@@ -39,7 +30,7 @@ class Trees(NamedTuple):
     column: NDArray[np.int16]
     cut: Bytes
     value: NDArray[np.float64]
-    count: NDArray[np.int64]
+    size: NDArray[np.int64]
     """The rows in a leaf."""
 
     @classmethod
