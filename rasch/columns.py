@@ -87,9 +87,17 @@ def is_category(data: pd.DataFrame, column: str, categorical: Collection[str] = 
     return bool(labels) and all(value in labels for value in values.dropna().unique())
 
 
+def distinct_values(data: pd.DataFrame, column: str, *, sort: bool = False) -> tuple[Ints, "pd.Index[Any]"]:
+    """Each row's position among the column's values, -1 where it is missing; and those values."""
+    try:
+        return pd.factorize(data[column], sort=sort)
+    except TypeError as error:
+        raise DataError(f"Column {column!r} must hold one number or one name in each row ({error}).") from None
+
+
 def categories(data: pd.DataFrame, column: str) -> Categories:
     """A column's levels, in the order of a pandas category, of the codes, or of the alphabet."""
-    codes, found = pd.factorize(data[column], sort=True)
+    codes, found = distinct_values(data, column, sort=True)
     labels = value_labels(data, column)
     values = found.tolist()
     levels = [level_name(value) for value in values]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rasch import limits
 from rasch.arrays import Floats, Ints, group_rows
-from rasch.columns import categories, require_columns
+from rasch.columns import categories, distinct_values, require_columns
 from rasch.errors import DataError, counted, left_out
 from rasch.persons import Persons
 from rasch.sufficient import members
@@ -35,7 +35,7 @@ def read_groups(data: pd.DataFrame, by: Sequence[str], counts: Floats | None) ->
     name = " and ".join(map(str, by))
     columns, known = [], persons > 0
     for column in by:
-        limits.require_grouping(column, data[column].nunique(), persons.sum())
+        limits.require_grouping(column, len(distinct_values(data, column)[1]), persons.sum())
         columns.append(categories(data, column))
         known &= columns[-1].codes >= 0
     rows = np.flatnonzero(known)

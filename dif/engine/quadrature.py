@@ -65,8 +65,8 @@ class PersonQuadrature:
         log_terms = block.raw_score * move - self.u**2 / 2 + log_weights[:, None]
         # A logarithm costs many multiplications, so take it of products of as many items as cannot overflow.
         together = int(600 / max(np.abs(move[0]).max() * len(self._scores), 1.0)) or 1
-        for start in range(0, len(self._sums), together):
-            log_terms -= np.log(self._sums[start : start + together].prod(axis=0))
+        for first in range(0, len(self._sums), together):
+            log_terms -= np.log(self._sums[first : first + together].prod(axis=0))
         log_sum, self.posterior = _normalise(log_terms)
         self.loglik: Floats = at.loglik + log_sum + np.log(spread)
 

@@ -39,3 +39,9 @@ def test_the_dtype_of_a_group_and_a_repeated_index_change_nothing(dtype):
     other = data.astype({"g": dtype}).set_axis(data.index % 7).sample(frac=1, random_state=0)
     test = rasch.fit(other, ITEMS).andersen(other.g)
     assert (test.statistic, test.note) == (pytest.approx(expected.statistic), expected.note)
+
+
+def test_a_column_of_lists_is_refused_as_a_group():
+    data = case("clean")
+    with pytest.raises(rasch.DataError, match="'ticks' must hold one number or one name"):
+        rasch.fit_groups(data.assign(ticks=[[1, 2]] * len(data)), ITEMS, by="ticks")
