@@ -8,7 +8,7 @@ from benchmarks.endorsement_jags import run_jags
 from benchmarks.endorsement_pakistan import COVARIATES, fit_pakistan
 from benchmarks.harness import isolated, markdown
 from raschdif import endorsement
-from raschdif.experiments import convergence
+from raschdif.experiments.draws import convergence
 
 JAGS = {"chains": 2, "warmup": 100, "draws": 800}
 LARGE = 52_120
@@ -49,7 +49,8 @@ def section():
         print(rows[-1], flush=True)
     division = runs["Division model"][0][0]
     support, seconds = run_jags(division, **JAGS)
-    r_hat, ess = (np.median(values) for values in convergence(support))
+    found = convergence(support.reshape(*support.shape[:2], -1))
+    r_hat, ess = np.median(found["r_hat"]), np.median(found["ess"])
     sizes = [f"{division.n_persons:,}", f"{JAGS['chains']} × {JAGS['draws']:,}"]
     rows.append(["JAGS, division model", *sizes, f"{seconds:.0f}", f"{ess:,.0f}", f"{ess / seconds:.3f}", ""])
     gap = np.abs(support.mean(axis=(0, 1)).ravel() - division.support["mean"]) / division.support["sd"]
