@@ -178,7 +178,7 @@ def test_a_dask_cluster_gives_the_same_permutations():
     def run():
         return heterogeneity.permutation_check(fit(trial()), replications=3).quantiles
 
-    cluster = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    cluster = {"n_workers": 2, "threads_per_worker": 1, "processes": False, "dashboard_address": None}
     with Client(**cluster), joblib.parallel_config("dask", n_jobs=2):
         spread_out = run()
     pd.testing.assert_frame_equal(spread_out, run(), check_exact=True)
