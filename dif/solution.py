@@ -112,6 +112,8 @@ def _require_finite_variances(solution: Solution) -> None:
     flat = (variances > _LARGEST_SE**2) & (sds > 0.05)
     remedy = "Use fewer terms or more data" + (", or variance_by=None." if len(names) > 1 else ".")
     if (unbounded := (sds > LARGEST_SD) | ((flat | (not solution.converged)) & (sds > 8))).any():
+        if solution.problem.settings.method != "adaptive":
+            remedy += ' The cause may be the approximation, which method="adaptive" avoids.'
         raise DataError(
             f"The variance of {listing(map(repr, names[unbounded]))} has no finite estimate: the answers follow from "
             f"the trait almost without error. {remedy}"

@@ -1,4 +1,4 @@
-"""The size of the DIF tests, the coverage of intervals, and convergence, in simulated surveys."""
+"""The size of the DIF tests and the coverage of intervals, in simulated surveys."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,14 +8,12 @@ import pandas as pd
 from scipy.special import logit, ndtr
 
 import dif
-from benchmarks.harness import ROOT, markdown
-from rasch import DataError
+from benchmarks.harness import markdown
 from rasch.replications import replicate
 
-NULL_REPLICATIONS, SURVEYS = 2_000, 500
+NULL_REPLICATIONS = 2_000
 ITEMS = ["q1", "q2", "q3", "q4"]
 EASINESS = np.linspace(0.7, -1.7, 4)
-TERMS = "(cons + lib) * college"
 Survey = Callable[[np.random.Generator], tuple[pd.DataFrame, dict]]
 
 
@@ -72,63 +70,12 @@ SCENARIOS = [
 ]
 
 
-def protest_population(n_items: int, state_variance: float) -> dif.Population:
-    """The protest study's M1 as the truth, with its persons spread over 50 states."""
-    data = pd.read_csv(ROOT / "tables" / "protest.csv").query("wave == 2")
-    items = ["wrong_track", "tea_party", "occupy", "gridlock"][:n_items]
-    model = {"trait": TERMS, "dif": TERMS, "anchors": items[:1]}
-    fit = dif.fit(data, items, variance_by=None, **model)
-    people = data[["cons", "lib", "college"]].merge(pd.DataFrame({"state": range(50)}), how="cross")
-    variances = {"person": fit.variances["person"], "state": state_variance}
-    coefficients = fit.coefficients.estimate.to_dict()
-    return dif.population(people, items, coefficients=coefficients, variances=variances, cluster="state", **model)
-
-
-def paper_sized(populations: list[dif.Population], options: dict, rng: np.random.Generator) -> tuple[bool, bool, bool]:
-    """Whether the fit converges, has an infinite coefficient, and has a variance of zero."""
-    data = dif.simulate(populations[rng.integers(2)], persons=1_000, seed=int(rng.integers(2**31)))
-    items = list(data.columns[4:])
-    try:
-        fit = dif.fit(data, items, trait=TERMS, dif=TERMS, anchors=items[:1], **options)
-    except DataError:
-        return False, False, False
-    return fit.converged, bool(np.isinf(fit.coefficients.estimate).any()), bool((fit.variances == 0).any())
-
-
-def convergence_rows() -> list[list[str]]:
-    six, rows = ["cons", "lib", "college"], []
-    for state_variance, cluster, variance_by in [
-        (0.0, "state", None),
-        (0.04, "state", None),
-        (0.0, None, six),
-        (0.0, "state", six),
-        (0.04, "state", six),
-    ]:
-        populations = [protest_population(n_items, state_variance) for n_items in (3, 4)]
-        counts = []
-        for method in ("laplace", "adaptive"):
-            task = partial(paper_sized, populations, {"cluster": cluster, "variance_by": variance_by, "method": method})
-            counts.append(np.sum(list(replicate(task, SURVEYS, seed=2)), axis=0))
-        model = ("states, " if cluster else "") + ("six variances" if variance_by else "one variance")
-        rows.append([model.capitalize(), f"{state_variance:g}", counts[1][0], counts[0][0], *counts[1][1:]])
-        print(rows[-1], flush=True)
-    return rows
-
-
 def section() -> str:
     rows = []
     for name, survey, analysis, changes in SCENARIOS:
         shares = np.mean(list(replicate(partial(null_test, survey, changes), NULL_REPLICATIONS, seed=1)), axis=0)
         rows.append([name, analysis, *(f"{share:.1%}" for share in shares)])
         print(rows[-1], flush=True)
-    headers = [
-        "Model",
-        "True state variance",
-        "Converged, default",
-        "Converged, Laplace",
-        "With separation",
-        "With a zero variance",
-    ]
     return f"""## Calibration of the DIF models
 
 Each row is {NULL_REPLICATIONS:,} surveys with four items, a one-logit gap between two groups, and no DIF. The test is
@@ -137,9 +84,4 @@ for the coverage of 95% intervals; the Monte Carlo error is about 0.5 points. Th
 persons from 100 PSUs, with chances that depend on an answer. The last three rows show what the defaults guard against.
 
 {markdown(["Survey", "Analysis", "Rejects", "DIF intervals cover", "Gap's interval covers"], rows)}
-
-Each row below is {SURVEYS} surveys of 1,000 persons in 50 states, with three or four items, drawn from the protest
-study's M1 with equal trait variances.
-
-{markdown(headers, convergence_rows())}
 """

@@ -178,3 +178,11 @@ def test_no_rows_and_one_person():
         dif.fit(case("clean").head(0), FIVE)
     with pytest.raises(DataError, match="not identified"):
         dif.fit(case("clean").iloc[[1]], FIVE)
+
+
+def test_a_variance_that_only_laplace_makes_infinite_points_to_quadrature():
+    patterns = [(1, 0, 0, 72), (1, 1, 0, 48), (0, 0, 0, 5), (1, 1, 1, 3), (0, 1, 0, 1)]
+    data, items = pd.DataFrame(patterns, columns=["a", "b", "c", "n"]), ["a", "b", "c"]
+    with pytest.raises(DataError, match=r'no finite estimate.*method="adaptive"'):
+        dif.fit(data, items, counts="n", method="laplace")
+    assert dif.fit(data, items, counts="n").variances["person"] == pytest.approx(3.41, abs=0.01)
