@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
+from rasch.arrays import Flags
 from rasch.errors import suggestion
 from rasch.replications import Progress
 
@@ -59,6 +60,10 @@ class Experiment(Settings):
 
     def columns(self) -> list[str]:
         """The columns that it needs, by their names after recoding."""
+        raise NotImplementedError
+
+    def gaps(self, data: "pd.DataFrame", labels: Mapping[str, str]) -> dict[str, Flags]:
+        """The rows that it cannot use, under each reason."""
         raise NotImplementedError
 
     def files(self) -> dict[str, str]:

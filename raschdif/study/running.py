@@ -67,7 +67,11 @@ def run(
     prepared = prepare(settings, inputs["data"])
     chosen = {key: selections(prepared, key) for key in settings.analyses}
     flows = {(_NAMES[key], name): one.flow for key, samples in chosen.items() for name, one in samples.items()}
-    flows |= {(_NAMES[key], ""): prepared.flow for key in settings.experiments}
+    for key, experiment in settings.experiments.items():
+        flow = prepared.flow
+        for reason, rows in experiment.gaps(prepared.data, settings.labels).items():
+            flow = flow.without(rows, reason)
+        flows[_NAMES[key], ""] = flow
     context = Context({}, settings.labels, settings.seed, settings.workers, progress)
 
     found = Findings([data_section(prepared, flows)])
