@@ -203,6 +203,7 @@ def _test_notes(tests: pd.DataFrame, cluster: str | None) -> list[str]:
     if cluster is not None:
         notes.append(
             f"The split, the tests and the differences in means allow for clustering by {cluster!r}. "
-            "BART's intervals and bands treat persons as independent, and may be too narrow."
+            "BART's intervals and bands treat persons as independent, and can be far too narrow. "
+            "The interval for the average effect is that of the difference in means."
         )
     return notes
