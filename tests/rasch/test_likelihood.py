@@ -68,7 +68,7 @@ def test_row_and_item_order_change_nothing(seed):
     data = mixed(seed)
     shuffled = data.sample(frac=1, random_state=seed).sample(frac=1, axis=1, random_state=seed)
     one, other = fit_mixed(data), fit_mixed(shuffled)
-    pd.testing.assert_frame_equal(one.difficulties, other.difficulties.loc[data.columns], atol=1e-7)
+    pd.testing.assert_frame_equal(one.difficulties, other.difficulties.loc[list(data)], atol=1e-7)
     pd.testing.assert_frame_equal(one.persons(), other.persons().sort_index(), atol=1e-6)
     assert one.r1c(p_value="asymptotic").statistic == pytest.approx(other.r1c(p_value="asymptotic").statistic)
 
