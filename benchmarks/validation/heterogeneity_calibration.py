@@ -97,6 +97,5 @@ These runs use **shorter chains than the defaults**: one chain of {SHORT["burn_i
 {SHORT["draws"] * SHORT["thin"]} sweeps, keeping {SHORT["draws"]} draws, with the
 default 200 trees. The length of the chains bears on power and coverage. It cannot raise the rate of false
 confirmations, since the second half's test is valid whatever the first half proposes. In the household design, 30% of
-households of four are treated, the errors are skewed, shared and unequal, and `cluster=` is given. The test allows for
-that; BART's intervals do not.
+households of four are treated, the errors are skewed, shared and unequal, and `cluster=` is given.
 """

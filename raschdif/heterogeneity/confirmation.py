@@ -15,6 +15,7 @@ from rasch.results import Result, TestResult
 from raschdif.experiments.libraries import require_extra
 from raschdif.experiments.options import chain_threads
 from raschdif.heterogeneity import limits
+from raschdif.heterogeneity.clustering import Clustering
 from raschdif.heterogeneity.coding import Coding, learn_codings
 from raschdif.heterogeneity.covariates import read_covariates
 from raschdif.heterogeneity.effects import Effects, paired, solve
@@ -118,7 +119,7 @@ def explore_and_confirm(
         Your own column of two values, and the value that marks the half to explore, unless that is "explore".
         By default the rows are split at random within each arm.
     cluster
-        A column such as the household. Its rows stay in one half, and the tests allow for their dependence.
+        A column such as the household. Its rows stay in one half, and tests and intervals allow for their dependence.
     alpha
         The chance of confirming any moderator falsely.
     pairs
@@ -150,10 +151,14 @@ def explore_and_confirm(
     problems = [
         Problem.of(trial.select(rows), codings, sampler) for rows, (codings, _) in zip(halves, learnt, strict=True)
     ]
+    clusterings = [
+        None if cluster is None else Clustering.of(cluster, clusters[rows], problem, where)
+        for rows, problem, where in zip(halves, problems, WHERE, strict=True)
+    ]
     wanted = None
     if not (isinstance(pairs, str) and pairs == "chosen"):
         wanted = [(one.name, other.name) for one, other in paired(problems[0].codings, pairs)]
-    explored = solve(problems[0], learnt[0][1], WHERE[0], seed, threads, _part(progress, 0))
+    explored = solve(problems[0], clusterings[0], learnt[0][1], WHERE[0], seed, threads, _part(progress, 0))
     chosen = choose(explored)
 
     held_out = {column.name: column.x[~first] for column in columns}
@@ -162,7 +167,7 @@ def explore_and_confirm(
     )
     tests.insert(0, "explored", explored.wald["gap"][chosen])
     tests["confirmed"] = tests["p_holm"] <= alpha
-    repeated = solve(problems[1], learnt[1][1], WHERE[1], seed, threads, _part(progress, 1))
+    repeated = solve(problems[1], clusterings[1], learnt[1][1], WHERE[1], seed, threads, _part(progress, 1))
 
     wanted = _clearest_pairs(problems[0].codings, chosen) if wanted is None else wanted
     compared = [compare_arms(trial.y[rows], trial.treated[rows], clusters[rows]) for rows in halves]
@@ -201,9 +206,5 @@ def _test_notes(tests: pd.DataFrame, cluster: str | None) -> list[str]:
             "or only in step with the other chosen covariates, or the outcome is fitted exactly."
         )
     if cluster is not None:
-        notes.append(
-            f"The split, the tests and the differences in means allow for clustering by {cluster!r}. "
-            "BART's intervals and bands treat persons as independent, and can be far too narrow. "
-            "The interval for the average effect is that of the difference in means."
-        )
+        notes.append(f"The split, the tests and the differences in means allow for clustering by {cluster!r}.")
     return notes

@@ -15,12 +15,13 @@ from rasch.results import Result
 from raschdif.experiments.libraries import require_extra
 from raschdif.experiments.options import chain_threads
 from raschdif.heterogeneity import limits
+from raschdif.heterogeneity.clustering import Clustering
 from raschdif.heterogeneity.coding import Coding, learn_codings, stacked
 from raschdif.heterogeneity.covariates import read_covariates
 from raschdif.heterogeneity.estimates import Estimates, estimates, predictions, read_pairs, surface_size, surfaces
 from raschdif.heterogeneity.options import Sampler
 from raschdif.heterogeneity.posterior import Posterior, Problem, sample
-from raschdif.heterogeneity.trial import Model, Trial, read_trial
+from raschdif.heterogeneity.trial import Model, Trial, read_clusters, read_trial
 
 Scale = Literal["outcome", "latent"]
 
@@ -33,6 +34,7 @@ class Effects(Estimates, Result):
 
     latent: Estimates | None
     """The same on the probit scale. None for a continuous outcome."""
+    cluster: str | None
     notes: tuple[str, ...]
     posterior: Posterior
 
@@ -97,6 +99,7 @@ def fit(
     treated: object = None,
     event: object = None,
     model: Model = "auto",
+    cluster: str | None = None,
     pairs: Iterable[Sequence[str]] = (),
     trees: int = Sampler.trees,
     k: float = Sampler.k,
@@ -122,6 +125,8 @@ def fit(
         The level of a two-valued outcome to count, unless it is 0/1 or False/True.
     model
         "auto" is a probit for a two-valued outcome and linear otherwise.
+    cluster
+        A column such as the household, whose rows are dependent. Intervals and bands are widened for it.
     pairs
         Pairs of covariates to give surfaces for.
     trees, k
@@ -134,10 +139,12 @@ def fit(
     require_extra("BART")
     sampler, threads = Sampler(trees, k, chains, burn_in, draws, thin), chain_threads(workers)
     trial = read_trial(data, outcome, treatment, treated=treated, event=event, model=model)
-    codings, notes = learn_codings(read_covariates(data, as_names(covariates), as_names(categorical), trial, {}), "")
+    columns = read_covariates(data, as_names(covariates), as_names(categorical), trial, {"cluster's ID": cluster})
+    codings, notes = learn_codings(columns, "")
     pairs = [(one.name, other.name) for one, other in paired(codings, pairs)]
-    effects = solve(Problem.of(trial, codings, sampler), [*trial.notes, *notes], "", seed, threads, progress)
-    return effects.with_surfaces(pairs)
+    problem = Problem.of(trial, codings, sampler)
+    clustering = None if cluster is None else Clustering.of(cluster, read_clusters(data, cluster, trial), problem, "")
+    return solve(problem, clustering, [*trial.notes, *notes], "", seed, threads, progress).with_surfaces(pairs)
 
 
 def paired(codings: Sequence[Coding], pairs: Iterable[Sequence[str]]) -> list[tuple[Coding, Coding]]:
@@ -152,11 +159,20 @@ WALD_NOTE = "The Wald statistics are descriptive: their p-values do not hold the
 
 
 def solve(
-    problem: Problem, notes: Sequence[str], where: str, seed: int, threads: int, progress: Progress | None
+    problem: Problem,
+    clustering: Clustering | None,
+    notes: Sequence[str],
+    where: str,
+    seed: int,
+    threads: int,
+    progress: Progress | None,
 ) -> Effects:
     posterior, draws = sample(problem, seed=seed, threads=threads, progress=progress)
-    own, *latent = estimates(posterior, draws)
     notes = list(notes)
+    if clustering:
+        posterior = replace(posterior, widening=clustering.widening(draws[0, :, 0]))
+        notes.append(clustering.note(posterior.widening, where))
+    own, *latent = estimates(posterior, draws)
     worst = own.curves.groupby("covariate", sort=False)["r_hat"].max()
     r_hats = [("the average effect", own.average["r_hat"]), *((f"the curve of {k!r}", v) for k, v in worst.items())]
     if unsettled := [f"{what} ({r_hat:.2f})" for what, r_hat in r_hats if not r_hat <= MAX_R_HAT]:
@@ -165,4 +181,10 @@ def solve(
         notes.append(
             f"No Wald statistic{where} for {listing(map(repr, untested))}: too few draws, or none that splits on it."
         )
-    return Effects(**vars(own), latent=next(iter(latent), None), notes=(*notes, WALD_NOTE), posterior=posterior)
+    return Effects(
+        **vars(own),
+        latent=next(iter(latent), None),
+        cluster=clustering.column if clustering else None,
+        notes=(*notes, WALD_NOTE),
+        posterior=posterior,
+    )

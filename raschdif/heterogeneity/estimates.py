@@ -14,7 +14,7 @@ from rasch.results import TestResult
 from raschdif.experiments.draws import intervals
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.coding import Bytes, Coding
-from raschdif.heterogeneity.posterior import Posterior, Problem
+from raschdif.heterogeneity.posterior import Posterior
 from raschdif.heterogeneity.summaries import LEVEL, banded, diagnostics, signal_share, smoothed, wald
 
 PERCENTILES = (0, 5, 25, 50, 75, 95, 100)
@@ -56,10 +56,9 @@ def estimates(posterior: Posterior, effects: Floats) -> list[Estimates]:
     persons = predictions(posterior, problem.bins, problem.trial.index)
     found = []
     for scale, (draws, individual) in enumerate(zip(effects, persons, strict=True)):
-        average = (
-            pd.DataFrame(intervals(draws[:, :1], LEVEL) | diagnostics(draws[:, :1], n_chains)).iloc[0].rename("ate")
-        )
-        curves, tests = _curves(problem, draws[:, 1:])
+        overall = posterior.widened(draws[:, :1])
+        average = pd.DataFrame(intervals(overall, LEVEL) | diagnostics(overall, n_chains)).iloc[0].rename("ate")
+        curves, tests = _curves(posterior, draws[:, 1:])
         spread = _spread(posterior, individual["mean"].to_numpy(), scale)
         found.append(
             Estimates(float(average["mean"]), average, individual, spread, curves, tests, *_pair_frames([], []))
@@ -72,7 +71,7 @@ def predictions(posterior: Posterior, bins: Bytes, index: pd.Index) -> list[pd.D
     group, first = group_rows(bins, bins.shape[1])
     blocks = [
         [
-            pd.DataFrame(intervals(treated - control, LEVEL)).assign(
+            pd.DataFrame(intervals(posterior.widened(treated - control), LEVEL)).assign(
                 control=control.mean(axis=0, dtype=np.float64), treated=treated.mean(axis=0, dtype=np.float64)
             )
             for control, treated in scales
@@ -86,7 +85,8 @@ def _spread(posterior: Posterior, means: Floats, scale: int) -> pd.DataFrame:
     problem = posterior.problem
     rows = np.argsort(means)[np.rint(np.array(PERCENTILES) / 100 * (len(means) - 1)).astype(int)]
     control, treated = next(problem.outcomes(posterior.forest, problem.bins[:, rows]))[scale]
-    columns = intervals(treated - control, LEVEL) | diagnostics(treated - control, problem.sampler.chains)
+    effects = posterior.widened(treated - control)
+    columns = intervals(effects, LEVEL) | diagnostics(effects, problem.sampler.chains)
     return pd.DataFrame(columns, index=pd.Index(PERCENTILES, name="percentile"))
 
 
@@ -94,8 +94,9 @@ def _test_row(test: TestResult) -> dict[str, object]:
     return {field: getattr(test, field) for field in _TEST}
 
 
-def _curves(problem: Problem, draws: Floats) -> tuple[pd.DataFrame, pd.DataFrame]:
-    frames, tests, start = [], {}, 0
+def _curves(posterior: Posterior, draws: Floats) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Shapes and signal shares only propose moderators, and come from the draws as they are."""
+    problem, frames, tests, start = posterior.problem, [], {}, 0
     for coding in problem.codings:
         grid = coding.grid()
         curve, start = draws[:, start : start + len(grid)], start + len(grid)
@@ -107,13 +108,14 @@ def _curves(problem: Problem, draws: Floats) -> tuple[pd.DataFrame, pd.DataFrame
         shape, known = curve.mean(axis=0), ~np.isnan(grid)
         if not coding.categorical and known.sum() > 2:
             shape[known] = smoothed(curve[:, known], counts[known].astype(float))
-        frames.append(points.join(banded(curve, problem.sampler.chains)).assign(smoothed=shape))
+        widened = posterior.widened(curve)
+        frames.append(points.join(banded(widened, problem.sampler.chains)).assign(smoothed=shape))
         tests[coding.name] = {
             "lowest": curve.mean(axis=0).min(),
             "highest": curve.mean(axis=0).max(),
             "gap": np.ptp(shape),
             "signal_share": signal_share(curve, counts.astype(float)),
-            **_test_row(wald(coding.name, np.diff(curve, axis=1), problem.centre_and_range[1])),
+            **_test_row(wald(coding.name, np.diff(widened, axis=1), problem.centre_and_range[1])),
         }
     curves = pd.concat(frames, ignore_index=True).infer_objects()
     return curves, pd.DataFrame.from_dict(tests, orient="index").rename_axis("covariate")
@@ -152,7 +154,7 @@ def surfaces(posterior: Posterior, pairs: Sequence[tuple[Coding, Coding]]) -> li
     found = []
     for draws in problem.mean_effects(posterior.forest, paths):
         frames, tests = [], []
-        parts = np.split(draws, np.cumsum([len(path) for path in paths])[:-1], axis=1)
+        parts = np.split(posterior.widened(draws), np.cumsum([len(path) for path in paths])[:-1], axis=1)
         for (one, other), points, part in zip(pairs, cells, parts, strict=True):
             frames.append(points.join(banded(part, problem.sampler.chains)))
             table = part.reshape(len(part), len(one.grid(coarse=True)), -1)

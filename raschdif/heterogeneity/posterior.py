@@ -112,6 +112,14 @@ class Posterior:
 
     problem: Problem
     forest: "Forest"
+    widening: float = 1.0
+
+    def widened(self, effects: NDArray[np.floating[Any]]) -> NDArray[np.floating[Any]]:
+        """Effects, as draws by quantities, spread about their means as far as clustering calls for."""
+        if self.widening == 1:
+            return effects
+        spread: NDArray[np.floating[Any]] = effects + (self.widening - 1) * (effects - effects.mean(axis=0))
+        return spread
 
 
 def sample(problem: Problem, *, seed: int, threads: int, progress: Progress | None) -> tuple[Posterior, Floats]:

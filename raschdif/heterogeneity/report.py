@@ -54,6 +54,11 @@ def _model_sentences(effects: Effects, labels: Labels) -> list[str]:
         "A curve gives the average effect with one covariate set to each of its values and the others as observed; "
         "its simultaneous band follows Mandel and Betensky (2008).",
     ]
+    if effects.cluster:
+        sentences.append(
+            "Where the average effect's posterior standard deviation fell short of its regression standard error "
+            f"clustered by {label(effects.cluster, labels)}, all intervals and bands were widened by their ratio."
+        )
     if any(coding.any_missing for coding in codings):
         sentences.append("Persons with missing covariates were kept, the trees treating missingness as a value.")
     return sentences

@@ -39,8 +39,8 @@ class HeterogeneitySettings(Experiment):
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         require_alpha(self.alpha)
-        if not self.confirm and (self.split or self.cluster or self.explore is not None):
-            raise ValueError("split, explore and cluster belong to the split sample. Remove them, or confirm = false.")
+        if not self.confirm and (self.split or self.explore is not None):
+            raise ValueError("split and explore belong to the split sample. Remove them, or confirm = false.")
         return self
 
     def columns(self) -> list[str]:
@@ -57,10 +57,10 @@ class HeterogeneitySettings(Experiment):
         differences = heterogeneity.differences(data, **trial, by=self.by, cluster=self.cluster)
         run: dict[str, Any] = {"seed": context.seed, "workers": context.workers}
         options: dict[str, Any] = trial | run | asdict(self.sampler) | {"progress": context.progress("Sampling BART")}
-        options |= self.model_dump(include={"covariates", "categorical", "pairs"}, exclude_none=True)
+        options |= self.model_dump(include={"covariates", "categorical", "pairs", "cluster"}, exclude_none=True)
         result: heterogeneity.Effects | heterogeneity.SplitSample
         if self.confirm:
-            design = self.model_dump(include={"split", "explore", "cluster", "alpha"})
+            design = self.model_dump(include={"split", "explore", "alpha"})
             result = heterogeneity.explore_and_confirm(data, **options, **design)
             explored = result.explore
         else:

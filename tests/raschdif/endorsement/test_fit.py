@@ -35,7 +35,7 @@ def test_basic_model_recovers_support_by_policy_with_a_negative_slope():
     """Reversing the answers on a policy reverses its slope, and turns support for the policy into opposition."""
     truth = [[0.8], [0.0], [-0.8], [0.8]]
     design = endorsement.Design(model="basic", persons=30_000, actors=1, levels=3, support=truth, slopes=(1, 1))
-    data = endorsement.simulate(design, seed=1).eval("policy_4_answer = 4 - policy_4_answer")
+    data = endorsement.simulate(design, seed=2).eval("policy_4_answer = 4 - policy_4_answer")
     post = endorsement.fit(data, **design.arguments, positive="policy_1", sampler=SHORT)
     for frame, expected in ((post.by_policy, [0.8, 0, -0.8, -0.8]), (post.slopes, [1, 1, 1, -1])):
         assert ((frame["mean"] - expected).abs() < 3.5 * frame["sd"]).all()

@@ -136,3 +136,22 @@ def test_welfare_matches_dbarts_and_racial_attitudes_are_confirmed():
     for half in ("explore", "confirm"):
         gaps = bart_checks.reference_gaps(getattr(study, half), REFERENCE, "welfare", half)
         assert gaps[gaps["gap"] > gaps["tolerance"]].empty
+
+
+def test_clusters_widen_every_interval_and_move_no_mean():
+    data = trial(600).assign(home=np.arange(600))
+    options = DESIGN | QUICK | {"pairs": [DESIGN["covariates"][:2]]}
+    copies = pd.concat([data] * 4, ignore_index=True)
+    naive, clustered = (heterogeneity.fit(copies, **options, cluster=name) for name in (None, "home"))
+    ratio = clustered.average["sd"] / naive.average["sd"]
+    assert 1.6 < ratio < 2.8
+    assert clustered.average["sd"] == pytest.approx(heterogeneity.fit(data, **options).average["sd"], rel=0.2)
+    for scale in ("outcome", "latent"):
+        for name in ("individual", "spread", "curves", "surfaces"):
+            one, other = (getattr(effects.on(scale), name) for effects in (naive, clustered))
+            np.testing.assert_allclose(other["mean"], one["mean"], atol=1e-5)
+            np.testing.assert_allclose(
+                other["upper"] - other["lower"], ratio * (one["upper"] - one["lower"]), rtol=1e-3
+            )
+    pd.testing.assert_frame_equal(clustered.predict(copies), clustered.individual, rtol=1e-4)
+    assert "clustered by home" in " ".join(heterogeneity.section(clustered).methods)
