@@ -1,6 +1,4 @@
-"""Conditional ML against psychotools, and per-country fits of a study the size of PISA."""
-
-import time
+"""Conditional ML against psychotools."""
 
 import numpy as np
 import pandas as pd
@@ -32,18 +30,6 @@ def timss(persons: int) -> pd.DataFrame:
     return pd.concat([data] * (persons // len(data)), ignore_index=True)
 
 
-def countries(persons: int) -> pd.DataFrame:
-    """80 countries. Each person has three of ten clusters of 20 items, and skips 2% of them."""
-    rng = np.random.default_rng(0)
-    country, booklet = rng.integers(80, size=persons), rng.integers(10, size=persons)
-    trait, columns = rng.normal(0, 0.7, 80)[country] + rng.normal(size=persons), {}
-    for item, difficulty in enumerate(rng.normal(size=200)):
-        asked = np.isin((item // 20 - booklet) % 10, (0, 1, 3)) & (rng.random(persons) > 0.02)
-        passed = trait + rng.logistic(size=persons) > difficulty + rng.normal(0, 0.2, 80)[country]
-        columns[f"q{item + 1}"] = np.where(asked, passed, np.nan).astype(np.float32)
-    return pd.DataFrame(columns | {"country": country}, copy=False)
-
-
 # Name, data, persons, our model, the peer's function, its repeats, and the target.
 WORKLOADS = [
     ("30 binary items", binary, 100_000, "rasch", "raschmodel", 3, 20),
@@ -57,15 +43,6 @@ def time_fit(make, persons: int, model: str) -> tuple[float, float]:
     data = make(persons)
     seconds = cpu_seconds(lambda: rasch.fit(data, data.columns, model=model).thresholds, repeats=3)
     return seconds, rasch.fit(data, data.columns, model=model).conditional_loglik
-
-
-def time_countries(persons: int) -> tuple[float, float, int]:
-    data = countries(persons)
-    start = time.process_time()
-    fits = rasch.fit_groups(data, data.columns[:-1], by="country")
-    fitted = time.process_time()
-    fits.summary(p_value="asymptotic")
-    return fitted - start, time.process_time() - fitted, len(fits)
 
 
 def section() -> str:
@@ -82,7 +59,6 @@ def section() -> str:
     headers = ["Data", "Persons", "Seconds", "Peak MB", "psychotools", "Ratio", "Target", "Log-likelihood gain"]
     small = survey(300, 4)
     milliseconds = 1000 * cpu_seconds(lambda: rasch.fit(small, ["q1", "q2", "q3", "q4"]).difficulties, repeats=20)
-    (fitting, testing, n_fits), peak = isolated(time_countries, 600_000)
     return f"""## Conditional maximum likelihood
 
 CPU seconds of `rasch.fit` from a DataFrame to estimates with standard errors, beside psychotools' `raschmodel` and
@@ -92,8 +68,4 @@ maximum less the peer's. The peer was not run at ten times the size.
 {markdown(headers, rows)}
 
 A fit of 300 persons and 4 items takes {milliseconds:.1f} ms.
-
-A study the size of PISA (600,000 persons, 200 items in ten booklets, 2% of answers skipped) takes {fitting:.0f} s for
-its {n_fits} per-country fits and {testing:.0f} s more for their R1c tests and joint likelihoods, with a peak of
-{peak:,.0f} MB. The target is under 4 GB.
 """
