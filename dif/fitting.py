@@ -7,10 +7,11 @@ import pandas as pd
 
 from dif.problem import pose
 from dif.results import Fit
-from dif.settings import Settings
+from dif.settings import Settings, columns_of
 from dif.solution import solve
 from dif.summary import summarise
 from rasch.answers import Scale
+from rasch.columns import require_measurements
 
 
 def fit(
@@ -59,7 +60,8 @@ def fit(
     missing
         "keep" uses every answer, and "drop" only persons who answered every item.
     model, scale
-        "rasch" for 0/1 items; "partial_credit" or "rating_scale" for ordinal ones, whose codes `scale` may state.
+        "rasch" for binary items; "partial_credit" or "rating_scale" for ordinal ones. `scale` states their codes, from
+        the lowest answer: [2, 1] where 1 is yes and 2 is no.
     dif_steps
         Whether DIF shifts an ordinal item's steps "together", or each "separate".
     cluster, cluster_weights
@@ -88,4 +90,9 @@ def fit(
         strata=strata,
         psu=psu,
     )
-    return summarise(solve(pose(data, settings)))
+    problem = pose(data, settings)
+    terms = columns_of([*problem.formulas.trait, *problem.formulas.dif_terms])
+    for variable in problem.sample.variables:  # not in `pose`, which also sees the simulated surveys
+        if variable.levels is None and variable.name in terms:
+            require_measurements(data, variable.name, variable.values)
+    return summarise(solve(problem))

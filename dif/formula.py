@@ -13,6 +13,7 @@ _OPERATORS = "+-*:()"
 _WORD = re.compile(r"[^-+*:()\[]*")
 _LEVEL = re.compile(r"\s*\[(.*?)\](?=\s*(?:[-+*:)]|$))")
 _BOUNDARY = re.compile(r"\s*(?:[-+*:)\[]|$)")
+_SYNTAX = "A formula holds only column names and + - * : ( ), with no outcome. For a power or a ratio, make a column."
 
 
 class Factor(NamedTuple):
@@ -74,9 +75,8 @@ def _tokens(formula: str, columns: tuple[str, ...]) -> Iterator[str | Term]:
                 yield ()
                 continue
         if name not in columns:
-            raise DataError(
-                f"The formula {formula!r} names {name or text!r}, which is not a column. {suggestion(name, columns)}"
-            )
+            remedy = _SYNTAX if re.search(r"[~^|/,]|^\d+$", name) else suggestion(name, columns)
+            raise DataError(f"The formula {formula!r} names {name or text!r}, which is not a column. {remedy}")
         level = _LEVEL.match(text)
         yield (Factor(name, level[1].strip() if level else None),)
         text = text[level.end() :] if level else text
@@ -128,6 +128,8 @@ class _Parser:
 
 
 def _crossed(left: list[Term], right: list[Term]) -> list[Term]:
+    if left == right and list(map(len, left)) == [1]:  # a square in Stata, and in R silently the column itself
+        raise DataError(f"A formula crosses {str(left[0][0])!r} with itself. For its square, make a column.")
     return _distinct([tuple(dict.fromkeys(one + other)) for one in left for other in right])
 
 

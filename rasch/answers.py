@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rasch import limits
-from rasch.columns import as_names, numbers, require_columns, value_counts
+from rasch.arrays import Floats
+from rasch.columns import as_names, distinct_values, numbers, require_columns, unanswered, value_counts, value_labels
 from rasch.errors import DataError, listing, require_items, require_option
 
 MODELS = ("rasch", "partial_credit", "rating_scale")
@@ -23,6 +24,7 @@ Scale = Sequence[int] | Mapping[str, Sequence[int]] | None
 _BLANK = -128
 _BLOCK = 1 << 15  # rows converted at a time, so that the checks read them from the cache
 _BINARY = (0, 1)
+_WORDS = {"no": 0.0, "yes": 1.0, "false": 0.0, "true": 1.0, "": np.nan}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,27 +48,33 @@ def read_answers(
     names = _item_names(data, items)
     stated = _stated_scales(names, model, scale)
     scores = np.empty((len(data), len(names)), dtype=np.int8, order="F")
-    if model == "rasch":
+    if model == "rasch" and set(stated.values()) <= {_BINARY}:
         for name, column in zip(names, scores.T, strict=True):
             if not (_copy_codes(data, name, column) and _binary_scores(column)):
-                remedy = "Recode to 0, 1 or blank, or choose model='partial_credit' for ordered answers."
+                remedy = (
+                    "Blank the codes that mean a missing answer. Give two other codes with the positive one last, as "
+                    "in scale=[2, 1] for 1 = yes and 2 = no, or choose model='partial_credit' for ordered answers."
+                )
                 raise _stray(data, names, dict.fromkeys(names, _BINARY), remedy)
         return Answers(tuple(names), scores, (_BINARY,) * len(names))
 
     used = {}
     for name, column in zip(names, scores.T, strict=True):
         if not _copy_codes(data, name, column):
-            values = numbers(data, name)
+            values = _values(data, name)
             odd = values[~np.isnan(values) & ((values != np.round(values)) | (np.abs(values) > 127))]
             raise DataError(
                 f"Column {name!r} has {value_counts(odd)}, but answer codes are small whole numbers. "
                 "Blank the codes that mean a missing answer, and recode the others."
             )
         used[name] = _used_codes(column)
-    scales = _inferred_scales({name: used[name] for name in names if name not in stated}, model) | stated
+    unstated = {name: used[name] for name in names if name not in stated}
+    scales = (dict.fromkeys(names, _BINARY) if model == "rasch" else _inferred_scales(unstated, model)) | stated
     if any(not used[name].keys() <= set(scales[name]) for name in names):
         remedy = "Blank the codes that mean a missing answer. If they are answers, state all the codes with `scale`."
         raise _stray(data, names, scales, remedy)
+    for name in unstated:
+        _require_plain_scale(data, name, scales[name])
     codes = tuple(scales[name] for name in names)
     for name, column, own in zip(names, scores.T, codes, strict=True):
         limits.require_within(len(own), limits.MAX_CATEGORIES, f"answer categories in {name!r}", "Combine some.")
@@ -102,16 +110,42 @@ def _stated_scales(names: list[str], model: str, scale: Scale) -> dict[str, tupl
                 "highest, as in [1, 2, 3, 4, 5]. Codes are whole numbers from -127 to 127."
             )
         stated[name] = tuple(map(int, codes))
-    if model == "rasch" and set(stated.values()) - {_BINARY}:
-        raise DataError("model='rasch' takes only the codes 0 and 1. For another scale choose model='partial_credit'.")
+    if model == "rasch" and any(len(codes) > 2 for codes in stated.values()):
+        raise DataError("model='rasch' takes two codes for each item. For more, choose model='partial_credit'.")
     return stated
+
+
+def _require_plain_scale(data: pd.DataFrame, name: str, codes: tuple[int, ...]) -> None:
+    """Refuse an inferred scale that may have "Don't know" as its top answer, or 1 = yes below 2 = no."""
+    if codes == _BINARY:
+        return
+    if found := unanswered(value_labels(data, name), data[name]):
+        raise DataError(
+            f"Column {name!r} has {found}, which would count as an answer. Blank it, as `missing_codes` does when the "
+            "file is read. If it is an answer, state all the codes with `scale`."
+        )
+    if len(codes) == 2:
+        raise DataError(
+            f"It is not clear which way the answers in {name!r} run: its codes are {codes[0]} and {codes[1]}. List "
+            f"them with the positive one last, as in scale={list(codes[::-1])} or scale={list(codes)}."
+        )
+
+
+def _values(data: pd.DataFrame, name: str) -> Floats:
+    """An item's codes. Yes and No, as `pd.read_spss` and `pd.read_csv` leave them, are 1 and 0."""
+    if not pd.api.types.is_numeric_dtype(data[name]):
+        positions, found = distinct_values(data, name)
+        words = [str(value).strip().casefold() for value in found]
+        if _WORDS.keys() >= set(words):
+            return np.array([*map(_WORDS.__getitem__, words), np.nan])[positions]
+    return numbers(data, name)
 
 
 def _copy_codes(data: pd.DataFrame, name: str, out: Scores) -> bool:
     """Copy a column into bytes, with _BLANK where it is missing. False if some value does not survive that."""
     series = data[name]
     plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in "iubf"
-    values = series.to_numpy() if plain else numbers(data, name)
+    values = series.to_numpy() if plain else _values(data, name)
     for start in range(0, len(values), _BLOCK):
         block, codes = np.ascontiguousarray(values[start : start + _BLOCK]), out[start : start + _BLOCK]
         if block.dtype.kind == "f":
@@ -197,7 +231,7 @@ def _score(column: Scores, codes: tuple[int, ...]) -> None:
 def _stray(data: pd.DataFrame, names: list[str], scales: Mapping[str, tuple[int, ...]], remedy: str) -> DataError:
     faults, pooled = [], []
     for name in names:
-        values = numbers(data, name)
+        values = _values(data, name)
         stray = values[~np.isnan(values) & ~np.isin(values, scales[name])]
         if len(stray):
             pooled.append(stray)

@@ -1,9 +1,11 @@
 """Reading a DataFrame's columns as numbers or as categories, by one rule for every method."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,16 @@ from rasch.errors import DataError, counted, listing, suggestion
 VALUE_LABELS = "value_labels"
 """The key in `DataFrame.attrs` of a mapping from column to code to label."""
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+_NO_ANSWER = re.compile(
+    r"(-?\d+[.:)]? )?((i )?(don.?t|do not|can.?t|cannot) (know|choose|say)|refus(ed|al)\b|prefer not to"
+    r"|no (answer|response)\b|not (applicable|asked|answered|stated)"
+    r"|(dk|na|n/a|iap|nap|inapplicable|missing|skipped)$|dk/)"
+)
+_MISSING_CODE = re.compile(r"-?9+[6-9]|-[789]|-(77+|88+)")
+
+
+class CompleteLabels(dict[Any, str]):
+    """Labels that covered every value of their column. A value without one shows that the codes have changed since."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +78,23 @@ def value_labels(data: pd.DataFrame, column: str) -> Mapping[Any, str]:
 
 
 def level_name(value: object) -> str:
-    """A value as the name of a level: 2.0 is "2"."""
+    """A value as the name of a level: 2.0 is "2", and a day has no time."""
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value)
+
+
+def means_no_answer(label: object) -> bool:
+    """Whether a label is one of the usual English ones for a question that went unanswered."""
+    return bool(_NO_ANSWER.match(_spelling(str(label)).removesuffix(".")))
+
+
+def unanswered(labels: Mapping[Any, str], values: "Floats | pd.Series[Any]") -> str:
+    """For a message, the values that are labelled as no answer: "8 = Don't know (16 rows)"."""
+    counts = {code: int((values == code).sum()) for code, label in labels.items() if means_no_answer(label)}
+    return listing(f"{level_name(code)} = {labels[code]} ({counted(n, 'row')})" for code, n in counts.items() if n)
 
 
 def is_category(data: pd.DataFrame, column: str, categorical: Collection[str] = ()) -> bool:
@@ -101,6 +126,8 @@ def categories(data: pd.DataFrame, column: str) -> Categories:
     labels = value_labels(data, column)
     values = found.tolist()
     levels = [level_name(value) for value in values]
+    if isinstance(labels, CompleteLabels) and not labels.keys() >= set(values):
+        labels = {}
     if labels:  # a code with an empty label is still a value, and distinct codes that share a label stay distinct
         given = (str(labels.get(value, "")) for value in values)
         levels = [label if label.strip() else level for label, level in zip(given, levels, strict=True)]
@@ -147,6 +174,33 @@ def numbers(data: pd.DataFrame, column: str) -> Floats:
     if n_infinite := int(np.isinf(floats).sum()):
         raise DataError(f"Column {column!r} is infinite in {counted(n_infinite, 'row')}. Correct or blank them.")
     return floats
+
+
+def require_measurements(data: pd.DataFrame, column: str, values: Floats) -> None:
+    """Refuse a numeric covariate whose `values`, those of the rows in use, include a code for a missing answer."""
+    labels = value_labels(data, column)
+    if found := unanswered(labels, values) or _outlying_codes(labels, values[~np.isnan(values)]):
+        raise DataError(
+            f"Column {column!r} would count as a number, and so would its {found}. Make missing whatever means no "
+            "answer, or declare the column categorical. If those are real values, use the column in other units."
+        )
+
+
+def _outlying_codes(labels: Mapping[Any, str], values: Floats) -> str:
+    """Unlabelled codes such as -9 and 999, where they lie at an end of the values and well apart from the rest."""
+
+    def is_code(value: float) -> bool:
+        return value not in labels and bool(_MISSING_CODE.fullmatch(level_name(value)))
+
+    if not len(values) or not (is_code(values.min()) or is_code(values.max())):
+        return ""
+    distinct = np.unique(values)
+    coded = np.array([is_code(value) for value in distinct.tolist()])
+    if len(rest := distinct[~coded]) < 2:
+        return ""
+    below = distinct < (0 if rest[0] >= 0 else 2 * rest[0] - rest[-1])
+    stray = values[np.isin(values, distinct[coded & (below | (distinct > 2 * rest[-1] - rest[0]))])]
+    return value_counts(stray) if len(stray) > 1 or (stray < 0).any() else ""  # a long tail may end in one 98
 
 
 def value_counts(values: Any) -> str:

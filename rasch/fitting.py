@@ -244,9 +244,10 @@ def fit(
     data, items
         One row per person, and the columns that hold the answers.
     model
-        "rasch" for answers coded 0 and 1; "partial_credit" or "rating_scale" for ordered answers.
+        "rasch" for binary answers; "partial_credit" or "rating_scale" for ordered answers.
     scale
-        The codes of ordered answers, lowest first, for all items or by item. By default they come from the data.
+        The answers' codes, lowest first, for all items or by item: [2, 1] where 1 is yes and 2 is no. By default
+        binary answers are 0 and 1, or No and Yes, and ordered ones come from the data.
     missing
         "keep" uses every answer given, and "drop" only the persons who answered all items.
     counts

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dif.covariates import Variable
 from rasch.arrays import Floats, Ints
-from rasch.columns import Categories
+from rasch.columns import Categories, require_measurements
 from rasch.errors import DataError
 from rasch.limits import require_grouping, require_within
 from raschdif.endorsement.limits import MAX_TERMS
@@ -45,6 +45,7 @@ def read_covariates(data: pd.DataFrame, names: Sequence[str], categorical: Colle
         else:
             values = columns[name] = variable.values
             require_plain_size(name, values)
+            require_measurements(data, name, values)
             terms.append(name)
             raw.append(values)
         require_within(len(terms), MAX_TERMS, "covariate terms", "Combine some levels, or use fewer covariates.")

@@ -145,17 +145,12 @@ def _by_column(scale: Scale, answers: Mapping[str, str]) -> Scale:
 
 def _require_direction(data: pd.DataFrame, column: str, codes: tuple[int, ...]) -> None:
     """Where `scale` is not stated, refuse codes whose highest may well not be the most support."""
-    top = value_labels(data, column).get(codes[-1], "")
-    if _NOT_SUPPORT.search(top):
-        fault = f"its highest code, {codes[-1]}, is labelled {top!r}"
-    elif len(codes) == 2 and codes != (0, 1):
-        fault = f"its codes are {codes[0]} and {codes[1]}"
-    else:
-        return
-    raise DataError(
-        f"It is not clear which way the answers in {column!r} run: {fault}. Blank any code for a missing answer, and "
-        f"list the others from least support to most, as in scale={list(codes[::-1])} or scale={list(codes)}."
-    )
+    if _NOT_SUPPORT.search(top := value_labels(data, column).get(codes[-1], "")):
+        raise DataError(
+            f"It is not clear which way the answers in {column!r} run: its highest code, {codes[-1]}, is labelled "
+            f"{top!r}. Blank any code for a missing answer, and list the others from least support to most, as in "
+            f"scale={list(codes[::-1])} or scale={list(codes)}."
+        )
 
 
 def _usable_rows(

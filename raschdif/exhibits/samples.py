@@ -82,7 +82,7 @@ def coefficients_of(fit: dif.Fit) -> list[Coefficient]:
     """One for each row of `fit.coefficients`."""
     frame, described = fit.coefficients, []
     for name, kind, item, term in zip(frame.index, frame["kind"], frame["item"], frame["term"], strict=True):
-        step = "" if kind == "trait" else name.removesuffix(f":{term}" if term else "").removeprefix(item)
+        step = "" if kind == "trait" else str(name).removesuffix(f":{term}" if term else "").removeprefix(str(item))
         described.append(Coefficient(kind, item, step, fit.terms[term] if term else ()))
     return described
 

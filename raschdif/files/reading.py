@@ -46,7 +46,8 @@ def read(
     """Read a CSV, TSV, Excel, SPSS, Stata, SAS, R or Parquet file, with one row for each person.
 
     The columns hold the file's codes. `attrs` holds "value_labels" (column, code, label), "variable_labels",
-    "missing" (column, reason, count) and "notes" on what the reader decided.
+    "missing" (column, reason, count) and "notes" on what the reader decided. Value labels follow their column
+    through merges, renames and recodes.
 
     Parameters
     ----------

@@ -15,15 +15,6 @@ _GROUPED = {
     for mark, other in (".,", ",.")
 }
 _TO_PLAIN = {".": str.maketrans("", "", " '’,"), ",": str.maketrans(",", ".", " '’.")}
-_NO_ANSWER = re.compile(
-    r"(i )?(don.?t|do not|can.?t|cannot) (know|choose|say)|refus(ed|al)\b|prefer not to|no (answer|response)\b"
-    r"|not (applicable|asked|answered|stated)|(dk|na|n/a|iap|nap|inapplicable|missing|skipped)$|dk/"
-)
-
-
-def means_no_answer(label: object) -> bool:
-    """Whether a label is one of the usual English ones for a question that went unanswered."""
-    return bool(_NO_ANSWER.match(folded(label)))
 
 
 def tidy(text: str) -> str:

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from rasch.arrays import Ints
-from rasch.columns import VALUE_LABELS, level_name
+from rasch.columns import VALUE_LABELS, CompleteLabels, level_name
 from rasch.errors import DataError, suggestion
+from raschdif.files.labels import ByColumn, LabelledFrame
 from raschdif.files.spelling import folded, tidy
 
 VARIABLE_LABELS = "variable_labels"
@@ -107,13 +108,6 @@ class Survey:
     """The columns that have no name. If they are empty too, they are mere spacing."""
 
 
-class ByColumn(dict[str, Any]):
-    """A mapping for `attrs`, which pandas deep-copies at every operation: copies share each column's entry."""
-
-    def __deepcopy__(self, memo: object) -> "ByColumn":
-        return ByColumn(self)
-
-
 def distinct_names(header: Sequence[object]) -> list[str]:
     """Column names, with the position standing in for a blank one and added to each that is repeated."""
     names = [tidy(str(name)) for name in header]
@@ -146,14 +140,20 @@ def without_codes(variable: Variable, codes: Collection[object]) -> Variable:
 
 def to_frame(variables: Mapping[str, Variable], notes: Sequence[str]) -> pd.DataFrame:
     """Cleaned variables as a DataFrame, with their labels and missing counts in `attrs`."""
-    data = pd.DataFrame({name: _series(variable) for name, variable in variables.items()}, copy=False)
+    data = LabelledFrame({name: _series(variable) for name, variable in variables.items()}, copy=False)
     data.attrs = {
-        VALUE_LABELS: ByColumn({name: dict(v.value_labels) for name, v in variables.items() if v.value_labels}),
+        VALUE_LABELS: ByColumn({name: _labels(v) for name, v in variables.items() if v.value_labels}),
         VARIABLE_LABELS: ByColumn({name: v.label for name, v in variables.items() if v.label}),
         MISSING: ByColumn({name: reasons for name, v in variables.items() if (reasons := _reasons(v))}),
         NOTES: tuple(notes),
     }
     return data
+
+
+def _labels(variable: Variable) -> dict[Any, str]:
+    used = (value for value, count in zip(variable.values, variable.counts().tolist(), strict=True) if count)
+    complete = all(value is None or isinstance(value, Absent) or value in variable.value_labels for value in used)
+    return (CompleteLabels if complete else dict)(variable.value_labels)
 
 
 def _series(variable: Variable) -> "pd.Series[Any]":

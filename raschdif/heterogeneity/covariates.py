@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rasch.arrays import Floats, Ints
-from rasch.columns import categories, is_category, numbers, require_columns
+from rasch.columns import categories, is_category, numbers, require_columns, require_measurements
 from rasch.errors import DataError, counted, listing
 from rasch.limits import require_grouping, require_within
 from raschdif.experiments.columns import require_plain_size
@@ -57,6 +57,8 @@ def read_covariates(
     )
     for covariate in covariates:
         require_plain_size(covariate.name, covariate.x)
+        if covariate.levels is None:
+            require_measurements(data, covariate.name, covariate.x)
         _refuse_identifier(covariate)
         _refuse_stand_in(covariate, trial)
     return covariates

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rasch.columns import is_category, level_name, value_counts, value_labels
+from rasch.columns import is_category, level_name, means_no_answer, value_counts, value_labels
 from rasch.errors import DataError, counted, listing
 from raschdif.files.codebook import shown
-from raschdif.files.spelling import means_no_answer, number
+from raschdif.files.spelling import number
 from raschdif.files.survey import MISSING
 from raschdif.study.coding import Recode
 from raschdif.study.schema import Study

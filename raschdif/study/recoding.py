@@ -13,8 +13,9 @@ from rasch.columns import VALUE_LABELS, categories, value_labels
 from rasch.errors import DataError, counted, listing
 from raschdif.files import cleaning
 from raschdif.files.codebook import shown
+from raschdif.files.labels import ByColumn
 from raschdif.files.spelling import folded
-from raschdif.files.survey import MISSING, ByColumn, Variable, to_frame
+from raschdif.files.survey import MISSING, Variable, to_frame
 from raschdif.study.coding import Recode, picked
 
 MISSING_TARGET = "missing"

@@ -12,11 +12,11 @@ from typing import Any
 
 import pandas as pd
 
-from rasch.columns import is_category, level_name, require_columns, value_labels
+from rasch.columns import is_category, level_name, means_no_answer, require_columns, value_labels
 from rasch.errors import DataError
 from raschdif.files.codebook import described
 from raschdif.files.reading import read
-from raschdif.files.spelling import folded, means_no_answer
+from raschdif.files.spelling import folded
 from raschdif.files.survey import VARIABLE_LABELS
 from raschdif.study.schema import FORMAT
 

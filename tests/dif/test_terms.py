@@ -6,8 +6,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from surveys import case
 
 import dif
+import raschdif
 from dif.formula import parse, write
 from rasch import DataError
 
@@ -138,3 +140,40 @@ def test_what_the_trait_lacks_goes_by_its_columns_and_not_their_names():
     data = mixed.simulated().assign(b=lambda d: d.group == "b")
     assert not dif.fit(data, ITEMS, trait="group", dif={"q2": "b"}).notes
     assert "lacks group[c]," in dif.fit(data, ITEMS, trait="group[b]", dif={"q2": "group"}).notes[0]
+
+
+FIVE_ITEMS = ["i1", "i2", "i3", "i4", "i5"]
+
+
+@pytest.mark.parametrize("formula", ["a + a:a", "a * a", "a^2", "a**2"])
+def test_a_square_is_not_silently_the_column_itself(formula):
+    with pytest.raises(DataError, match="make a column"):
+        parse(formula, COLUMNS)
+
+
+@pytest.mark.parametrize(("code", "label"), [(-99, None), (-9, None), (999, None), (98, "Don't know")])
+def test_a_missing_code_does_not_enter_a_slope(code, label):
+    data = case("clean").assign(age=np.r_[code, code, 18 + np.arange(198) % 70])
+    data.attrs["value_labels"] = {"age": {code: label} if label else {}}
+    with pytest.raises(DataError, match=rf"'age' would count as a number, and so would its {code} .*\(2 rows\)"):
+        dif.fit(data, FIVE_ITEMS, trait="age")
+    assert dif.fit(data[2:], FIVE_ITEMS, trait="age").n_persons == 198
+
+
+@pytest.mark.parametrize("values", [range(18, 100), range(-9, 10), [*range(20)] * 9 + [98], [1, 99]])
+def test_real_values_that_resemble_missing_codes(values):
+    assert dif.fit(case("clean").assign(x=np.resize(values, 200)), FIVE_ITEMS, trait="x").n_persons == 200
+
+
+def test_days_as_groups_and_numbers_as_item_names():
+    data = case("clean").rename(columns={item: k for k, item in enumerate(FIVE_ITEMS)})
+    data["day"] = pd.to_datetime(data.group.map({"A": "2020-01-01", "B": "2021-05-05"}))
+    fit = dif.fit(data, range(5), dif={1: "day"}, reference={"day": "2021-05-05"})
+    assert "1:day[2020-01-01]" in fit.coefficients.index
+    assert "day (2020-01-01)" in repr(raschdif.tables(fit)[0])
+
+
+def test_declared_binary_codes_give_the_clean_fit():
+    options = {"items": FIVE_ITEMS, "dif": {"i2": "group"}}
+    coded = dif.fit(case("coded_1yes_2no"), scale=[2, 1], **options)
+    pd.testing.assert_frame_equal(coded.coefficients, dif.fit(case("clean"), **options).coefficients)

@@ -32,8 +32,8 @@ def test_the_refusal_counts_each_code():
         read_answers(case("missing_codes"), ["i1", "i2", "i3", "i4", "i5"])
     with pytest.raises(DataError, match="Column 'i1' has 2"):
         read_answers(case("coded_1yes_2no"), ["i1", "i2"])
-    with pytest.raises(DataError, match="'yes'"):
-        read_answers(pd.DataFrame({"a": ["yes", "no"]}), "a")
+    with pytest.raises(DataError, match="'maybe'"):
+        read_answers(pd.DataFrame({"a": ["yes", "no", "maybe"]}), "a")
 
 
 def test_scores_count_from_the_scale_and_binary_items_mix_in():
@@ -42,7 +42,7 @@ def test_scores_count_from_the_scale_and_binary_items_mix_in():
     assert answers.scores.T.tolist() == [[0, 1, 2, 3, 4], [1, 1, 3, -1, -1], [0, 1, -1, -1, -1]]
 
 
-@pytest.mark.parametrize("codes", [[-2, -1, 0, 1, 2], list(range(11)), [1, 2, 4, 5], [1, 2]])
+@pytest.mark.parametrize("codes", [[-2, -1, 0, 1, 2], list(range(11)), [1, 2, 4, 5], [1, 2, 3]])
 def test_usual_scales_need_no_declaring(codes):
     assert ordinal(a=codes).codes == (tuple(range(codes[0], codes[-1] + 1)),)
 
@@ -72,3 +72,33 @@ def test_a_stated_scale():
 def test_a_bad_scale_is_refused(scale):
     with pytest.raises(DataError):
         ordinal(scale, a=[1, 2])
+
+
+@pytest.mark.parametrize("model", ["rasch", "partial_credit"])
+def test_one_for_yes_and_two_for_no_must_be_declared(model):
+    data, items = case("coded_1yes_2no"), ["i1", "i2", "i3", "i4", "i5"]
+    with pytest.raises(DataError, match=r"scale=\[2, 1\]"):
+        read_answers(data, items, model=model)
+    assert (read_answers(data, items, model=model, scale=[2, 1]).scores == case("clean")[items]).all(axis=None)
+
+
+def test_only_some_binary_items_need_a_scale():
+    assert ordinal({"a": [2, 1]}, "rasch", a=[1, 2], b=[0, 1]).scores.tolist() == [[1, 0], [0, 1]]
+    with pytest.raises(DataError, match="Column 'b' has 2"):
+        ordinal({"a": [2, 1]}, "rasch", a=[1, 2], b=[2, 1])
+
+
+@pytest.mark.parametrize("dtype", ["object", "string", "category"])
+def test_yes_and_no_are_one_and_zero(dtype):
+    answers = ordinal(model="rasch", a=pd.Series(["Yes", "no", None, "TRUE", " "], dtype=dtype))
+    assert answers.scores.ravel().tolist() == [1, 0, -1, 1, -1]
+
+
+@pytest.mark.parametrize("label", ["Don’t know", "5. Refused"])
+def test_a_labelled_non_answer_is_not_the_top_category(label):
+    data = pd.DataFrame({"a": FIVE})
+    data.attrs["value_labels"] = {"a": {1: "never", 4: "always", 5: label}}
+    with pytest.raises(DataError, match=rf"5 = {label} \(1 row\)"):
+        read_answers(data, "a", model="partial_credit")
+    assert read_answers(data.mask(data == 5), "a", model="partial_credit").codes == ((1, 2, 3, 4),)
+    assert read_answers(data, "a", model="partial_credit", scale=FIVE).codes == (tuple(FIVE),)

@@ -96,7 +96,7 @@ CASES = {
         {},
         r"'roads_answer' run.*'Strongly disagree'.*\[5, 4, 3, 2, 1\]",
     ),
-    "a labelled non-answer": (labelled("Bad", "Poor", "Fair", "Good", "Don't know"), {}, "5, is labelled .Don't know"),
+    "a labelled non-answer": (labelled("Bad", "Poor", "Fair", "Good", "Don't know"), {}, "5 = Don't know"),
     "yes and no as 1 and 2": (
         example().assign(**{column: 1 + (example()[column] < 3) for column in columns()["answers"].values()}),
         {},

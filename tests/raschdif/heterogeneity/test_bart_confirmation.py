@@ -42,7 +42,7 @@ def test_nothing_from_the_second_half_reaches_the_first():
     second, rng = study.half == "confirm", np.random.default_rng(0)
     other = data.assign(
         y=data["y"].mask(second, 100 * rng.normal(size=1000)),
-        z=data["z"].mask(second, rng.choice([-7, 2.5, np.nan], 1000)),
+        z=data["z"].mask(second, rng.choice([-5, 2.5, np.nan], 1000)),
         group=data["group"].mask(second, rng.choice(["A new level", "b"], 1000)),
     )
     changed = split(other)
