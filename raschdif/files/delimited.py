@@ -18,6 +18,10 @@ _SAMPLE_CHARACTERS = 8_000
 _BLOCK_BYTES = 4 << 20
 """The parser holds one block of all columns at a time, and no row may be longer."""
 _BARE_IN_R = re.compile(r'"[^"]*("|\Z)|\b(NA|NaN|Inf|TRUE|FALSE)\b|\de')
+_WESTERN = "Windows-1252"
+"""The commonest code page, which another must beat by a wide margin."""
+_SIGNS = "€£–—‘’“”…\xa0".encode(_WESTERN)
+_WORD = re.compile(rb"[@-{\x80-\xff]+")
 
 
 def read_delimited(request: Request) -> Survey:
@@ -74,7 +78,21 @@ def encoding_of(path: Path) -> str:
     encoding = chardet.detect(content, encoding_era=era, max_bytes=len(content) or 1)["encoding"]
     if encoding is None:
         raise DataError(f"{path.name} is not a text file. Give it the ending of its format, such as .xlsx.")
-    return encoding
+    return encoding if encoding.lower().startswith("utf") or content.isascii() else _code_page(content)
+
+
+def _code_page(content: bytes) -> str:
+    """Judged by the accented words alone: among a survey's numbers, Québec passes for Thai."""
+    import chardet
+
+    lines = (line for line in io.BytesIO(content) if not line.isascii())
+    distinct = {word for line in lines for word in _WORD.findall(line)}
+    words = b" ".join(sorted(word for word in distinct if not word.translate(None, _SIGNS).isascii()))
+    guesses = chardet.detect_all(words, ignore_threshold=True, encoding_era=chardet.EncodingEra.MODERN_WEB)
+    best, western = guesses[0], max((g["confidence"] for g in guesses if g["encoding"] == _WESTERN), default=0)
+    if b"\n" not in content and not re.search(rb"[\xe0-\xff]", words):  # as Excel for Macintosh saves
+        return "MacRoman"
+    return best["encoding"] if words and best["encoding"] and best["confidence"] > 3 * western else _WESTERN
 
 
 def _sample(file: io.TextIOBase, skip_rows: int) -> str:
@@ -131,10 +149,22 @@ def _body(rows: "_Rows", delimiter: str, header: Header, file: str, *, bare_na: 
         row = uneven[0]
         raise DataError(
             f"Row {header.first_data_row + row.number} of {file} has {counted(row.actual_columns, 'field')} for "
-            f"{counted(row.expected_columns, 'column name')}: {row.text[:60]!r}. "
-            "Mend or delete it, or set delimiter or skip_rows if the names were misread."
+            f"{counted(row.expected_columns, 'column name')}: {row.text[:60]!r}. " + _uneven_remedy(row, delimiter)
         ) from error
     return {name: _variable(table[header.names[k]], header.labels[k]) for name, k in header.chosen.items()}
+
+
+def _uneven_remedy(row: Any, delimiter: str) -> str:
+    """A spare delimiter cannot be told from R's row names before an empty last column, which would shift them all."""
+    spare = row.actual_columns - row.expected_columns
+    if row.number <= 2 and abs(spare) == 1:
+        ends = f"If the rows end in a spare {delimiter!r}, add one to the end of the names."
+        return (
+            f"{ends} If they start with row names, add one to the start."
+            if spare > 0
+            else f"If the names end in a spare {delimiter!r}, delete it. Otherwise mend or delete the row."
+        )
+    return "Mend or delete it, or set delimiter or skip_rows if the names were misread."
 
 
 def _variable(column: Any, label: str) -> Variable:

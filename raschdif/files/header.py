@@ -131,7 +131,7 @@ def _refuse_second_header(names: list[str], below: Sequence[Row], at: int, file:
     first, *rest = full
     numeric = [k for k in range(len(names)) if _holds_numbers([row[k] for row in rest if row[k]])]
     wordy = [k for k in numeric if first[k] and not _holds_numbers([first[k]]) and not NO_VALUE.fullmatch(first[k])]
-    if len(wordy) > 1 and not any(_is_number(first[k]) for k in numeric):
+    if wordy and len(numeric) > 1 and not any(_is_number(first[k]) for k in numeric):
         raise DataError(
             f"The row below the column names of {file} has words above columns of numbers, such as "
             f"{first[wordy[0]]!r} in {names[wordy[0]]!r}. Set label_rows = 1 if it holds questions or units, "

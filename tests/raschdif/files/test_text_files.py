@@ -250,3 +250,36 @@ def test_many_decimals_are_read_exactly(read):
     weights = np.append(np.random.default_rng(1).lognormal(sigma=4, size=6_000), np.nan)
     data = read(pd.DataFrame({"q": 1, "w": weights}).to_csv(index=False))
     np.testing.assert_array_equal(data["w"], weights)
+
+
+WESTERN = ["Québec", "España", "Malmö", "São Paulo", "Groß", "Århus", "£10k", "Tromsø", "città", "Don’t know", "€5–€9"]
+OTHERS = {"Plzeňský Středočeský": "cp1250", "Москва": "cp1251", "İzmir kadın": "cp1254", "女性": "cp932"}
+
+
+@pytest.mark.parametrize(("word", "encoding"), [*((word, "cp1252") for word in WESTERN), *OTHERS.items()])
+@pytest.mark.parametrize("count", [1, 100])
+def test_one_accented_word_among_numbers(read, word, encoding, count):
+    groups = [word] * count + ["Nord"] * (200 - count)
+    text = "id,i1,w,group\n" + "".join(f"{k},{k % 2},{1 + k / 77:.3f},{group}\n" for k, group in enumerate(groups))
+    assert read(text.encode(encoding))["group"].tolist() == groups
+
+
+@pytest.mark.parametrize("encoding", ["mac_roman", "cp1252"])
+def test_accents_with_macintosh_line_ends(read, encoding):
+    assert read("i1,group\r1,Süd\r0,Québec\r".encode(encoding))["group"].tolist() == ["Süd", "Québec"]
+
+
+def test_a_row_with_one_unit_is_not_a_person(read):
+    text = "i1,i2,age\n,,years\n0,1,30\n1,1,41\n0,0,52\n1,0,63\n"
+    with pytest.raises(DataError, match="'years' in 'age'"):
+        read(text)
+    assert read(text, label_rows=1)["age"].tolist() == [30, 41, 52, 63]
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [("a,b\n0,1,\n1,1,\n1,0,\n", "the rows end in a spare ','"), ("a,b,\n0,1\n1,1\n1,0\n", "the names end in a spare")],
+)
+def test_a_spare_delimiter_is_named(read, text, remedy):
+    with pytest.raises(DataError, match=remedy):
+        read(text, delimiter=",")
