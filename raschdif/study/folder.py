@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import shutil
-import tempfile
+import uuid
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -90,7 +90,8 @@ def _spare_name(folder: Path, name: str) -> str:
 
 def _carry_out(plan: _Plan, folder: Path, contents: Mapping[str, bytes]) -> None:
     """Write everything to one side first. What follows is only renaming, which needs no space and can be undone."""
-    staging = Path(tempfile.mkdtemp(prefix=".raschdif-", dir=folder))
+    staging = folder / f".raschdif-{uuid.uuid4().hex[:8]}"
+    staging.mkdir()  # on Windows, files made in a `tempfile` folder stay unreadable to colleagues after they move
     moves = [(folder / name, folder / kept) for name, kept in plan.set_aside.items()]
     moves += [(folder / name, staging / f"old-{k}") for k, name in enumerate(plan.retire)]
     moves += [(staging / f"new-{k}", folder / name) for k, name in enumerate(plan.write)]

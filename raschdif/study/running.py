@@ -112,7 +112,8 @@ def _own_folder(path: Path, study: Study) -> Path:
             "Name a folder inside it, or give another with --out."
         )
     other = last_run(folder).get("study")
-    if other and other != path.name:
+    # Windows and macOS take one file's name in any letter case.
+    if other and not (os.path.isfile(earlier := path.parent / str(other)) and earlier.samefile(path)):  # noqa: PTH113
         raise DataError(
             f"{str(folder)!r} holds the results of {other}. Give {path.name} its own output.folder or, to replace "
             "them, name that folder with --out."

@@ -202,6 +202,12 @@ def test_two_studies_do_not_replace_each_other(tmp_path):
         raschdif.run(write_study(tmp_path, DATA, RASCH, output=output, name="other.toml"))
 
 
+def test_one_study_under_two_names_is_one_study(tmp_path):
+    study = write_study(tmp_path, DATA, RASCH, output=QUICK + 'folder = "out"')
+    (tmp_path / "other.toml").hardlink_to(study)  # as STUDY.toml is, on Windows and macOS
+    assert raschdif.run(study).folder == raschdif.run(tmp_path / "other.toml").folder
+
+
 def test_the_reference_documents_every_key():
     page = (ROOT / "docs" / "study-file.md").read_text(encoding="utf-8")
     classes = [c for module in (schema, analysis_keys, coding) for c in vars(module).values() if isinstance(c, type)]
