@@ -18,10 +18,10 @@ _SAMPLE_CHARACTERS = 8_000
 _BLOCK_BYTES = 4 << 20
 """The parser holds one block of all columns at a time, and no row may be longer."""
 _BARE_IN_R = re.compile(r'"[^"]*("|\Z)|\b(NA|NaN|Inf|TRUE|FALSE)\b|\de')
-_WESTERN = "Windows-1252"
-"""The commonest code page, which another must beat by a wide margin."""
-_SIGNS = "€£–—‘’“”…\xa0".encode(_WESTERN)
-_WORD = re.compile(rb"[@-{\x80-\xff]+")
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932", "cp949", "gb18030"]
+"""Other one-byte code pages cannot be told from Windows-1252 by a survey's few words: £10k would pass for Polish."""
+_NUMBERS = re.compile(rb"[\d.,;\t\r\n-]{2,}")
+"""Most of a survey, and no clue to its language."""
 
 
 def read_delimited(request: Request) -> Survey:
@@ -73,26 +73,11 @@ def _refuse_open_quote(request: Request, encoding: str, delimiter: str) -> None:
 def encoding_of(path: Path) -> str:
     import chardet
 
-    content = path.read_bytes()
-    era = chardet.EncodingEra.MODERN_WEB
-    encoding = chardet.detect(content, encoding_era=era, max_bytes=len(content) or 1)["encoding"]
+    words = _NUMBERS.sub(b" ", path.read_bytes())
+    encoding = chardet.detect(words, include_encodings=_ENCODINGS, max_bytes=len(words) or 1)["encoding"]
     if encoding is None:
         raise DataError(f"{path.name} is not a text file. Give it the ending of its format, such as .xlsx.")
-    return encoding if encoding.lower().startswith("utf") or content.isascii() else _code_page(content)
-
-
-def _code_page(content: bytes) -> str:
-    """Judged by the accented words alone: among a survey's numbers, Québec passes for Thai."""
-    import chardet
-
-    lines = (line for line in io.BytesIO(content) if not line.isascii())
-    distinct = {word for line in lines for word in _WORD.findall(line)}
-    words = b" ".join(sorted(word for word in distinct if not word.translate(None, _SIGNS).isascii()))
-    guesses = chardet.detect_all(words, ignore_threshold=True, encoding_era=chardet.EncodingEra.MODERN_WEB)
-    best, western = guesses[0], max((g["confidence"] for g in guesses if g["encoding"] == _WESTERN), default=0)
-    if b"\n" not in content and not re.search(rb"[\xe0-\xff]", words):  # as Excel for Macintosh saves
-        return "MacRoman"
-    return best["encoding"] if words and best["encoding"] and best["confidence"] > 3 * western else _WESTERN
+    return encoding
 
 
 def _sample(file: io.TextIOBase, skip_rows: int) -> str:

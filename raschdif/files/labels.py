@@ -24,7 +24,7 @@ class ByColumn(dict[str, Any]):
 
 
 class LabelledFrame(pd.DataFrame):
-    """What `raschdif.read` returns. It differs from a DataFrame only in looking after `attrs["value_labels"]`."""
+    """A file with value labels. It differs from a DataFrame only in looking after `attrs["value_labels"]`."""
 
     @property
     def _constructor(self) -> type["LabelledFrame"]:

@@ -140,7 +140,8 @@ def without_codes(variable: Variable, codes: Collection[object]) -> Variable:
 
 def to_frame(variables: Mapping[str, Variable], notes: Sequence[str]) -> pd.DataFrame:
     """Cleaned variables as a DataFrame, with their labels and missing counts in `attrs`."""
-    data = LabelledFrame({name: _series(variable) for name, variable in variables.items()}, copy=False)
+    frame = LabelledFrame if any(variable.value_labels for variable in variables.values()) else pd.DataFrame
+    data = frame({name: _series(variable) for name, variable in variables.items()}, copy=False)
     data.attrs = {
         VALUE_LABELS: ByColumn({name: _labels(v) for name, v in variables.items() if v.value_labels}),
         VARIABLE_LABELS: ByColumn({name: v.label for name, v in variables.items() if v.label}),

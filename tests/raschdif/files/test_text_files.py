@@ -253,20 +253,30 @@ def test_many_decimals_are_read_exactly(read):
 
 
 WESTERN = ["Québec", "España", "Malmö", "São Paulo", "Groß", "Århus", "£10k", "Tromsø", "città", "Don’t know", "€5–€9"]
-OTHERS = {"Plzeňský Středočeský": "cp1250", "Москва": "cp1251", "İzmir kadın": "cp1254", "女性": "cp932"}
 
 
-@pytest.mark.parametrize(("word", "encoding"), [*((word, "cp1252") for word in WESTERN), *OTHERS.items()])
+@pytest.mark.parametrize("word", WESTERN)
 @pytest.mark.parametrize("count", [1, 100])
-def test_one_accented_word_among_numbers(read, word, encoding, count):
+def test_one_accented_word_among_numbers(read, word, count):
     groups = [word] * count + ["Nord"] * (200 - count)
     text = "id,i1,w,group\n" + "".join(f"{k},{k % 2},{1 + k / 77:.3f},{group}\n" for k, group in enumerate(groups))
+    assert read(text.encode("cp1252"))["group"].tolist() == groups
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"), {"女性 男性 わからない": "cp932", "教育 北京 上海 男 女": "gbk"}.items()
+)
+def test_japanese_and_chinese_groups(read, words, encoding):
+    groups = words.split() * 20
+    text = "i1,group\n" + "".join(f"{k % 2},{group}\n" for k, group in enumerate(groups))
     assert read(text.encode(encoding))["group"].tolist() == groups
 
 
-@pytest.mark.parametrize("encoding", ["mac_roman", "cp1252"])
-def test_accents_with_macintosh_line_ends(read, encoding):
-    assert read("i1,group\r1,Süd\r0,Québec\r".encode(encoding))["group"].tolist() == ["Süd", "Québec"]
+@pytest.mark.parametrize(("word", "encoding"), {"Łódź": "cp1250", "Москва": "cp1251", "Süd": "mac_roman"}.items())
+def test_another_code_page_gets_a_note_that_names_the_setting(read, word, encoding):
+    content = f"i1,group\r1,{word}\r0,Nord\r".encode(encoding)
+    assert "set encoding" in read(content).attrs["notes"][0]
+    assert read(content, encoding=encoding)["group"].tolist() == [word, "Nord"]
 
 
 def test_a_row_with_one_unit_is_not_a_person(read):
