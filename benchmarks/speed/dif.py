@@ -140,7 +140,8 @@ def section() -> str:
 M1 has six groups, DIF on every item but one, and data from `benchmarks/workloads.py`. TIMSS has 174 items, and sex DIF
 on all but ten. raschdif is timed from a DataFrame to the result, by adaptive quadrature, as the best of repeated calls.
 Peers fit one variance, and are timed once, from data already in the shape they need. The default gives each group a
-variance, and its targets are half of those shown. Peak memory is that of the whole process.
+variance, and its targets are half of those shown. Peak memory is that of the whole process. `glmm` is a Python package;
+the other peers are R's.
 
 {markdown(headers, rows)}
 

@@ -10,7 +10,7 @@ from benchmarks.harness import isolated, markdown
 from raschdif import endorsement
 from raschdif.experiments.draws import convergence
 
-JAGS = {"chains": 2, "warmup": 100, "draws": 800}
+JAGS = {"chains": 2, "warmup": 100, "draws": 1500}
 LARGE = 52_120
 SHORTER = endorsement.Sampler(chains=2, draws=300, warmup=100, r_hat=1.05, ess=200)
 
@@ -56,7 +56,7 @@ def section():
     gap = np.abs(support.mean(axis=(0, 1)).ravel() - division.support["mean"]) / division.support["sd"]
     ratios = [
         ["Division model against JAGS", f"{rates[0] * seconds / ess:,.0f}", "200 or more"],
-        ["With covariates against the division model", f"{rates[1] / rates[0]:.2f}", "0.25 or more"],
+        ["With covariates against the division model", f"{rates[1] / rates[0]:.3f}", "0.25 or more"],
         ["Peak memory, MB", f"{max(peak for _, peak in runs.values()):,.0f}", "under 1,500"],
     ]
     headers = ["Fit", "Respondents", "Chains × draws", "CPU seconds", "Median ESS", "ESS per second", "Peak MB"]
@@ -70,7 +70,7 @@ imports, and the compilation that is paid once for an installation.
 
 {markdown(["Measure", "Result", "Target"], ratios)}
 
-JAGS runs the model as the paper writes it, sampling every ideal point and every answer's support
+JAGS samples every ideal point, with each answer's own support integrated out
 (`benchmarks/peers/endorsement.bug`). It starts from raschdif's posterior, and is charged only {JAGS["warmup"]}
 iterations of warm-up a chain. Its median R-hat is {r_hat:.2f}, and its means differ from raschdif's by a
 median of {gap.median():.2f} posterior standard deviations. JAGS was not run at the larger size.

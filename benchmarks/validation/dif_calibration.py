@@ -82,6 +82,8 @@ Each row is {NULL_REPLICATIONS:,} surveys with four items, a one-logit gap betwe
 the likelihood ratio for DIF on three items, at the 5% level. The targets are 3.5 to 6.5% for its size and 93.5 to 96.5%
 for the coverage of 95% intervals; the Monte Carlo error is about 0.5 points. The weighted surveys draw some 2,000
 persons from 100 PSUs, with chances that depend on an answer. The last three rows show what the defaults guard against.
+With PSUs as `cluster`, scaling the weights within clusters of about 20 persons leaves a small bias, which puts that
+test at the edge of its target.
 
 {markdown(["Survey", "Analysis", "Rejects", "DIF intervals cover", "Gap's interval covers"], rows)}
 """

@@ -88,7 +88,8 @@ def section() -> str:
 
 There are 20 binary items, evenly spaced on ±1.5, and 500 persons per group, with trait means of 0 and -1. Six items,
 drawn anew each time, are 0.6 logits harder in the second group. Flags are at Holm's 5% level. With {REPLICATIONS}
-replications, a rate near 5% has a standard error of one point.
+replications, a rate near 5% has a standard error of one point. DIF that goes unnoticed stays among the anchors, and
+makes clean items look different. That is why the rate passes 5% where power is low, and under purification.
 
 {markdown(["Data", "Anchors", "Any clean item flagged", "DIF items found", "Target"], rows)}
 """
