@@ -23,8 +23,8 @@ plain <- function(item) {
 }
 
 weighted <- function(item) {
-  suppressMessages(library(survey))  # regTermTest refits by the bare name svyglm
-  design <- survey::svydesign(~psu, weights = ~weight, data = steps(item))
+  suppressMessages(library(survey))  # regTermTest refits at the top level, so svyglm and the design must be there
+  design <<- survey::svydesign(~psu, weights = ~weight, data = steps(item))
   fits <- lapply(formulas(design$variables), function(f) eval(bquote(survey::svyglm(.(f), design, family = quasibinomial))))
   corrected <- function(fit, term) { test <- survey::regTermTest(fit, term, method = "LRT"); test$chisq / mean(test$lambda) }
   list(uniform_statistic = corrected(fits[[2]], ~group))
