@@ -13,6 +13,7 @@ from rasch.sufficient import members
 _BLOCK_SIZE = 12_000
 # Cells times the squared width below which a block of their own costs more in calls than it saves in arithmetic.
 _WORTH_A_BLOCK = 300_000
+_MOST_BOOKLETS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ def make_blocks(persons: Persons, entries: Entries) -> tuple[Block, ...]:
     cells, first = group_rows([persons.profiles, sets, raw_scores, clusters], n_rows)
     pieces = [
         piece[np.argsort(clusters[first[piece]], kind="stable")]
-        for piece in _cut(persons, entries, persons.profiles[first], sets[first])
+        for piece in _cut(persons, entries, persons.profiles[first], _booklets(persons.scores, sets)[first])
     ]
     block_of, place = np.empty(len(first), dtype=np.min_scalar_type(len(pieces))), np.empty(len(first), dtype=np.intp)
     for number, piece in enumerate(pieces):
@@ -75,7 +76,27 @@ def make_blocks(persons: Persons, entries: Entries) -> tuple[Block, ...]:
     )
 
 
-def _cut(persons: Persons, entries: Entries, profiles: Ints, sets: Ints) -> Iterator[Ints]:
+def _booklets(scores: Ints, sets: Ints) -> Ints:
+    """Number the persons by the items they were probably asked, so that a skipped answer does not set them apart.
+
+    The largest set of answered items takes those that lie mostly within it, then the largest of the rest, and so on.
+    """
+    if not sets.any():
+        return sets
+    example = np.empty(sets.max() + 1, dtype=np.intp)
+    example[sets] = np.arange(len(sets))
+    bits = np.packbits([column[example] >= 0 for column in scores.T], axis=0)
+    sizes = np.bitwise_count(bits).sum(axis=0)
+    booklets, left = np.full(len(sizes), _MOST_BOOKLETS), np.argsort(sizes, kind="stable")[::-1]
+    for number in range(_MOST_BOOKLETS):
+        alike = np.bitwise_count(bits[:, left] & bits[:, left[:1]]).sum(axis=0) >= 0.7 * sizes[left]
+        booklets[left[alike]], left = number, left[~alike]
+        if alike.sum() * _MOST_BOOKLETS * 10 < len(left) or not len(left):  # items given at random make no booklets
+            break
+    return booklets[sets]
+
+
+def _cut(persons: Persons, entries: Entries, profiles: Ints, booklets: Ints) -> Iterator[Ints]:
     """Put cells together that share their groups and their items. This decides the speed, never the result."""
     n_slots = int(persons.top_scores.sum()) + 2
     n_parameters = int(entries.parameter.max()) + 1
@@ -83,7 +104,7 @@ def _cut(persons: Persons, entries: Entries, profiles: Ints, sets: Ints) -> Iter
     indicators = [row > 0 for row in used if ((row == 0) | (row == 1)).all()]
     groups = group_rows(indicators, persons.covariates.shape[1])[0][profiles]
     for group in _large_runs(groups, _WORTH_A_BLOCK / n_parameters**2):
-        for run in _large_runs(sets[group], max(12, _WORTH_A_BLOCK / n_slots**2)):
+        for run in _large_runs(booklets[group], max(12, _WORTH_A_BLOCK / n_slots**2)):
             cells = group[run]
             yield from np.array_split(cells, -(-len(cells) // max(256, _BLOCK_SIZE // n_slots)))
 

@@ -137,3 +137,15 @@ def test_the_deviance_is_exact_under_a_huge_variance(sd):
     chances = np.exp(-(u**2) / 2) @ given * spacing / np.sqrt(2 * np.pi)
     assert fit.converged
     assert fit.deviance == pytest.approx(-2 * patterns.to_numpy() @ np.log(chances), abs=0.001)
+
+
+def test_skipped_answers_leave_each_booklet_in_blocks_of_its_own_items(monkeypatch):
+    data = mixed.simulated(2400, (1,) * 48, missing=0.05)
+    items = mixed.items_of(data)
+    booklet = np.arange(len(data))[:, None] % 3
+    data[items] = data[items].mask(np.arange(48) // 16 == booklet)
+    fit = dif.fit(data, items, trait="group")
+    widths = [len(block.items) for block in fit._solution.problem.model.blocks]
+    assert np.median(widths) == 32
+    monkeypatch.setattr(cells, "_booklets", lambda scores, sets: np.zeros_like(sets))
+    assert dif.fit(data, items, trait="group").deviance == pytest.approx(fit.deviance, abs=1e-3)
