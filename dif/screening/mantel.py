@@ -79,6 +79,6 @@ def _z_beyond_one_delta(pair: Floats, favouring: Floats) -> float:
     if sums.all():  # Robins, Breslow and Greenland's variance of the log odds ratio
         variance = (agreeing @ (1 / sums)) @ (favouring @ (1 / sums)) / 2
         return float((abs(np.log(sums[0] / sums[1])) - 1 / _DELTA) / np.sqrt(variance))
-    # An infinite ratio has no standard error, but Sato's score test of a stated ratio still applies.
+    # An infinite ratio has no standard error, but the score test of a stated ratio still applies.
     spread = ((agreeing[:, ::-1] + 1 / totals[:, None]) * favouring).sum()
     return float(sums.max() / np.sqrt(np.exp(1 / _DELTA) * spread))
