@@ -1,5 +1,6 @@
 """A whole study from the command line, and the reading of large files."""
 
+import compileall
 import resource
 import subprocess
 import sys
@@ -29,6 +30,8 @@ def run_protest(folder: Path) -> None:
 
 
 def protest_table(folder: Path) -> str:
+    for package in ("rasch", "dif", "raschdif"):  # as pip does on installing, and has done for pandas
+        compileall.compile_dir(ROOT / package, quiet=1)
     run = ["-m", "raschdif", "run", ROOT / "tables" / "protest.toml", "--out"]
     # In turns, so that both meet the same load; into a new folder each time, so that every file is written.
     rounds = [(command_seconds(*run, folder / str(k)), command_seconds("-c", "import pandas")) for k in range(ROUNDS)]
