@@ -18,7 +18,7 @@ from dif.simulation import Generator, generator_of
 from dif.solution import solve
 from rasch.columns import is_list
 from rasch.errors import DataError, counted, require_option, suggestion
-from rasch.replications import Progress, replicate, require_replications
+from rasch.replications import Progress, progress_of_part, replicate, require_replications
 from rasch.results import Result, TestResult
 
 _MORE_THAN_DIF = (
@@ -86,7 +86,7 @@ def compare(
             test = TestResult.not_testable(name, "neither model is nested in the other, so go by AIC and BIC")
         row = {"model": one, "against": other, "chi_square": test.statistic, "df": test.df, "p_value": test.p_value}
         if bootstrap:
-            part = progress and partial(_part, progress, number, len(tested))
+            part = progress_of_part(progress, number, len(tested))
             row["bootstrap_p"], test = _bootstrap(small, large, test, bootstrap, seed, workers, part)
         rows.append(row | {"reference": test.reference, "note": test.note})
         notes += [f"{name}. {test.note}"] * bool(test.note)
@@ -162,10 +162,6 @@ def _same_design(one: Sample, other: Sample) -> bool:
     units = [(getattr(one.sampling, name), getattr(other.sampling, name)) for name in ("stratum", "psu")]
     same_units = all(a is b or np.array_equal(a, b) for a, b in units)
     return same_units and np.allclose(one.overall_weights, other.overall_weights, rtol=1e-9, atol=0)
-
-
-def _part(progress: Progress, part: int, n_parts: int, done: int, total: int) -> None:
-    progress(part * total + done, n_parts * total)
 
 
 def _bootstrap(

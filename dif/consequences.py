@@ -49,8 +49,7 @@ def impact(fit: Fit) -> Impact:
         raise DataError("The model has no DIF terms, so there is no effect to report. Give `dif`.")
     plain = summarise(solve(problem.with_dif(None)), bounds=False)
     with_dif, without = (own.coefficients[own.coefficients.kind == "trait"].set_index("term") for own in (fit, plain))
-    variance = np.average(solution.sds[problem.variance_of_row] ** 2, weights=problem.sample.overall_weights)
-    sd = np.sqrt(variance + (solution.sds[-1] ** 2 if fit.cluster else 0))
+    sd = np.sqrt(solution.person_variance + (solution.sds[-1] ** 2 if fit.cluster else 0))
     gaps = pd.DataFrame(
         {
             "with_dif": with_dif.estimate,

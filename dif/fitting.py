@@ -91,7 +91,7 @@ def fit(
         psu=psu,
     )
     problem = pose(data, settings)
-    terms = columns_of([*problem.formulas.trait, *problem.formulas.dif_terms])
+    terms = columns_of(problem.formulas.terms)
     for variable in problem.sample.variables:  # not in `pose`, which also sees the simulated surveys
         if variable.levels is None and variable.name in terms:
             require_measurements(data, variable.name, variable.values)

@@ -70,7 +70,7 @@ def _refuse_groups_in_one_psu(problem: Problem) -> None:
         return
     if not np.ptp(sampling.psu):
         raise DataError("The whole sample lies in one PSU, which gives no standard errors. Give smaller PSUs.")
-    for name in columns_of([*problem.formulas.trait, *problem.formulas.dif_terms]):
+    for name in columns_of(problem.formulas.terms):
         if profiles.variables[name].is_grouping:
             group, labels = profiles.groups([name])
             sampling.require_two_psus(name, group[profiles.of_row], labels)

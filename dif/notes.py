@@ -9,6 +9,7 @@ from dif.problem import Problem
 from dif.solution import Solution
 from rasch.arrays import Flags
 from rasch.errors import listing
+from rasch.existence import reachable
 
 
 def notes_on(solution: Solution, separated: Flags, undetermined: Flags) -> Iterator[str]:
@@ -75,9 +76,7 @@ def _linked_sets(problem: Problem) -> list[list[str]]:
         linked[block.items[:, None], block.items] |= answered @ answered.T > 0
     sets, left = [], linked.diagonal().copy()
     while left.any():
-        reached = linked[left.argmax()]
-        while (further := linked[reached].any(axis=0)).sum() > reached.sum():
-            reached = further
+        reached = reachable(linked, linked[left.argmax()])
         sets.append([items[position] for position in np.flatnonzero(reached).tolist()])
         left &= ~reached
     return sets

@@ -104,7 +104,7 @@ def pose(data: pd.DataFrame, settings: Settings, required: Iterable[str] = ()) -
     formulas = read_formulas(settings, list(data.columns))
     automatic = isinstance(settings.variance_by, str) and settings.variance_by == "auto"
     variance_by = [] if automatic else as_names(settings.variance_by)
-    columns = list(dict.fromkeys([*columns_of([*formulas.trait, *formulas.dif_terms]), *variance_by, *required]))
+    columns = list(dict.fromkeys([*columns_of(formulas.terms), *variance_by, *required]))
     others = (
         settings.cluster,
         settings.cluster_weights,

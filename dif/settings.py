@@ -79,6 +79,10 @@ class Formulas:
     def dif_terms(self) -> list[Term]:
         return [term for terms in dict.fromkeys(self.dif.values()) for term in terms]
 
+    @property
+    def terms(self) -> list[Term]:
+        return [*self.trait, *self.dif_terms]
+
 
 def columns_of(terms: Iterable[Term]) -> list[str]:
     return list(dict.fromkeys(factor.column for term in terms for factor in term))
@@ -100,6 +104,6 @@ def read_formulas(settings: Settings, columns: Sequence[str]) -> Formulas:
         stated = [settings.dif] if isinstance(settings.dif, str) else dict.fromkeys(texts.values())
         trait = write((term for text in stated for term in parse(text, columns)), columns)
     formulas = Formulas(parse(trait, columns), dif, trait, {item: texts[item] for item in dif})
-    if answers := [repr(name) for name in columns_of([*formulas.trait, *formulas.dif_terms]) if name in items]:
+    if answers := [repr(name) for name in columns_of(formulas.terms) if name in items]:
         raise DataError(f"{listing(answers)} cannot be both an item and a term of a formula. Remove it from one.")
     return formulas

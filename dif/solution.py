@@ -36,6 +36,12 @@ class Solution:
         return self.parameters[self.problem.model.is_sd]
 
     @property
+    def person_variance(self) -> float:
+        """The mean over persons of their group's trait variance."""
+        problem = self.problem
+        return float(np.average(self.sds[problem.variance_of_row] ** 2, weights=problem.sample.overall_weights))
+
+    @property
     def converged(self) -> bool:
         return self.estimate.optimum.converged
 

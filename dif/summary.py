@@ -60,7 +60,7 @@ def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
 
 
 def _reference_levels(problem: Problem) -> dict[str, str]:
-    terms = [*problem.formulas.trait, *problem.formulas.dif_terms]
+    terms = problem.formulas.terms
     whole = dict.fromkeys(factor.column for term in terms for factor in term if factor.level is None)
     variables = [problem.profiles.variables[name] for name in whole]
     return {own.name: own.levels.levels[own.reference] for own in variables if own.levels is not None}
@@ -122,12 +122,10 @@ def _bounds(
 
 
 def _intraclass_correlation(solution: Solution) -> float | None:
-    problem = solution.problem
-    if problem.sample.clusters is None:
+    if solution.problem.sample.clusters is None:
         return None
     between = solution.sds[-1] ** 2
-    within = np.average(solution.sds[problem.variance_of_row] ** 2, weights=problem.sample.overall_weights)
-    return float(between / (between + within)) if between else 0.0
+    return float(between / (between + solution.person_variance)) if between else 0.0
 
 
 def _cluster_effects(solution: Solution) -> pd.DataFrame | None:

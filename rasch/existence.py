@@ -70,10 +70,11 @@ def sides(fitted: Calibration) -> tuple[Flags, Flags]:
     for rows in sample.chunks(np.arange(len(sample.rows))):
         scores = take_rows(sample.scores, rows)
         edges |= (scores > 0).T.astype(np.float32) @ ((scores >= 0) & (scores < sample.highest)).astype(np.float32) > 0
-    return _reached(edges, estimated), _reached(edges.T, estimated)
+    return reachable(edges, estimated), reachable(edges.T, estimated)
 
 
-def _reached(edges: Flags, start: Flags) -> Flags:
+def reachable(edges: Flags, start: Flags) -> Flags:
+    """The items at the start, and those that some chain of edges leads to from them."""
     reached, new = start.copy(), start
     while new.any():
         new = edges[new].any(axis=0) & ~reached

@@ -1,7 +1,7 @@
 """The residuals of a fitted model in separate parts of its sample, on which R1c and Andersen's test rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from rasch.estimation import whitening
 from rasch.rao_scott import rao_scott
 from rasch.results import TestResult
 from rasch.sample import Calibration
-from rasch.sufficient import category_totals, take_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +40,10 @@ class Part:
 
 def part_of(fitted: Calibration, rows: Ints, within: Floats | None = None) -> Part:
     """`within` limits the residuals to the directions that a constrained model can follow."""
-    sample, solution, support = fitted.sample, fitted.solution, fitted.solution.support
-    present, own = np.unique(fitted.cell[rows], return_inverse=True)
-    cells = replace(solution.statistics.cells.take(present), weight=np.bincount(own, sample.weight[rows]).astype(float))
+    solution, support = fitted.solution, fitted.solution.support
+    statistics = fitted.statistics_of(rows)[0]
+    cells, totals = statistics.cells, statistics.totals
     moments = sum_moments(support, solution.parameters, cells)
-    totals = category_totals(take_rows(sample.scores, rows), sample.width, sample.weight[rows])
     asked = np.flatnonzero(cells.sets.sum(axis=0)[support.item])
     information = moments.information[asked][:, asked]
     root = whitening(information, cells.weight.sum(), None if within is None else within[asked])

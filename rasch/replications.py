@@ -14,6 +14,11 @@ Progress = Callable[[int, int], None]
 """Called with the steps done and the steps in all."""
 
 
+def progress_of_part(progress: Progress | None, part: int, n_parts: int) -> Progress | None:
+    """Reports one of several equal parts as steps of the whole. Parts count from 0."""
+    return progress and (lambda done, total: progress(part * total + done, n_parts * total))
+
+
 def generator(seed: int, *stream: int) -> np.random.Generator:
     """The random numbers of one numbered stream under a seed."""
     require_whole("seed", seed, 0)

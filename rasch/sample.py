@@ -13,7 +13,7 @@ from rasch.conditional import cell_probabilities
 from rasch.errors import require_option
 from rasch.estimation import Solution, maximise
 from rasch.sampling import Sampling, read_sampling
-from rasch.sufficient import Statistics, reduce, take_rows
+from rasch.sufficient import Statistics, category_totals, reduce, take_rows
 
 LACKING = {"keep": "no answer", "drop": "a missing answer"}
 """Who is left out under each setting of `missing`."""
@@ -121,6 +121,13 @@ class Calibration:
     @cached_property
     def informative(self) -> Ints:
         return np.flatnonzero(self.cell >= 0)
+
+    def statistics_of(self, rows: Ints) -> tuple[Statistics, Ints]:
+        """The statistics of some informative rows, in the solution's cells, and each row's cell among them."""
+        sample, weight = self.sample, self.sample.weight[rows]
+        present, cell = np.unique(self.cell[rows], return_inverse=True)
+        cells = replace(self.solution.statistics.cells.take(present), weight=np.bincount(cell, weight).astype(float))
+        return Statistics(cells, category_totals(take_rows(sample.scores, rows), sample.width, weight)), cell
 
     def expectations(self, rows: Ints) -> Iterator[tuple[Ints, Floats, Floats]]:
         """For informative rows, a chunk at a time: the rows, their category indicators, and those given the score."""

@@ -85,7 +85,7 @@ def take_rows(scores: Scores, rows: Ints) -> Scores:
 
 def reduce(scores: Scores, width: int, weight: Floats | None = None) -> tuple[Statistics, Ints]:
     """The statistics of scores that lie below `width`, and each row's cell."""
-    sets, set_of_row = _answered_sets(scores)
+    sets, set_of_row = answered_sets(scores)
     span = scores.shape[1] * (width - 1) + 1
     key = scores.sum(axis=1, dtype=np.int16).astype(np.int64)
     # Each missing answer took one off the sum.
@@ -99,7 +99,8 @@ def reduce(scores: Scores, width: int, weight: Floats | None = None) -> tuple[St
     return Statistics(cells, category_totals(scores, width, weight)), cell
 
 
-def _answered_sets(scores: Scores) -> tuple[Flags, Ints]:
+def answered_sets(scores: Scores) -> tuple[Flags, Ints]:
+    """The distinct sets of answered items, by item, and each row's set."""
     n_rows, n_items = scores.shape
     if not n_rows or scores.min() >= 0:
         return np.ones((1, n_items), dtype=bool), np.zeros(n_rows, dtype=np.int64)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dif.engine.blocks import MEAN, SD, Block
-from rasch.arrays import Floats, Ints, group_rows
-from rasch.sufficient import members
+from rasch.answers import Scores
+from rasch.arrays import Flags, Floats, Ints, group_rows
+from rasch.sufficient import answered_sets, members
 
 # Slots times cells in a block: enough to pay for NumPy's calls, and little enough to stay in the processor's cache.
 _BLOCK_SIZE = 12_000
@@ -32,7 +33,7 @@ class Entries:
 class Persons:
     """The rows of one fit. Persons with the same covariates share a *profile*."""
 
-    scores: Ints
+    scores: Scores
     """(person, item), -1 where not answered."""
     top_scores: Ints
     weights: Floats | None
@@ -42,30 +43,17 @@ class Persons:
     """(covariate, profile); the first is all ones."""
 
 
-def answered_sets(scores: Ints) -> Ints:
-    """Number the distinct sets of answered items."""
-    gaps = [column for column in scores.T if column.min() < 0]
-    words = []
-    for start in range(0, len(gaps), 16):
-        word = np.zeros(len(scores), dtype=np.uint16)
-        for column in gaps[start : start + 16]:
-            word <<= 1
-            word |= column < 0
-        words.append(word)
-    return group_rows(words, len(scores))[0] if words else np.zeros(len(scores), dtype=np.intp)
-
-
 def make_blocks(persons: Persons, entries: Entries) -> tuple[Block, ...]:
     n_rows = len(persons.scores)
     raw_scores = np.zeros(n_rows, dtype=np.int32)
     for column in persons.scores.T:
         raw_scores += np.maximum(column, 0)
-    sets = answered_sets(persons.scores)
+    sets, set_of_row = answered_sets(persons.scores)
     clusters = np.zeros(n_rows, dtype=np.intp) if persons.clusters is None else persons.clusters
-    cells, first = group_rows([persons.profiles, sets, raw_scores, clusters], n_rows)
+    cells, first = group_rows([persons.profiles, set_of_row, raw_scores, clusters], n_rows)
     pieces = [
         piece[np.argsort(clusters[first[piece]], kind="stable")]
-        for piece in _cut(persons, entries, persons.profiles[first], _booklets(persons.scores, sets)[first])
+        for piece in _cut(persons, entries, persons.profiles[first], _booklets(sets)[set_of_row[first]])
     ]
     block_of, place = np.empty(len(first), dtype=np.min_scalar_type(len(pieces))), np.empty(len(first), dtype=np.intp)
     for number, piece in enumerate(pieces):
@@ -76,16 +64,12 @@ def make_blocks(persons: Persons, entries: Entries) -> tuple[Block, ...]:
     )
 
 
-def _booklets(scores: Ints, sets: Ints) -> Ints:
-    """Number the persons by the items they were probably asked, so that a skipped answer does not set them apart.
+def _booklets(sets: Flags) -> Ints:
+    """For each set of answered items, the booklet that it probably came from, whatever was skipped.
 
     The largest set of answered items takes those that lie mostly within it, then the largest of the rest, and so on.
     """
-    if not sets.any():
-        return sets
-    example = np.empty(sets.max() + 1, dtype=np.intp)
-    example[sets] = np.arange(len(sets))
-    bits = np.packbits([column[example] >= 0 for column in scores.T], axis=0)
+    bits = np.packbits(sets.T, axis=0)
     sizes = np.bitwise_count(bits).sum(axis=0)
     booklets, left = np.full(len(sizes), _MOST_BOOKLETS), np.argsort(sizes, kind="stable")[::-1]
     for number in range(_MOST_BOOKLETS):
@@ -93,7 +77,7 @@ def _booklets(scores: Ints, sets: Ints) -> Ints:
         booklets[left[alike]], left = number, left[~alike]
         if alike.sum() * _MOST_BOOKLETS * 10 < len(left) or not len(left):  # items given at random make no booklets
             break
-    return booklets[sets]
+    return booklets
 
 
 def _cut(persons: Persons, entries: Entries, profiles: Ints, booklets: Ints) -> Iterator[Ints]:

@@ -15,7 +15,7 @@ from rasch.arrays import Flags, Floats, Ints
 from rasch.conditional import cell_probabilities, sum_moments
 from rasch.estimation import Solution, whitening
 from rasch.sample import Calibration
-from rasch.sufficient import Cells, category_totals, members, take_rows
+from rasch.sufficient import Cells, members, take_rows
 
 _RIDGE = 1e-10  # per person, and so just above the rounding error in the information
 _LONGEST_STEP = 3.0
@@ -157,13 +157,8 @@ class GroupModels:
 
 
 def _group(pooled: Calibration, rows: Ints) -> _Group:
-    sample, solution = pooled.sample, pooled.solution
-    present, cell = np.unique(pooled.cell[rows], return_inverse=True)
-    cells = replace(
-        solution.statistics.cells.take(present), weight=np.bincount(cell, sample.weight[rows]).astype(float)
-    )
-    totals = category_totals(take_rows(sample.scores, rows), sample.width, sample.weight[rows])
-    return _Group(rows, cell, cells, totals[solution.support.free])
+    statistics, cell = pooled.statistics_of(rows)
+    return _Group(rows, cell, statistics.cells, statistics.totals[pooled.solution.support.free])
 
 
 def _parameters(pooled: Solution, separate: bool) -> tuple[Ints, Ints, Floats]:

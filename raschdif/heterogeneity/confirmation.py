@@ -10,7 +10,7 @@ import pandas as pd
 
 from rasch.columns import as_names
 from rasch.errors import DataError, listing
-from rasch.replications import Progress
+from rasch.replications import Progress, progress_of_part
 from rasch.results import Result, TestResult
 from raschdif.experiments.libraries import require_extra
 from raschdif.experiments.options import chain_threads
@@ -155,10 +155,11 @@ def explore_and_confirm(
         None if cluster is None else Clustering.of(cluster, clusters[rows], problem, where)
         for rows, problem, where in zip(halves, problems, WHERE, strict=True)
     ]
+    bars = [progress_of_part(progress, half, len(halves)) for half in range(len(halves))]
     wanted = None
     if not (isinstance(pairs, str) and pairs == "chosen"):
         wanted = [(one.name, other.name) for one, other in paired(problems[0].codings, pairs)]
-    explored = solve(problems[0], clusterings[0], learnt[0][1], WHERE[0], seed, threads, _part(progress, 0))
+    explored = solve(problems[0], clusterings[0], learnt[0][1], WHERE[0], seed, threads, bars[0])
     chosen = choose(explored)
 
     held_out = {column.name: column.x[~first] for column in columns}
@@ -167,7 +168,7 @@ def explore_and_confirm(
     )
     tests.insert(0, "explored", explored.wald["gap"][chosen])
     tests["confirmed"] = tests["p_holm"] <= alpha
-    repeated = solve(problems[1], clusterings[1], learnt[1][1], WHERE[1], seed, threads, _part(progress, 1))
+    repeated = solve(problems[1], clusterings[1], learnt[1][1], WHERE[1], seed, threads, bars[1])
 
     wanted = _clearest_pairs(problems[0].codings, chosen) if wanted is None else wanted
     compared = [compare_arms(trial.y[rows], trial.treated[rows], clusters[rows]) for rows in halves]
@@ -185,10 +186,6 @@ def explore_and_confirm(
         alpha=alpha,
         notes=tuple(dict.fromkeys([*trial.notes, *_test_notes(tests, cluster), *explored.notes, *repeated.notes])),
     )
-
-
-def _part(progress: Progress | None, half: int) -> Progress | None:
-    return progress and (lambda done, total: progress(done + half * total, 2 * total))
 
 
 def _clearest_pairs(codings: Sequence[Coding], chosen: Sequence[str]) -> list[tuple[str, str]]:
