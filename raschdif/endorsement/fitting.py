@@ -9,12 +9,12 @@ from rasch.columns import as_names
 from rasch.errors import DataError
 from rasch.replications import Progress, generator
 from raschdif.endorsement.model import build_model
-from raschdif.endorsement.options import Priors, Sampler
+from raschdif.endorsement.options import Priors, Sampler, require_interval
 from raschdif.endorsement.population import census_population, sample_population, weighted_population
 from raschdif.endorsement.posterior import Posterior, summarise
 from raschdif.endorsement.survey import read_survey
 from raschdif.experiments.libraries import require_extra
-from raschdif.experiments.options import chain_threads, require_between
+from raschdif.experiments.options import chain_threads
 
 
 def fit(
@@ -76,7 +76,7 @@ def fit(
     priors, sampler, rng = priors or Priors(), sampler or Sampler(), generator(seed)
     if not isinstance(priors, Priors) or not isinstance(sampler, Sampler):
         raise DataError("Give priors as Priors(...) and sampler as Sampler(...), from raschdif.endorsement.")
-    require_between("interval", interval, 0.5, 0.999)
+    require_interval(interval)
     threads = chain_threads(workers)
     if weights is not None and census is not None:
         raise DataError("weights and census each define the population. Give one of them.")

@@ -53,3 +53,7 @@ class Sampler:
         require_count("max_draws", self.max_draws, 20, 1_000_000)
         require_between("r_hat", self.r_hat, 1.001, 10)
         require_between("ess", self.ess, 0, self.chains * max(self.draws, self.max_draws))
+
+
+def require_interval(interval: object) -> None:
+    require_between("interval", interval, 0.5, 0.999)

@@ -15,7 +15,7 @@ from raschdif.endorsement.model import Model
 from raschdif.endorsement.nuts import run_chains
 from raschdif.endorsement.options import Sampler
 from raschdif.endorsement.population import Population
-from raschdif.experiments.draws import convergence
+from raschdif.experiments.draws import convergence, r_hats
 
 TARGET_ACCEPT = (0.7, 0.9, 0.97)
 """Long steps first, which suit a posterior that is nearly normal; shorter ones after a run that diverged."""
@@ -76,7 +76,7 @@ def diagnose(draws: Draws, population: Population) -> Diagnostics:
     if draws.model.basic:
         support.append(draws.policy_support(population))
     found = convergence(np.concatenate([own.reshape(*own.shape[:2], -1) for own in support], axis=2))
-    worst = np.append(found["r_hat"], convergence(draws.parameters)["r_hat"]).max()
+    worst = np.append(found["r_hat"], r_hats(draws.parameters)).max()
     return Diagnostics(float(worst), float(found["ess"].min()), float(draws.diverging.mean()))
 
 

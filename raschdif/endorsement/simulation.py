@@ -14,13 +14,12 @@ from rasch.replications import Progress, generator, replicate, require_replicati
 from rasch.results import Result
 from raschdif.endorsement.checkpoint import Checkpoint
 from raschdif.endorsement.model import build_model
-from raschdif.endorsement.options import Priors, Sampler
+from raschdif.endorsement.options import Priors, Sampler, require_interval
 from raschdif.endorsement.population import sample_population
 from raschdif.endorsement.simulator import Design, draw_survey
 from raschdif.endorsement.survey import read_survey
 from raschdif.experiments.draws import intervals
 from raschdif.experiments.libraries import require_extra
-from raschdif.experiments.options import require_between
 
 QUICK = Sampler(chains=2, draws=500, warmup=150, max_draws=4000, r_hat=1.03)
 """The sampler of each replication. Monte Carlo error averages out over replications, so it is shorter than a fit's."""
@@ -58,7 +57,7 @@ def simulation_study(
     if not designs or not all(isinstance(design, Design) for design in designs):
         raise DataError("designs must be one Design or more, as in Design(persons=2000).")
     require_replications(replications, least=2)
-    require_between("interval", interval, 0.5, 0.999)
+    require_interval(interval)
     generator(seed)
     priors = priors or Priors()
     summaries, parameters = [], []

@@ -10,8 +10,8 @@ import pandas as pd
 from rasch.answers import Scale
 from rasch.arrays import Flags, Floats, Ints
 from rasch.results import Result
+from raschdif.endorsement.options import require_interval
 from raschdif.endorsement.survey import Survey, read_survey
-from raschdif.experiments.options import require_between
 
 MOST_ENTRIES = 25_000_000
 """Answers times coefficients, in one ordered probit."""
@@ -48,7 +48,7 @@ def baselines(
     interval: float = 0.9,
 ) -> Baselines:
     """Differences in means, and the ordered probit with errors clustered by respondent. The keywords are `fit`'s."""
-    require_between("interval", interval, 0.5, 0.999)
+    require_interval(interval)
     return baselines_of(read_survey(data, answers, endorsers, control, actors=actors, unit=unit, scale=scale), interval)
 
 

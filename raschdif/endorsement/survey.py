@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,7 @@ class Survey:
     """Its matrix has a row for each unit."""
     notes: tuple[str, ...]
 
-    @property
+    @cached_property
     def answer_counts(self) -> Ints:
         """Answers by endorser (the control first), unit and policy."""
         person, policy = np.nonzero(self.scores >= 0)

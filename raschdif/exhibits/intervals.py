@@ -36,7 +36,6 @@ class Intervals:
     names: dict[Any, str]
     """Display names for those keys that need one."""
     axis: str
-    zero_line: bool = True
 
     def name(self, key: Any) -> str:
         return self.names.get(key, str(key))
@@ -116,8 +115,7 @@ class _Layout:
         frame = frame.assign(y=frame["row"].map({row: at for at, row in enumerate(rows)})).dropna(subset="y")
         for axes, panel in zip(grid, panels, strict=True):
             axes.add_collection(_stripes(axes, len(rows)), autolim=False)
-            if self.intervals.zero_line:
-                axes.axvline(0, color=style.GREY, linewidth=0.6, zorder=1)
+            axes.axvline(0, color=style.GREY, linewidth=0.6, zorder=1)
             for number, series in enumerate(self.series):
                 self._draw_series(axes, frame[(frame["panel"] == panel) & (frame["series"] == series)], number)
             axes.tick_params(axis="y", length=0)

@@ -1,5 +1,6 @@
 """Summaries and convergence diagnostics of posterior draws."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,19 @@ def convergence(draws: Floats) -> dict[str, Floats]:
 
     A quantity that never varies has R-hat 1 and counts every draw. R-hat needs two chains, of four draws or more.
     """
-    arviz = load_arviz()
+    return {"ess": _each(load_arviz().ess, draws, draws.shape[0] * draws.shape[1]), "r_hat": r_hats(draws)}
+
+
+def r_hats(draws: Floats) -> Floats:
+    """R-hat alone."""
+    return _each(load_arviz().rhat, draws, 1)
+
+
+def _each(statistic: Callable[[Floats], float], draws: Floats, if_constant: float) -> Floats:
     series = np.moveaxis(draws, 2, 0)
-    r_hat = np.ones(len(series))
-    ess = np.full(len(series), float(draws.shape[0] * draws.shape[1]))
+    found = np.full(len(series), float(if_constant))
     # Chains that are each stuck at a value of their own have no variance within, and an infinite R-hat.
     with np.errstate(divide="ignore", invalid="ignore"):
         for k in np.flatnonzero(np.ptp(series, axis=(1, 2)) != 0):
-            chains = np.ascontiguousarray(series[k])
-            r_hat[k], ess[k] = arviz.rhat(chains), arviz.ess(chains)
-    return {"ess": ess, "r_hat": r_hat}
+            found[k] = statistic(np.ascontiguousarray(series[k]))
+    return found

@@ -60,7 +60,7 @@ class LabelledFrame(pd.DataFrame):
         return result
 
     def replace(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[misc]
-        labels, before = self.attrs.get(VALUE_LABELS, {}), self.copy()
+        labels, before = self.attrs.get(VALUE_LABELS, {}), self.copy() if options.get("inplace") else self
         result = super().replace(*arguments, **options)
         changed = self if result is None else result
         _store(changed, {name: _followed(labels[name], before.get(name), changed.get(name)) for name in labels})

@@ -177,7 +177,8 @@ def _cleaned(
             typed, said = (
                 cleaning.one_spelling(name, variable) if name == item else cleaning.typed(name, variable, mark)
             )
-            variables[name] = without_codes(typed, codes[name])  # again: "-99,00" has only now become -99
+            unchanged = (typed.values, typed.value_labels) == (variable.values, variable.value_labels)
+            variables[name] = typed if unchanged else without_codes(typed, codes[name])  # "-99,00" is only now -99
             notes += said
     return variables, notes
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
-from rasch.errors import suggestion
+from rasch.errors import require_items, suggestion
 from raschdif import render
 from raschdif.endorsement.settings import EndorsementSettings
 from raschdif.heterogeneity.settings import HeterogeneitySettings
@@ -74,9 +74,7 @@ class Scale(Coding):
     def _names_are_items(self) -> Self:
         if repeated := [item for item, count in Counter(self.items).items() if count > 1]:
             raise ValueError(f"items has {repeated[0]!r} more than once. Name each item once.")
-        for item in self.reverse:
-            if item not in self.items:
-                raise ValueError(f"reverse names {item!r}, which is not an item. {suggestion(item, self.items)}")
+        require_items("reverse", self.reverse, self.items)
         return self
 
 
