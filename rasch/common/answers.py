@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rasch import limits
-from rasch.common.answer_words import YES_NO, numbered
+from rasch.common.answer_words import YES_NO, are_marks, numbered
 from rasch.common.arrays import Floats
 from rasch.common.bounds import require_within
 from rasch.common.columns import (
@@ -30,7 +30,7 @@ from rasch.common.spelling import folded, number, shown
 MODELS = ("rasch", "partial_credit", "rating_scale")
 
 Scores = NDArray[np.int8]
-Scale = Sequence[int | str] | Mapping[str, Sequence[int | str]] | None
+Scale = Sequence[float | str] | Mapping[str, Sequence[float | str]] | None
 """Every code or label from the lowest answer to the highest, such as `range(1, 6)`: for all items, or by item."""
 
 _BLANK = -128
@@ -51,7 +51,7 @@ class Answers:
     def check(
         self, data: pd.DataFrame, counts: Floats | None = None, weights: Floats | None = None, *, one_way: bool = True
     ) -> None:
-        """Stop at an item that runs the other way, or an end code that is no answer. For the user's own data only."""
+        """Stop at an item whose answers are out of order, or follow from the others. For the user's own data only."""
         in_data = [self.words.get(item, codes) for item, codes in zip(self.items, self.codes, strict=True)]
         check_items(data, self.items, self.scores, in_data, counts, weights, one_way=one_way)
 
@@ -69,7 +69,13 @@ def read_answers(
     given = {} if scale is None else scale if isinstance(scale, Mapping) else dict.fromkeys(names, scale)
     require_items("scale", given, names)
     in_numbers = numbered(data, names, given)
-    answers = _read_numbers(in_numbers.data, names, model, _stated_scales(model, in_numbers.scales))
+    stated = _stated_scales(in_numbers.scales)
+    if model == "rasch" and (longer := next((name for name, codes in stated.items() if len(codes) > 2), None)):
+        found = listing(map(repr, in_numbers.words.get(longer, stated[longer])))
+        raise DataError(
+            f"model='rasch' takes two codes for each item, but {longer!r} has {found}. Choose model='partial_credit'."
+        )
+    answers = _read_numbers(in_numbers.data, names, model, stated)
     return replace(answers, words=in_numbers.words)
 
 
@@ -92,7 +98,7 @@ def _read_numbers(data: pd.DataFrame, names: list[str], model: str, stated: dict
             odd = values[~np.isnan(values) & ((values != np.round(values)) | (np.abs(values) > 127))]
             raise DataError(
                 f"Column {name!r} has {value_counts(odd)}, but answer codes are small whole numbers. "
-                "Blank the codes that mean a missing answer, and recode the others."
+                "Blank the codes that mean a missing answer. List marks in their order, as in scale=[0, 0.5, 1]."
             )
         used[name] = _used_codes(column)
     unstated = {name: used[name] for name in names if name not in stated}
@@ -122,7 +128,7 @@ def read_coded_answers(
     names = _item_names(data, codes)
     if worded := {name: answers for name, answers in words.items() if data[name].notna().any()}:
         for name, answers in worded.items():
-            if pd.api.types.is_numeric_dtype(data[name]) and not value_labels(data, name):
+            if pd.api.types.is_numeric_dtype(data[name]) and not (value_labels(data, name) or are_marks(answers)):
                 raise DataError(
                     f"Column {name!r} holds numbers, but the fit had words. Give {listing(map(repr, answers))}."
                 )
@@ -152,7 +158,7 @@ def _item_names(data: pd.DataFrame, items: str | Iterable[str]) -> list[str]:
     return names
 
 
-def _stated_scales(model: str, scales: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
+def _stated_scales(scales: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
     stated = {}
     for name, given in scales.items():
         codes: list[Any] = list(given) if isinstance(given, Iterable) else []
@@ -163,8 +169,6 @@ def _stated_scales(model: str, scales: Mapping[str, Any]) -> dict[str, tuple[int
                 "highest, as in [1, 2, 3, 4, 5]. Codes are whole numbers from -127 to 127."
             )
         stated[name] = tuple(map(int, codes))
-    if model == "rasch" and any(len(codes) > 2 for codes in stated.values()):
-        raise DataError("model='rasch' takes two codes for each item. For more, choose model='partial_credit'.")
     return stated
 
 

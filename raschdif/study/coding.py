@@ -41,16 +41,28 @@ class Coding(SectionSettings):
     negative: Codes = Field(default=[])
     codes: list[Codes] = Field(default=[])
     """An ordinal scale's answers, from the lowest. Codes in a list of their own count as one answer."""
+    scores: list[Annotated[int, Field(gt=-100, lt=100)]] = Field(default=[])
+    """What each of `codes` counts for in a sum."""
     missing: Codes = Field(default=[])
 
     @model_validator(mode="after")
     def _one_kind_of_answer(self) -> Self:
-        if self.negative and not self.positive:
+        if self.negative and not self.positive and not getattr(self, "key", None):
             raise ValueError("negative is given without positive. Add the positive codes.")
         if self.positive and self.codes:
             raise ValueError("Give positive and negative for yes-or-no answers, or codes for ordered ones, not both.")
         if len(self.codes) == 1:
             raise ValueError("codes must list at least two answers, from the lowest, such as [1, 2, 3, 4, 5].")
+        return self
+
+    @model_validator(mode="after")
+    def _scores_fit_codes(self) -> Self:
+        if not self.scores:
+            return self
+        if len(self.scores) != len(self.codes) or getattr(self, "key", None):
+            raise ValueError("scores needs one number for each answer in codes, and cannot go with a key.")
+        if not 2 <= len(set(self.scores)) == max(self.scores) - min(self.scores) + 1:
+            raise ValueError("scores must be two or more whole numbers without a gap, such as [0, 1, 1, 2].")
         return self
 
 
@@ -77,6 +89,15 @@ class Recode(Coding):
     def is_exhaustive(self) -> bool:
         """Whether it must account for every code."""
         return bool(self.positive or self.codes or self.levels)
+
+    def codes_by_score(self, lowest: int = 0) -> dict[int, list[Any]]:
+        """The codes that become each score. Unless `scores` gives them, those run up from `lowest`."""
+        steps = [self.negative, self.positive] if self.positive else self.codes
+        scores = self.scores or range(lowest, lowest + len(steps))
+        found: dict[int, list[Any]] = {}
+        for score, codes in zip(scores, steps, strict=True):
+            found.setdefault(min(scores) + max(scores) - score if self.reverse else score, []).extend(codes)
+        return found
 
 
 def picked(codes: Sequence[Any], values: Sequence[Any], labels: Mapping[Any, str]) -> Flags:

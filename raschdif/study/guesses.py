@@ -1,4 +1,4 @@
-"""What `raschdif init` can tell about a scale: the order of its answers, and which items are reversed."""
+"""What `raschdif init` can tell about a scale: the order of its answers, and which items are reversed or no items."""
 
 import re
 from collections import Counter
@@ -9,30 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rasch import limits
+from rasch.common.answer_words import agree
 from rasch.common.columns import value_labels
 from rasch.common.doubts.codes import means_no_answer, no_answer_codes
-from rasch.common.doubts.items import ItemEvidence, clearly_opposed
+from rasch.common.doubts.derived import derived_items
+from rasch.common.doubts.evidence import ItemEvidence
+from rasch.common.doubts.order import directions, opposed_items
+from rasch.common.meanings import by_meaning
 from rasch.common.spelling import folded
 
 MOST_CODES = 11
-
-_POLES = {
-    -1: r"disagree|dissatisfied|unsatisfied|unlikely|unimportant|oppose|disapprove|untrue|false",
-    1: r"agree|satisfied|likely|important|support|favou?r|approve|true",
-}
-_STRENGTHS = {
-    1: r"slightly|a little|mildly",
-    2: r"somewhat|tend to|fairly|moderately|rather",
-    4: r"strongly|very",
-    5: r"completely|totally|extremely|very strongly",
-}
-_LADDERS = [
-    ["never", "almost never", "rarely", "seldom", "occasionally", "sometimes", "often", "frequently", "usually",
-     "very often", "most of the time", "almost always", "always"],
-    ["not at all", "a little", "slightly", "somewhat", "moderately", "quite a bit", "a lot", "very much", "extremely"],
-    ["very poor", "poor", "fair", "good", "very good", "excellent"],
-    ["no", "maybe", "perhaps", "yes"],
-]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -45,13 +32,15 @@ class ScaleGuess:
     is_ordered: bool
     """Whether the file or the words themselves give that order. Otherwise only the answers' correlations do."""
     reverse: list[str]
+    derived: list[str]
+    """The items that copy another, or are computed from others."""
 
 
 def guess_scale(data: pd.DataFrame, items: Sequence[str]) -> ScaleGuess:
     used = {item: data[item].dropna().unique().tolist() for item in items}
     codes = sorted({code for item in items for code in used[item]}, key=lambda code: (isinstance(code, str), code))
     if len(codes) > 10 * MOST_CODES:
-        return ScaleGuess(codes, [], [], False, [])
+        return ScaleGuess(codes, [], [], False, [], [])
     labels = {code: Counter(_label(data, item, code) for item in items if code in used[item]) for code in codes}
     usual = {code: counts.most_common(1)[0][0] for code, counts in labels.items()}
     is_words = any(isinstance(code, str) for code in codes)
@@ -61,11 +50,20 @@ def guess_scale(data: pd.DataFrame, items: Sequence[str]) -> ScaleGuess:
     doubtful = no_answer_codes({code: usual[code] for code in in_order if stated or usual[code] != "undecided"})
     missing = [c for c in codes if c in doubtful and (len(labels[c]) == 1 or all(map(means_no_answer, labels[c])))]
     answers = [code for code in in_order if code not in missing]
-    by_meaning = answers if stated else _order_of_words(answers)
-    answers = by_meaning or _order_in_data(data, items, answers)
+    meant = by_meaning(answers, usual)
+    if not stated:
+        known = _numbered(answers) or meant
+    else:
+        known = answers if answers in (meant, meant[::-1]) else meant or answers
+    answers = known or _order_in_data(data, items, answers)
     meanings = [usual[code] for code in answers]
-    reverse = _reversed_items(data, items, answers, meanings) if by_meaning and len(answers) <= MOST_CODES else []
-    return ScaleGuess(answers, meanings, missing, bool(by_meaning), reverse)
+    if not known or len(answers) > limits.MAX_CATEGORIES:
+        return ScaleGuess(answers, meanings, missing, bool(known), [], [])
+    evidence = _scores(data, items, answers)
+    signs = directions(evidence, items)
+    reverse = _mirrored(data, items, answers, meanings, evidence) or opposed_items(evidence, signs)
+    derived = derived_items(evidence, signs)
+    return ScaleGuess(answers, meanings, missing, True, [items[k] for k in reverse], [items[k] for k in derived])
 
 
 def _label(data: pd.DataFrame, item: str, code: Any) -> str:
@@ -73,35 +71,19 @@ def _label(data: pd.DataFrame, item: str, code: Any) -> str:
 
 
 def _stated_order(data: pd.DataFrame, items: Sequence[str], codes: list[Any]) -> list[Any]:
-    """The order of an R factor that has all the codes."""
-    for dtype in data[list(items)].dtypes:
-        if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and set(codes) <= set(dtype.categories):
-            return [level for level in dtype.categories if level in codes]
-    return []
+    """The order of the R factors that have all the codes, unless they differ."""
+    orders = [
+        [level for level in dtype.categories if level in codes]
+        for dtype in data[list(items)].dtypes
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and set(codes) <= set(dtype.categories)
+    ]
+    return orders[0] if orders and agree(orders) else []
 
 
-def _order_of_words(answers: list[Any]) -> list[Any]:
-    """The usual English answers, or numbered ones, from the lowest. Empty if any word is unknown."""
-    words = [folded(answer) for answer in answers]
-    numbered = [int(found[0]) if (found := re.match(r"-?\d+\b", word)) else None for word in words]
-    on_ladders = [[ladder.index(word) if word in ladder else None for word in words] for ladder in _LADDERS]
-    for ranks in [numbered, [_agreement(word) for word in words], *on_ladders]:
-        by_rank = {rank: answer for rank, answer in zip(ranks, answers, strict=True) if rank is not None}
-        if len(by_rank) == len(answers):
-            return [by_rank[rank] for rank in sorted(by_rank)]
-    return []
-
-
-def _agreement(word: str) -> int | None:
-    if re.fullmatch(r"neutral|undecided|neither\b.*", word):
-        return 0
-    for sign, pole in _POLES.items():
-        if re.fullmatch(pole, word):
-            return 3 * sign
-        for strength, adverb in _STRENGTHS.items():
-            if re.fullmatch(f"({adverb}) ({pole})|({pole}) ({adverb})", word):
-                return strength * sign
-    return None
+def _numbered(answers: list[Any]) -> list[Any]:
+    """Answers that each start with another number, from the lowest. Otherwise none."""
+    by_number = {int(found[0]): answer for answer in answers if (found := re.match(r"-?\d+\b", folded(answer)))}
+    return [by_number[rank] for rank in sorted(by_number)] if len(by_number) == len(answers) else []
 
 
 def _scores(data: pd.DataFrame, items: Sequence[str], answers: list[Any]) -> ItemEvidence:
@@ -121,15 +103,15 @@ def _order_in_data(data: pd.DataFrame, items: Sequence[str], answers: list[Any])
     return [answers[k] for k in np.argsort(position)]
 
 
-def _reversed_items(data: pd.DataFrame, items: Sequence[str], answers: list[Any], meanings: list[str]) -> list[str]:
-    """Those whose labels run the other way, unless the answers show that this was meant, or else whose answers do."""
-    evidence = _scores(data, items, answers)
+def _mirrored(
+    data: pd.DataFrame, items: Sequence[str], answers: list[Any], meanings: list[str], evidence: ItemEvidence
+) -> list[int]:
+    """The items whose labels run the other way, unless the answers show that this was meant."""
     mirrored = [
         k
         for k, item in enumerate(items)
         if meanings != meanings[::-1] == [_label(data, item, code) for code in answers]
     ]
-    centred = evidence.centred(evidence.scores, evidence.scores >= 0)
+    centred = evidence.centred
     rest = np.delete(centred, mirrored, axis=0).sum(axis=0)
-    turned = {k for k in mirrored if centred[k] @ rest <= 0.1 * np.linalg.norm(centred[k]) * np.linalg.norm(rest)}
-    return [items[k] for k in sorted(turned or clearly_opposed(evidence))]
+    return [k for k in mirrored if centred[k] @ rest <= 0.1 * np.linalg.norm(centred[k]) * np.linalg.norm(rest)]

@@ -180,7 +180,7 @@ def _coding(guess: ScaleGuess) -> list[str]:
     if codes == [0, 1]:
         return ["positive = 1", "negative = 0"]
     is_words = any(isinstance(code, str) for code in codes)
-    has_gaps = not is_words and any(higher - lower != 1 for lower, higher in pairwise(codes))
+    has_gaps = not is_words and any(higher - lower != 1 for lower, higher in pairwise(sorted(codes)))
     if guess.is_ordered and not has_gaps and (2 if is_words else 3) <= len(codes) <= MOST_CODES:
         check = "# CHECK: are these the answers, from the lowest? Move any code for no answer to missing."
         return [check, _list("codes", codes)]

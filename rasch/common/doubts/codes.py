@@ -12,8 +12,8 @@ from rasch.common.spelling import folded
 _NUMBERED = r"[(\[]?(-?\d+[.:)]? )?"
 _NO_ANSWER = re.compile(
     _NUMBERED + r"((i )?(don.?t|do not|can.?t|cannot) (know|choose|say)|refus(ed|al)\b|prefer not to|declined? to"
-    r"|no (answer|response)\b|not (applicable|asked|answered|stated)"
-    r"|(dk|na|n/a|iap|nap|inapplicable|missing|skipped|refus|nsp|ns/nc)[)\]]?$|dk/"
+    r"|no (answer|response)\b|not (applicable|asked|answered|stated|reached|administered)"
+    r"|(dk|na|n/a|iap|nap|inapplicable|missing|skipped|omit(ted)?|refus|nsp|ns/nc)[)\]]?$|dk/"
     r"|(ich )?weiss (es )?nicht|keine (angabe|antwort)|verweigert|(je )?ne sai[st] pas|sans réponse"
     r"|no (sabe|sé|contesta|responde)\b|não (sabe|sei|respondeu)\b|non (so|sa|risponde)$|weet (ik |het )?niet"
     r"|ve[td] (ej|ikke|inte)$|nie wiem|не знаю|затрудняюсь)"

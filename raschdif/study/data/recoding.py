@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from rasch.common.arrays import Flags, Ints
 from rasch.common.columns import MERGED_NUMBERS, VALUE_LABELS, categories, numbers, refuse_merged_numbers, value_labels
 from rasch.common.doubts.declarations import AS_CODED
 from rasch.common.errors import DataError, counted, listing
-from rasch.common.spelling import folded, shown
+from rasch.common.spelling import folded, number, shown
 from raschdif.files import cleaning
 from raschdif.files.labels import ByColumn
 from raschdif.files.survey import MISSING, FileColumn, to_frame
@@ -136,21 +137,26 @@ def _targets(rule: Recode, source: Source) -> list[tuple[Any, list[Any]]]:
     """Each new value, with the codes that become it."""
     if rule.levels:
         return list(rule.levels.items())
-    steps = [rule.negative, rule.positive] if rule.positive else rule.codes
-    scores = range(_lowest_score(rule, source), _lowest_score(rule, source) + len(steps))
-    return list(zip(reversed(scores) if rule.reverse else scores, steps, strict=True))
+    lowest = 0 if rule.scores or rule.positive or len(rule.codes) == 2 else _lowest_score(rule, source)
+    return list(rule.codes_by_score(lowest).items())
 
 
 def _lowest_score(rule: Recode, source: Source) -> int:
-    """Consecutive codes keep their numbers, so that thresholds are labelled as in the questionnaire."""
-    if rule.positive or len(rule.codes) == 2:
-        return 0
+    """The lowest code keeps its number, so that sums and thresholds start where the questionnaire's do.
+
+    Words start from 1, and so do codes such as 10, 20 and 30, which are no count.
+    """
     by_label = {folded(label): code for code, label in source.labels.items()}
-    codes = [by_label.get(folded(c), c) if isinstance(c, str) else c for step in rule.codes for c in step]
-    first = codes[0]
-    if isinstance(first, int | float) and codes == [int(first) + k for k in range(len(rule.codes))]:
-        return int(first)
-    return 1
+    codes: list[Any] = []
+    for code in (code for step in rule.codes for code in step):
+        if isinstance(code, dict):
+            codes += [*code.values(), *compress(source.values, source.pick([code]))]
+        else:
+            codes.append(by_label.get(folded(code), code) if isinstance(code, str) else code)
+    values = {number(code, ".") if isinstance(code, str) else code for code in codes} - {None}
+    lowest = min(values, default=1)
+    is_count = lowest <= 1 or lowest + 1 in values
+    return int(lowest) if is_count and abs(lowest) < 100 and lowest == int(lowest) else 1
 
 
 def _mapped(source: Source, rule: Recode, missing: Flags, key: str) -> Recoded:

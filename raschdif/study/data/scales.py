@@ -1,20 +1,21 @@
 """A scale's items as scores."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import compress
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rasch.common.arrays import Flags, Ints
-from rasch.common.columns import VALUE_LABELS, categories, encoding_hint, value_labels
-from rasch.common.doubts.columns import false_groups
+from rasch.common.arrays import Flags
+from rasch.common.columns import VALUE_LABELS, encoding_hint, value_labels
 from rasch.common.doubts.declarations import AS_CODED
-from rasch.common.doubts.items import ItemEvidence, check_items, opposed_items
+from rasch.common.doubts.evidence import ItemEvidence
+from rasch.common.doubts.items import OpposedItems, check_items
+from rasch.common.doubts.order import directions, opposed_items
 from rasch.common.errors import DataError, counted, listing
 from raschdif.study.coding import Coding, Recode, in_words
+from raschdif.study.data.answer_keys import doubtful_keys, keyed_rules
 from raschdif.study.data.recoding import Recoded, Source, UnaccountedCodes, recoded
 from raschdif.study.protocol import blamed_on
 from raschdif.study.schema import ScaleSettings, Study
@@ -23,17 +24,17 @@ from raschdif.study.schema import ScaleSettings, Study
 def scale_items(study: Study, raw: pd.DataFrame, name: str, rows: Flags) -> dict[str, Recoded]:
     """The codes that are not accounted for are reported for all the scale's items at once."""
     scale = study.scales[name]
+    rules = {item: _item_rule(item, scale, study.rule_of(item)) for item in scale.items}
+    sources = {item: Source.of(raw, study.source_of(item), rows) for item in _keyed_items(study, scale)}
+    with blamed_on(f"scales.{name}.key"):
+        rules |= keyed_rules(scale, rules, sources)
     items, strays, columns = {}, Counter[str](), []
-    for item in scale.items:
+    for item, rule in rules.items():
         recode, column = study.rule_of(item), study.source_of(item)
         if recode.levels or recode.categorical or recode.reference is not None:
             raise DataError(
                 f"recode.{item}: an item is scored by positive and negative, or by codes. It has no levels."
             )
-        rule = _item_rule(item, scale, recode)
-        if item in scale.right_answers and not recode.is_exhaustive:
-            with blamed_on(f"scales.{name}.key"):
-                rule = _keyed(rule, scale.right_answers[item], raw, column, rows)
         key = f"recode.{item}" if recode.is_exhaustive else f"scales.{name}"
         try:
             items[item] = recoded(raw, column, rule, rows, key)
@@ -51,9 +52,13 @@ def scale_items(study: Study, raw: pd.DataFrame, name: str, rows: Flags) -> dict
     return items
 
 
+def _keyed_items(study: Study, scale: ScaleSettings) -> list[str]:
+    return [item for item in scale.right_answers if not study.rule_of(item).is_exhaustive]
+
+
 def _remedy(scale: ScaleSettings) -> str:
     if scale.key:
-        return "Add each to missing or, if it is a wrong answer, list every option in codes. Each item needs a key."
+        return "Add each to missing or, if it is a wrong answer, to negative. Each item needs a key."
     if scale.codes:
         return "Add each to codes or missing."
     if scale.positive:
@@ -66,8 +71,9 @@ def _remedy(scale: ScaleSettings) -> str:
 
 def _item_rule(item: str, scale: ScaleSettings, recode: Recode) -> Recode:
     meaning: Coding = recode if recode.is_exhaustive else scale
-    if scale.key and item not in scale.right_answers and not recode.is_exhaustive:
-        meaning = Coding(positive=scale.positive, negative=scale.negative)  # the scale's codes are options, not scores
+    is_keyed = item in scale.right_answers and not recode.is_exhaustive
+    if scale.key and not is_keyed and not recode.is_exhaustive:
+        meaning = scale.model_copy(update={"codes": []})  # the scale's codes are options, not scores
     if not meaning.positive and not meaning.codes:
         meaning = Coding(positive=[1], negative=[0])
     has_its_own_missing = recode.is_exhaustive and "missing" in recode.model_fields_set
@@ -75,28 +81,10 @@ def _item_rule(item: str, scale: ScaleSettings, recode: Recode) -> Recode:
         positive=meaning.positive,
         negative=meaning.negative,
         codes=meaning.codes,
+        scores=meaning.scores,
         missing=recode.missing if has_its_own_missing else [*scale.missing, *recode.missing],
         reverse=recode.reverse or item in scale.reverse,
     )
-
-
-def _keyed(rule: Recode, right: list[Any], raw: pd.DataFrame, column: str, rows: Flags) -> Recode:
-    """The other options are wrong. They are the scale's codes or, without them, whatever looks like an answer."""
-    source = Source.of(raw, column, rows)
-    options = [code for codes in rule.codes for code in codes]
-    if options:
-        is_option = source.pick(options)
-    else:
-        doubtful = false_groups(categories(raw, column), rows, abbreviations=False)
-        is_option = np.array([value not in doubtful for value in source.values], dtype=bool)
-    if not source.pick(right).any() and not all(code in options for code in right):
-        raise DataError(
-            f"Nobody answered {column!r} with {in_words(right)}. Its answers are {source.listed(is_option)}. "
-            "Correct the key or, if it is right, list every option in codes."
-        )
-    wrong = is_option & ~source.pick([*right, *rule.missing])
-    negative = list(compress(source.values, wrong))
-    return rule.model_copy(update={"positive": right, "negative": negative, "codes": []})
 
 
 def check_scale(study: Study, name: str, items: Mapping[str, Recoded], raw: pd.DataFrame, rows: Flags) -> list[str]:
@@ -111,19 +99,24 @@ def check_scale(study: Study, name: str, items: Mapping[str, Recoded], raw: pd.D
     declared = pd.DataFrame()
     labels = {item: value_labels(raw, column.source) for item, column in items.items()}
     declared.attrs = {AS_CODED: study.data.as_coded, VALUE_LABELS: labels}
-    codes = [_in_file(raw[item.source], scores[:, k], item.scores) for k, item in enumerate(items.values())]
+    evidence = ItemEvidence.of(scores, counts, inside)
     with blamed_on(f"scales.{name}"):
-        check_items(declared, list(items), scores, codes, counts, inside)
+        try:
+            check_items(declared, list(items), scores, [_in_file(item) for item in items.values()], counts, inside)
+        except OpposedItems as error:
+            if keyed := [item for item in _keyed_items(study, study.scales[name]) if item in error.items]:
+                sources = {item: Source.of(raw, items[item].source, inside > 0) for item in keyed}
+                others = [column.values for item, column in items.items() if item not in keyed]
+                raise doubtful_keys(sources, pd.concat(others, axis=1)) from error
+            raise
     names = [study.labels.get(item, item) for item in items]
-    opposed = opposed_items(ItemEvidence.of(scores, counts, inside))
+    opposed = opposed_items(evidence, directions(evidence, list(items)), pull=0)
     if not (against := listing(f"{names[k]} (r = −{-r:.2f})" for k, r in opposed.items())):
         return []
     return [f"{name}: as coded, and over all groups, some items correlate negatively with the rest: {against}."]
 
 
-def _in_file(column: "pd.Series[Any]", scores: Ints, numbers: Sequence[int]) -> list[Any]:
-    """A value that stands in the file for each score or, for a score that nobody has, its number."""
-    firsts = [int((scores == score).argmax()) for score in range(len(numbers))]
-    values = column.iloc[firsts].tolist()
-    found = [value if scores[firsts[score]] == score else numbers[score] for score, value in enumerate(values)]
-    return [int(value) if isinstance(value, float) and value.is_integer() else value for value in found]
+def _in_file(item: Recoded) -> list[Any]:
+    """What the study lists for each score, from the lowest."""
+    steps = [codes for _, codes in sorted(item.rule.codes_by_score().items())]
+    return [codes[0] if len(codes) == 1 and not isinstance(codes[0], dict) else in_words(codes) for codes in steps]

@@ -64,9 +64,10 @@ def _selected(prepared: Prepared, name: str, sample: SampleSettings, key: str) -
         data, design = _as_domain(data, flow, design, prepared.uses[key].clusters)
     ordinal = any(len(item.scores) > 2 for item in items.values())
     model = study.scales[str(sample.scale)].model or ("partial_credit" if ordinal else "rasch")
+    is_binary = all(item.scores == (0, 1) for item in items.values())
     options = {
         "model": model,
-        "scale": None if model == "rasch" and not ordinal else {name: item.scores for name, item in items.items()},
+        "scale": None if model == "rasch" and is_binary else {name: item.scores for name, item in items.items()},
         "missing": "drop" if study.data.complete_cases else "keep",
         **design.keywords(),
     }

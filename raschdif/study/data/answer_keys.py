@@ -1,0 +1,92 @@
+"""Scoring multiple choice by a key: which of a column's values are wrong answers, and which keys look wrong."""
+
+import math
+import string
+from collections import Counter
+from collections.abc import Mapping
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rasch.common.arrays import Flags
+from rasch.common.doubts.codes import means_no_answer, stray_codes
+from rasch.common.doubts.declarations import if_as_coded
+from rasch.common.errors import DataError, listing
+from rasch.common.spelling import folded, number, shown
+from raschdif.study.coding import Recode, in_words
+from raschdif.study.data.recoding import Source
+from raschdif.study.schema import ScaleSettings
+
+_ALPHABETS = (list(string.ascii_lowercase), list("123456789"), list(string.digits))
+_UNLIKELY = 0.05
+"""For keys drawn at random. A test's authors spread theirs evenly, so real options are doubted far less often."""
+
+
+def keyed_rules(scale: ScaleSettings, rules: Mapping[str, Recode], sources: Mapping[str, Source]) -> dict[str, Recode]:
+    """The other options are wrong. They are the scale's codes or, without them, whatever the keys show to be one."""
+    right, listed = scale.right_answers, [code for codes in scale.codes for code in codes]
+    if listed:
+        options = {item: source.pick(listed) for item, source in sources.items()}
+    else:
+        keys = {
+            folded(v) for item, source in sources.items() for v in compress(source.values, source.pick(right[item]))
+        }
+        options = {item: _likely_options(source, keys) for item, source in sources.items()}
+        options = _without_never_right(options, sources, keys)
+    keyed = {}
+    for item, source in sources.items():
+        if not source.pick(right[item]).any() and not all(code in listed for code in right[item]):
+            raise DataError(
+                f"Nobody answered {source.name!r} with {in_words(right[item])}. Its answers are "
+                f"{source.listed(source.counts > 0)}. Correct the key or, if it is right, list every option in codes."
+            )
+        wrong = (options[item] | source.pick(scale.negative)) & ~source.pick([*right[item], *rules[item].missing])
+        negative = list(compress(source.values, wrong))
+        keyed[item] = rules[item].model_copy(update={"positive": right[item], "negative": negative, "codes": []})
+    return keyed
+
+
+def _likely_options(source: Source, keys: set[str]) -> Flags:
+    """Letters and digits run from the first to the last key, and on without a gap. No mere mark is an option."""
+    spellings = [folded(value) for value in source.values]
+    words = [str(source.labels.get(value, value)) for value in source.values]
+    likely = np.array([any(map(str.isalnum, word)) and not means_no_answer(word) for word in words], dtype=bool)
+    if alphabet := next((letters for letters in _ALPHABETS if keys and keys <= set(letters)), None):
+        end = max(map(alphabet.index, keys)) + 1
+        while end < len(alphabet) and alphabet[end] in spellings:
+            end += 1
+        return likely & np.isin(spellings, alphabet[:end])
+    numbers = sorted((value, k) for k, text in enumerate(spellings) if (value := number(text, ".")) is not None)
+    positions = np.array([k for _, k in numbers], dtype=int)
+    likely[positions] &= ~stray_codes(np.array([value for value, _ in numbers]), source.counts[positions])
+    return likely
+
+
+def _without_never_right(options: dict[str, Flags], sources: Mapping[str, Source], keys: set[str]) -> dict[str, Flags]:
+    """A real option of many items is the key of some. One that never is, beyond chance, is "omitted" or the like."""
+    surprise: Counter[str] = Counter()
+    for item, flags in options.items():
+        if (n_options := int(flags.sum())) > 1:
+            offered = {folded(value) for value in compress(sources[item].values, flags)}
+            surprise.update(dict.fromkeys(offered - keys, -math.log1p(-1 / n_options)))
+    # The first letters are options whatever the keys, as in a test whose right answer is always stored first or last.
+    last = max(keys, default="") if any(keys <= set(letters) for letters in _ALPHABETS) else ""
+    never: list[Any] = [value for value, amount in surprise.items() if amount > -math.log(_UNLIKELY) and value > last]
+    return {item: flags & ~np.isin([folded(v) for v in sources[item].values], never) for item, flags in options.items()}
+
+
+def doubtful_keys(sources: Mapping[str, Source], others: pd.DataFrame) -> DataError:
+    """For items whose right answer goes with low scores on the `others`: the option that goes most with high ones."""
+    rest = (others - others.mean()).mean(axis=1).fillna(0).to_numpy()
+    best = {}
+    for item, source in sources.items():
+        answered = source.codes >= 0
+        sums = np.bincount(source.codes[answered], rest[answered] - rest[answered].mean())
+        best[item] = shown(source.values[int((sums / np.sqrt(source.counts)).argmax())], source.labels)
+    return DataError(
+        f"The persons who gave the key's answer to {listing(map(repr, best))} score lower on the other items than "
+        f"those who did not. The key that would fit is {listing(f'{key} for {item!r}' for item, key in best.items())}. "
+        f"Check it against the test. {if_as_coded('the key is right', list(best))}"
+    )
