@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rasch.common.arrays import Flags, Floats
+from rasch.common.arrays import Flags, Floats, Ints
 
 _ROWS = 4_000
 """Enough to show any fault that matters, so the cost does not grow with the survey."""
@@ -48,7 +48,7 @@ class ItemEvidence:
         """Each item's highest score in use."""
         return np.asarray(self.scores.max(axis=1, initial=0))
 
-    def centre(self, values: NDArray[np.int8] | Singles, counted: Flags) -> Singles:
+    def centre(self, values: Ints | Singles, counted: Flags) -> Singles:
         """The values of the answers that are counted, less their item's mean. The others are zero."""
         centred, inside = values.astype(np.float32), counted.astype(np.float32)
         centred *= inside

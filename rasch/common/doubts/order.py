@@ -125,7 +125,7 @@ class Ladder:
             parts = (np.take_along_axis(weights, self.evidence.scores[self.items], axis=1) * rest.values).sum(axis=0)
             if pooled[worst] > critical * np.sqrt(parts**2 @ self.evidence.persons):
                 found |= (excess * precision)[:, worst] > 0
-        return self.items[found]
+        return np.asarray(self.items[found])
 
     def fitting_orders(self, *, shared: bool) -> Ints:
         """Each item's scores in the order in which the rest rises, or one order for all.

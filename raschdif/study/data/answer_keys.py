@@ -57,7 +57,7 @@ def _likely_options(source: Source, keys: set[str]) -> Flags:
         end = max(map(alphabet.index, keys)) + 1
         while end < len(alphabet) and alphabet[end] in spellings:
             end += 1
-        return likely & np.isin(spellings, alphabet[:end])
+        return np.asarray(likely & np.isin(spellings, alphabet[:end]))
     numbers = sorted((value, k) for k, text in enumerate(spellings) if (value := number(text, ".")) is not None)
     positions = np.array([k for _, k in numbers], dtype=int)
     likely[positions] &= ~stray_codes(np.array([value for value, _ in numbers]), source.counts[positions])

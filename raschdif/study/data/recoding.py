@@ -153,7 +153,7 @@ def _lowest_score(rule: Recode, source: Source) -> int:
             codes += [*code.values(), *compress(source.values, source.pick([code]))]
         else:
             codes.append(by_label.get(folded(code), code) if isinstance(code, str) else code)
-    values = {number(code, ".") if isinstance(code, str) else code for code in codes} - {None}
+    values: set[Any] = {number(code, ".") if isinstance(code, str) else code for code in codes} - {None}
     lowest = min(values, default=1)
     is_count = lowest <= 1 or lowest + 1 in values
     return int(lowest) if is_count and abs(lowest) < 100 and lowest == int(lowest) else 1
