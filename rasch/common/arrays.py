@@ -49,3 +49,10 @@ def members(group: Ints, n_groups: int) -> list[Ints]:
     order = np.argsort(group.astype(np.int16) if n_groups < 2**15 else group, kind="stable")
     ends = np.bincount(group + 1, minlength=n_groups + 1).cumsum().tolist()
     return [order[start:end] for start, end in pairwise(ends)]
+
+
+def some_of(values: Ints, most: int) -> Ints:
+    """All the values or, if they are too many, a fixed random choice of them."""
+    if len(values) <= most:
+        return values
+    return values[np.sort(np.random.default_rng(0).choice(len(values), most, replace=False))]

@@ -20,7 +20,7 @@ class DesignSettings(SectionSettings):
     blank_psu: Literal["refuse", "person"] = "refuse"
     person: str | Literal[False] | None = None
     replicates: Names = Field(default=[])
-    replicate_method: Literal["jk1", "jk2", "brr", "bootstrap"] | None = None
+    replicate_method: Literal["jk1", "jk2", "jkn", "brr", "bootstrap"] | None = None
     fay: float | None = None
 
     @model_validator(mode="after")

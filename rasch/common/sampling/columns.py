@@ -14,6 +14,7 @@ from rasch.common.errors import DataError, counted, listing, require_option
 from rasch.common.sampling.psus import Psus
 from rasch.common.sampling.record import Sampling, mean_one
 from rasch.common.sampling.replicates import METHODS, Replicates, from_ratios
+from rasch.common.spelling import folded
 
 _ONE_COLUMN = ("counts", "weights", "strata", "psu", "person")
 
@@ -44,6 +45,11 @@ class SamplingColumns:
             raise DataError("replicate_method and fay need `replicates`, the columns of replicate weights.")
 
     def _check_replicates(self, names: list[str]) -> None:
+        if {"jkzone", "jkrep"} & {folded(name) for name in names}:
+            raise DataError(
+                "JKZONE and JKREP, as TIMSS and PIRLS have them, are not replicate weights. Give JKZONE as `strata` "
+                "and JKREP as `psu`, and leave out `replicates` and `replicate_method`."
+            )
         if len(set(names)) < max(len(names), 2) or self.weights in names:
             raise DataError("replicates must list two or more columns, each once, and not the column of `weights`.")
         if self.strata is not None or self.psu is not None:
@@ -55,7 +61,7 @@ class SamplingColumns:
             return
         if not (isinstance(self.fay, Real) and 0 <= self.fay < 1):
             raise DataError(f"fay must be at least 0 and below 1, such as 0.5, not {self.fay!r}.")
-        if self.fay and self.replicate_method in ("jk1", "jk2"):
+        if self.fay and self.replicate_method in ("jk1", "jk2", "jkn"):
             raise DataError('A jackknife has no Fay factor. Remove `fay`, or give replicate_method="brr".')
 
     @property

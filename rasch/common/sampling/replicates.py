@@ -5,15 +5,18 @@ the method gives the constant c. Methods apply this to the likelihood's gradient
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rasch.common.arrays import Floats, Ints, group_rows
+from rasch.common.arrays import Floats, Ints, group_rows, ratio, some_of
 from rasch.common.errors import DataError
 from rasch.common.sampling.totals import Parts, Rows, sums_present
 
-METHODS = ("jk1", "jk2", "brr", "bootstrap")
+METHODS = ("jk1", "jk2", "jkn", "brr", "bootstrap")
+_TOLERANCE = 1.05  # in the standard errors, whose own sampling error is larger than that with up to 200 replicates
+_DROPPED = -0.999  # the change of a weight that becomes zero
 _PATTERNS_AT_A_TIME = 16_384
 _ROWS_TO_INSPECT = 20_000
 
@@ -42,13 +45,13 @@ class Replicates:
     def same_as(self, other: object) -> bool:
         if not isinstance(other, Replicates):
             return False
-        mine, theirs = (design.changes[_some(design.pattern, _ROWS_TO_INSPECT)] for design in (self, other))
+        mine, theirs = (design.changes[some_of(design.pattern, _ROWS_TO_INSPECT)] for design in (self, other))
         return mine.shape == theirs.shape and np.allclose(mine, theirs, atol=1e-5)
 
     def df(self, counts: Floats | None) -> int:
         """The number of independent ways in which the replicates change the selected rows' weights."""
         present = np.flatnonzero(np.bincount(self.pattern))
-        changes = self.changes[_some(present, 30 * self.n_root_rows)].astype(np.float64)
+        changes = self.changes[some_of(present, 30 * self.n_root_rows)].astype(np.float64)
         squares = np.linalg.eigvalsh(changes.T @ changes)
         return min(int((squares > 1e-6 * squares[-1]).sum()), self.n_root_rows - 1)
 
@@ -100,7 +103,7 @@ class Replicates:
 
 def from_ratios(ratios: NDArray[np.float32], used: Ints, method: str, fay: float | None) -> Replicates:
     """`ratios` holds each replicate weight over the row's weight. `used` are the rows with one."""
-    inspected = ratios[_some(used, _ROWS_TO_INSPECT)].astype(np.float64)
+    inspected = ratios[some_of(used, _ROWS_TO_INSPECT)].astype(np.float64)
     # The weights may have been rescaled as a whole, which changes no estimate.
     level = float(inspected.mean())
     if abs(np.median(inspected.mean(axis=1)) - 1) < 1e-3:
@@ -113,7 +116,7 @@ def from_ratios(ratios: NDArray[np.float32], used: Ints, method: str, fay: float
     pattern, first = group_rows([np.einsum("ij,j->i", ratios, mixture)], len(ratios))
     changes = ratios[first]
     changes -= np.float32(level)
-    changes *= np.float32(np.sqrt(constant) / level)
+    changes *= np.asarray(np.sqrt(constant) / level, dtype=np.float32)
     return Replicates(changes, pattern)
 
 
@@ -128,42 +131,77 @@ def _require_centred(changes: Floats) -> None:
         )
 
 
-def _constant(changes: Floats, method: str, fay: float | None) -> float:
-    """The constant c, once the weights are seen to suit the method.
+class _Shown(NamedTuple):
+    """What the weights show of the constant c. Under the right one, a PSU's squared changes sum to 1 / c, since the
+    variance of a total that comes from that PSU alone is the total's square."""
 
-    Under the right c, a row's squared changes sum to about 1 / c, since the variance of a total that comes from one
-    row alone is that total's square.
-    """
+    least: float
+    likeliest: float
+    most: float
+    method: str
+    """The settings that would suit them."""
+    by_replicate: Floats | None = None
+    """For a jackknife, each replicate's own constant."""
+
+
+def _constant(changes: Floats, method: str, fay: float | None) -> float | Floats:
+    """The constant c of the stated method, once the weights are seen to have it."""
     n = changes.shape[1]
-    squares = (changes**2).sum(axis=1)
-    if not (squares > 1e-9).any():
+    changes = changes[(changes**2).sum(axis=1) > 1e-9]
+    if not len(changes):
         raise DataError("The replicate weights all equal the weights, so they give no standard errors. Check them.")
-    typical = float(np.median(squares[squares > 1e-9]))
-    constants: dict[str, float] = {
-        "jk1": (n - 1) / n,
-        "jk2": 0.5 if 1.8 < typical < 2.5 else 1.0,  # some surveys give both halves of each pair
+    # A jackknife drops a row from one replicate at most, and half-samples drop it from many or from none.
+    n_dropped = (changes < _DROPPED).sum(axis=1)
+    is_jackknife = 2 * (n_dropped == 1).sum() > max((n_dropped > 0).sum(), len(changes) / 2)
+    shown = _of_jackknife(changes) if is_jackknife else _of_half_samples(changes)
+    if method == "jkn" and shown.by_replicate is not None:
+        return shown.by_replicate
+    stated: float = {
+        "jk2": 0.5 if shown.likeliest < 0.75 else 1.0,  # some surveys give both halves of each pair
         "brr": 1 / (n * (1 - (fay or 0)) ** 2),
         "bootstrap": 1 / ((n - 1) * (1 - (fay or 0)) ** 2),
-    }
-    tolerance = 2.2 if fay is None else 5.0
-    if 1 / tolerance < constants[method] * typical < tolerance:
-        return constants[method]
-    if typical < 2.5:
-        likely = 'a jackknife\'s: replicate_method="jk1", or "jk2" for pairs'
-    elif typical > n / 2.2:
-        likely = 'those of replicate_method="brr" or "bootstrap", without fay'
-    else:
-        likely = f'those of replicate_method="brr" with fay={1 - np.sqrt(typical / n):.1f}'
-    stated = f"replicate_method={method!r}" + ("" if fay is None else f" with fay={fay}")
+    }.get(method, (n - 1) / n)
+    if _is_within(stated, shown.least, shown.most):
+        return stated
+    given = f"replicate_method={method!r}" + ("" if fay is None else f" with fay={fay}")
     raise DataError(
-        f"The replicate weights do not suit {stated}, which would make the standard errors about "
-        f"{np.sqrt(constants[method] * typical):.2g} times what they should be. They look like {likely}. "
-        "Check the survey's documentation."
+        f"The replicate weights do not suit {given}, which would make the standard errors about "
+        f"{np.sqrt(stated / shown.likeliest):.2g} times what they should be. They look like those of "
+        f"replicate_method={shown.method}. Check the survey's documentation."
     )
 
 
-def _some(values: Ints, most: int) -> Ints:
-    """All the values or, if they are too many, a fixed random choice of them."""
-    if len(values) <= most:
-        return values
-    return values[np.sort(np.random.default_rng(0).choice(len(values), most, replace=False))]
+def _is_within(constant: float, least: float, most: float) -> bool:
+    return least / _TOLERANCE**2 < constant < most * _TOLERANCE**2
+
+
+def _of_jackknife(changes: Floats) -> _Shown:
+    """The rows that a replicate drops are one PSU. Products of two rows' changes leave out each row's adjustments."""
+    n = changes.shape[1]
+    dropped = (changes < _DROPPED).astype(np.float64)
+    sizes, own = dropped.sum(axis=0), (changes**2).sum(axis=1) @ dropped
+    between = ((dropped.T @ changes) ** 2).sum(axis=1) - own
+    constants = np.where(sizes > 1, ratio(sizes * (sizes - 1), between), ratio(sizes, own))
+    mean = float(np.nanmean(constants))
+    if _is_within(0.5, mean, mean) or np.nanmin(constants) > (n - 0.5) / n:
+        method = '"jk2"'
+    else:
+        method = '"jk1"' if _is_within((n - 1) / n, mean, mean) else '"jkn"'
+    return _Shown(mean, mean, mean, method, np.nan_to_num(constants, nan=mean))
+
+
+def _of_half_samples(changes: Floats) -> _Shown:
+    """With Fay's factor k, the root mean square of a row's changes is 1 - k, and a little more after adjustments.
+
+    Their mean size is not raised by adjustments, and is 1 - k under BRR but less under other methods. So 1 - k lies
+    between the two. Weights of zero show that k is 0.
+    """
+    n = changes.shape[1]
+    roots, sizes = np.sqrt((changes**2).mean(axis=1)), np.abs(changes).mean(axis=1)
+    if np.mean(changes < _DROPPED) > 0.1:
+        sizes = np.minimum(roots, 1.0)
+    # The quartiles pass over rows of odd strata, such as those with three PSUs.
+    (smallest, size), (root, largest) = np.quantile(sizes, [0.25, 0.5]), np.quantile(roots, [0.5, 0.75])
+    step = size if size > 0.85 * root else root  # their ratio is 1 under BRR, and 0.8 at most under the others
+    fay = f"with fay={1 - step:.2g}" if step * _TOLERANCE < 1 else "without fay"
+    return _Shown(1 / (n * largest**2), 1 / (n * step**2), 1 / (n * smallest**2), f'"brr" or "bootstrap" {fay}')

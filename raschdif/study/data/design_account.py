@@ -9,6 +9,7 @@ _ROLES = {"weights": "sampling weights", "counts": "frequencies", "strata": "str
 _REPLICATION = {
     "jk1": "the delete-one jackknife",
     "jk2": "the paired jackknife",
+    "jkn": "the stratified jackknife",
     "brr": "balanced repeated replication",
     "bootstrap": "the bootstrap",
 }

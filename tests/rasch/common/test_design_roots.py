@@ -81,7 +81,7 @@ def test_a_root_with_fewer_rows_than_psus_is_close():
         (DESIGNS["replicates"] | {"psu": "psu"}, "not both"),
         (DESIGNS["replicates"] | {"fay": 0.5}, "no Fay factor"),
         (DESIGNS["replicates"], "do not belong to `weights`"),
-        (DESIGNS["replicates"] | {"weights": "w", "replicate_method": "brr"}, "0.3 times.*a jackknife's"),
+        (DESIGNS["replicates"] | {"weights": "w", "replicate_method": "brr"}, '0.3 times.*"jk1"'),
     ],
 )
 def test_refusals(survey, design, message):
