@@ -24,11 +24,12 @@ from rasch.cml.routing import Routing, find_routing, refuse_routing
 from rasch.cml.sample import LACKING, ConditionalSample, read_sample
 from rasch.cml.shared import Shared
 from rasch.common import curves
-from rasch.common.answers import Scale
+from rasch.common.answers import Answers, Scale
 from rasch.common.arrays import Floats, Ints
-from rasch.common.conversion import Norm, SumRule
+from rasch.common.conversion import NO_NORM, Norm, SumRule
 from rasch.common.errors import DataError, counted, left_out, require_option
 from rasch.common.notes import Note, bare, listed, named
+from rasch.common.questionnaire import Questionnaire
 from rasch.common.replications import Progress
 from rasch.common.results import Result
 from rasch.common.sampling import SamplingColumns
@@ -115,6 +116,12 @@ class Fit(Result):
     @cached_property
     def _persons(self) -> Persons:
         return Persons(self._parameters.fitted, self._parameters.log_weights)
+
+    @cached_property
+    def _questions(self) -> Questionnaire:
+        sample = self._parameters.fitted.sample
+        answers = Answers(sample.items, sample.scores, sample.codes, sample.words)
+        return Questionnaire.of(answers, sample.labels, sample.sampling)
 
     def r1c(
         self,
@@ -253,15 +260,13 @@ class Fit(Result):
         return scorer_of(self, norm).score(data, method)
 
     def score_table(self, method: str = "warm", *, norm: Sequence[float] | None = None) -> pd.DataFrame:
-        """By the sum of all the answers as coded: the persons who have it, then the estimates that `score` gives."""
+        """By the sum of all the answers as coded: the persons who have it, then the estimates that `score` gives.
+
+        Where nobody answered all the items there are rows for each form, and `attrs["forms"]` has the forms' items.
+        """
         scorer, sample = scorer_of(self, norm), self._parameters.fitted.sample
         table = scorer.score_table(method)
-        rule = replace(scorer.sum_rule, first=scorer.sum_rule.first[scorer.summed])
-        total, n_answers = rule.sums(sample.scores[:, scorer.summed])
-        complete = n_answers == scorer.summed.sum()
-        counts = None if sample.sampling.counts is None else sample.sampling.counts[complete]
-        n_persons = np.bincount(table.index.get_indexer(pd.Index(total[complete])), counts, len(table))
-        table.insert(0, "n_persons", n_persons.astype(np.int64))
+        table.insert(0, "n_persons", scorer.persons_by_sum(sample.scores, sample.sampling.counts))
         return table
 
     def person_distribution(self) -> pd.DataFrame:
@@ -335,9 +340,11 @@ class Fit(Result):
 def scorer_of(fit: Fit, norm: Sequence[float] | None = None) -> RaschScorer:
     parameters = fit._parameters
     log_weights = np.where(parameters.fitted.solution.support.used, parameters.log_weights, -np.inf)
-    codes = dict(zip(fit.items, fit.codes, strict=True))
-    reference = fit._persons.norm if norm is None else Norm.read(norm)
-    return RaschScorer(codes, parameters.fitted.sample.words, log_weights, reference)
+    if norm is not None:
+        reference = Norm.read(norm)
+    else:  # extreme scores alone, which only fixed items allow, give the trait no distribution
+        reference = fit._persons.norm if len(parameters.fitted.informative) else NO_NORM
+    return RaschScorer(fit._questions, log_weights, reference)
 
 
 def fit(

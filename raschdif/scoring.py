@@ -1,7 +1,7 @@
 """Saving a calibration, loading it, and scoring persons with it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,9 @@ import dif
 import rasch
 from dif.calibration.scorer import METHODS as DIF_METHODS
 from dif.calibration.scorer import DifScorer
+from rasch.common.columns import as_names, require_columns
 from rasch.common.conversion import Norm
+from rasch.common.doubts.declarations import declare, is_as_coded
 from rasch.common.errors import DataError, counted, require_option
 from rasch.common.results import Result
 from rasch.persons import METHODS as RASCH_METHODS
@@ -30,6 +32,7 @@ from raschdif.files.survey import UnknownColumn
 from raschdif.files.writing import write_whole
 from raschdif.privacy import SMALLEST_GROUP
 from raschdif.study.data.recipe import Recipe
+from raschdif.study.data.waves import Stacking, columns_in
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +76,9 @@ class ScaleCalibration(Result):
         """Each row's score (the sum of its answers), n_answers, estimate, se, t_score, t_score_se and score_100.
 
         A calibration that a study wrote applies that study's recodes, so give it the data as they stand in the file.
-        A row without an answer, or without a covariate that the method reads, has no estimate.
+        A row without an answer, or without a covariate that the method reads, has no estimate. Waves that stand
+        side by side, as they did in the study, give a row for each wave. Answers whose labels or whose pattern show
+        that they are coded otherwise than the fitted ones are refused.
 
         Parameters
         ----------
@@ -85,20 +90,43 @@ class ScaleCalibration(Result):
         method = self._method(method)
         if not isinstance(data, pd.DataFrame):
             raise DataError("score takes a DataFrame. For a data file use score_file, and for one row data.loc[[row]].")
-        if self._recipe is not None:
-            data = self._recipe.apply(data, self.codes, self._covariates(method))
-        return self._scorer.score(data, method)
+        if self._recipe is None:
+            return self._scorer.score(data, method)
+        if stacking := self._recipe.stacking(list(map(str, data.columns)), list(self.codes)):
+            return self._of_waves(data, method, self._recipe, stacking)
+        return self._scorer.score(self._recipe.apply(data, self.codes, self._covariates(method)), method)
+
+    def _of_waves(self, wide: pd.DataFrame, method: str, recipe: Recipe, stacking: Stacking) -> pd.DataFrame:
+        sources, waves = recipe.sources([*self.codes, *self._covariates(method)]), stacking.waves
+        require_columns(wide, stacking.to_read(sources))
+        trusted = [name for name in sources if any(is_as_coded(wide, one) for one in (name, *stacking.sources(name)))]
+        data = declare(stacking.stacked(wide, sources), as_coded=trusted)
+        # Wave by wave, since one wave alone may be coded the other way.
+        n_waves = len(waves.names)
+        scores = pd.concat([self.score(data.iloc[wave::n_waves], method) for wave in range(n_waves)]).sort_index()
+        scores.insert(0, waves.column, data[waves.column], allow_duplicates=True)
+        return scores.set_axis(wide.index.repeat(n_waves))
 
     def score_file(
-        self, path: str | os.PathLike[str], method: str | None = None, *, id: str | None = None, **reading: Any
+        self,
+        path: str | os.PathLike[str],
+        method: str | None = None,
+        *,
+        id: str | None = None,
+        as_coded: str | Iterable[str] = (),
+        **reading: Any,
     ) -> pd.DataFrame:
         """Read a data file, with the options of `raschdif.read`, and score its rows.
 
         The column `id` is copied to the front, as it is written. By default it is the study's, if the file has that.
+        The columns `as_coded` are scored as they stand, although they seem to be coded otherwise than the fitted ones.
         """
         recipe = self._recipe or Recipe()
         sources = recipe.sources([*self.codes, *self._covariates(self._method(method))])
         as_text = [name for name in recipe.as_text if name in sources]
+        trusted = recipe.sources(as_names(as_coded))
+        if recipe.waves and (stacking := recipe.stacking(columns_in(Path(path), reading), list(self.codes))):
+            sources, as_text, trusted = map(stacking.to_read, (sources, as_text, trusted))
         identifier = id or reading.get("person") or recipe.id
         try:
             keys = [identifier] if identifier else []
@@ -107,15 +135,16 @@ class ScaleCalibration(Result):
             if id or error.column != recipe.id:
                 raise
             identifier, data = None, read(path, columns=sources, as_text=as_text, **reading)
-        scores = self.score(data, method)
+        scores = self.score(declare(data, as_coded=trusted), method)
         if identifier:
-            scores.insert(0, identifier, data[identifier], allow_duplicates=True)
+            scores.insert(0, identifier, data[identifier].array.take(scores.index), allow_duplicates=True)
         scores.attrs = {"notes": data.attrs["notes"]}
         return scores
 
     def score_table(self, *, at: Mapping[str, float] | None = None) -> pd.DataFrame:
         """The conversion table: by the sum of all the answers, estimate, se, t_score, t_score_se and score_100.
 
+        Where nobody answered all the items there are rows for each form, and `attrs["forms"]` has the forms' items.
         With DIF there are rows for each group. `at` gives the values of numeric DIF columns, by default their means.
         """
         if isinstance(self._scorer, DifScorer):
@@ -148,7 +177,8 @@ def _opened(keys: StoredRasch | StoredDif, name: str) -> ScaleCalibration:
     scorer = scorer_from(keys)
     columns = tuple(scorer.columns()) if isinstance(scorer, DifScorer) else ()
     notes = tuple(keys.notes)
-    return ScaleCalibration(keys.model, scorer.codes, columns, keys.n_persons, scorer.norm, notes, keys, scorer, recipe)
+    codes = scorer.questions.codes
+    return ScaleCalibration(keys.model, codes, columns, keys.n_persons, scorer.norm, notes, keys, scorer, recipe)
 
 
 def save_calibration(

@@ -20,6 +20,8 @@ from rasch import limits
 from rasch.common.arrays import Flags, Floats, Ints, group_rows
 from rasch.common.conversion import Norm
 from rasch.common.errors import DataError
+from rasch.common.kept_labels import labels_of
+from rasch.common.questionnaire import Questionnaire
 
 _NEGLIGIBLE = 1e-7
 
@@ -58,10 +60,9 @@ def learn_scorer(fit: Fit, smallest_group: int = 1) -> tuple[DifScorer, int]:
     in_use = np.asarray(values[:, known].any(axis=1))
     predictors, values = predictors.with_terms(in_use), values[in_use][:, known]
     gaps = tuple(_undetermined(fit, set(predictors.terms)))
-    codes = dict(zip(problem.sample.answers.items, problem.sample.answers.codes, strict=True))
-    scorer = DifScorer(
-        codes, problem.sample.answers.words, predictors, coverage, gaps, norm, _ends(predictors, values, norm)
-    )
+    answers, sampling = problem.sample.answers, problem.sample.sampling
+    questions = Questionnaire.of(answers, labels_of(problem.data, answers.items, answers.codes), sampling)
+    scorer = DifScorer(questions, predictors, coverage, gaps, norm, _ends(predictors, values, norm))
     return scorer, int(_persons(problem, known.astype(np.intp))[0])
 
 

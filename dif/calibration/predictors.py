@@ -43,6 +43,10 @@ class ScoringPredictors:
         arrays = {name: getattr(self, name)[..., kept] for name in _ARRAYS}
         return replace(self, terms=tuple(self.terms[k] for k in np.flatnonzero(kept)), **arrays)
 
+    def with_items(self, kept: Flags) -> "ScoringPredictors":
+        easiness, slopes = self.easiness[:, kept], self.slopes[kept]
+        return replace(self, top_scores=self.top_scores[kept], easiness=easiness, slopes=slopes)
+
     def with_more_terms(self, terms: Sequence[Term]) -> "ScoringPredictors":
         """With coefficients of zero."""
         padding = np.eye(len(self.terms), len(self.terms) + len(terms))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,14 @@ from dif.calibration.priors import LEAST_SD
 from dif.design.covariates import Profiles
 from dif.design.settings import columns_of
 from dif.formula import Term
-from rasch.common.answers import Scores, read_coded_answers
-from rasch.common.arrays import Flags, Floats, Ints
-from rasch.common.conversion import Norm, SumRule, in_reporting_units
+from rasch.common.answers import Scores
+from rasch.common.arrays import Flags, Floats, Ints, some_of
+from rasch.common.conversion import Norm, in_reporting_units
 from rasch.common.errors import DataError, counted, listing, require_option
+from rasch.common.questionnaire import Questionnaire
 
 METHODS = ("posterior", "common")
+_TYPICAL_ROWS = 30  # whose items' curves, averaged, stand for everybody's when the answers are checked
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +43,7 @@ class Undetermined:
 class DifScorer:
     """All that a DIF fit needs to score anybody, and nothing of the persons that it was fitted to."""
 
-    codes: Mapping[str, tuple[int, ...]]
-    """By item, the codes of scores 0, 1, ..."""
-    words: Mapping[str, tuple[str, ...]]
-    """The same for the items that held words."""
+    questions: Questionnaire
     predictors: ScoringPredictors
     coverage: Coverage
     undetermined: tuple[Undetermined, ...]
@@ -53,8 +53,8 @@ class DifScorer:
 
     def score(self, data: pd.DataFrame, method: str = "posterior") -> pd.DataFrame:
         require_option("method", method, METHODS)
-        scores = read_coded_answers(data, self.codes, self.words)
-        total, n_answers = self.sum_rule.sums(scores)
+        scores = self.questions.read(data)
+        total, n_answers = self.questions.sum_rule.sums(scores)
         used, profiles = self.coverage.of_columns(self.columns(method)).read(data, n_answers > 0)
         estimate, se = np.full((2, len(data)), np.nan)
         if used.any():
@@ -62,6 +62,8 @@ class DifScorer:
             self._require_determined(profiles, scores, method)
             predictors = self.predictors if method == "posterior" else self._common
             values = term_values(predictors.terms, profiles)
+            typical = values[:, some_of(profiles.of_row, _TYPICAL_ROWS)]
+            self.questions.refuse_reversed(data, scores, predictors.log_weights(typical), predictors.slopes @ typical)
             estimate[used], se[used] = posterior_moments(predictors, values, profiles.of_row, scores)
         columns = {"score": total, "n_answers": n_answers} | in_reporting_units(estimate, se, self.norm, self.ends)
         table = pd.DataFrame(columns, index=data.index)
@@ -69,17 +71,23 @@ class DifScorer:
 
     def score_table(self, at: Mapping[str, float] | None = None) -> pd.DataFrame:
         """For each group that the DIF terms tell apart, the trait's mean given each sum, under the common prior."""
-        coverage, rule = self.coverage.of_columns(self.columns("common")), self.sum_rule
+        coverage = self.coverage.of_columns(self.columns("common"))
         groups = coverage.groups(at or {})
         used, profiles = coverage.read(groups, np.ones(len(groups), dtype=bool))
         if not used.all():
             raise DataError(f'at gives a number for each column, as in {{"age": 40}}, not {at!r}.')
-        # A sum over all the items means nothing in a group for which one of them has no estimate.
-        lacking = [part.applies(profiles) for part in self.undetermined if part.item is not None]
+        sums = self.questions.sums_of(np.ones(len(self.questions.codes), dtype=bool))
+        return self.questions.joined([self._table(items, groups, profiles) for items in sums], sums)
+
+    def _table(self, items: Flags, groups: pd.DataFrame, profiles: Profiles) -> pd.DataFrame:
+        # A sum means nothing in a group for which one of its items has no estimate.
+        rule, names = self.questions.sum_rule, set(compress(self.questions.codes, items))
+        lacking = [part.applies(profiles) for part in self.undetermined if part.item in names]
         known = ~np.logical_or.reduce([np.zeros(profiles.n_profiles, dtype=bool), *lacking])[profiles.of_row]
-        values = term_values(self._common.terms, profiles)[:, profiles.of_row[known]]
-        sums = rule.first.sum() + rule.step * np.arange(self.predictors.top_scores.sum() + 1)
-        by_group = np.array([given_sums(self._common, column[:, None]) for column in values.T])
+        predictors = self._common.with_items(items)
+        values = term_values(predictors.terms, profiles)[:, profiles.of_row[known]]
+        sums = rule.first[items].sum() + rule.step * np.arange(predictors.top_scores.sum() + 1)
+        by_group = np.array([given_sums(predictors, column[:, None]) for column in values.T])
         estimate, se = by_group.reshape(-1, 2, len(sums)).transpose(1, 0, 2)[..., sums.argsort()].reshape(2, -1)
         keys = groups[known].loc[groups.index[known].repeat(len(sums))]
         sums_of_rows = np.tile(np.sort(sums), known.sum())
@@ -95,10 +103,6 @@ class DifScorer:
         return columns_of([*self._common.terms, *lacking])
 
     @cached_property
-    def sum_rule(self) -> SumRule:
-        return SumRule.of(list(self.codes.values()))
-
-    @cached_property
     def _common(self) -> ScoringPredictors:
         return self.predictors.with_one_trait(self.norm.mean, max(self.norm.sd, LEAST_SD))
 
@@ -108,7 +112,7 @@ class DifScorer:
                 continue
             rows = part.applies(profiles)[profiles.of_row]
             if part.item is not None:
-                rows &= scores[:, list(self.codes).index(part.item)] >= 0
+                rows &= scores[:, list(self.questions.codes).index(part.item)] >= 0
             if rows.any():
                 raise _undetermined(part, profiles, rows)
 

@@ -14,6 +14,7 @@ from dif.problem import Problem, pose
 from rasch.common.answers import Scale
 from rasch.common.arrays import Floats
 from rasch.common.covariates import check_covariate
+from rasch.common.sampling.panels import refuse_false_panel
 
 
 def fit(
@@ -130,6 +131,7 @@ def _check_data(data: pd.DataFrame, problem: Problem) -> None:
     """Stop at doubtful codes. This is not part of `pose`, which also sees refits and simulated surveys."""
     sample, terms = problem.sample, columns_of(problem.formulas.terms)
     sample.answers.check(data, sample.sampling.counts)
+    refuse_false_panel(data, problem.settings.sampling.person, sample.answers.scores, np.flatnonzero(sample.used))
 
     def mean_score() -> Floats:
         return np.asarray(np.maximum(sample.answers.scores, 0).sum(axis=1) / sample.n_answered)

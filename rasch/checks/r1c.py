@@ -26,6 +26,8 @@ _LEAST_VARIANCE = 1.0  # in persons; one unexpected answer adds about one over t
 def r1c(persons: Persons, score_groups: str, p_value: PValue) -> TestResult:
     require_option("score_groups", score_groups, ("auto", "each"))
     fitted = persons.fitted
+    if not len(fitted.informative):
+        return TestResult.not_testable(NAME, "every person's raw score fixes their answers")
     if score_groups == "each":
         residuals = _all_residuals(fitted, single_scores(fitted))
     else:

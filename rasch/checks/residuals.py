@@ -66,7 +66,8 @@ def _mean_square_terms(chunk: _Residuals) -> Floats:
 
 def item_fit(persons: Persons) -> pd.DataFrame:
     sample = persons.fitted.sample
-    sums = np.sum([sample.weight[chunk.rows] @ _mean_square_terms(chunk) for chunk in _at_estimates(persons)], axis=0)
+    terms = (sample.weight[chunk.rows] @ _mean_square_terms(chunk) for chunk in _at_estimates(persons))
+    sums = sum(terms, np.zeros((4, len(sample.items))))
     columns = {"infit": ratio(sums[0], sums[1]), "outfit": ratio(sums[2], sums[3])}
     for name, excess, se in zip(("infit", "outfit"), *_conditional_fit(persons.fitted), strict=True):
         p_value = np.where(se == 0, 1.0, sample.sampling.p_values(ratio(excess, se)))
@@ -106,7 +107,7 @@ def _conditional_fit(fitted: Calibration) -> tuple[Floats, Floats]:
     if sample.sampling.design_based:
         left = np.diag(sample.sampling.covariance(blocks))
     else:
-        left = np.sum([sample.weight[rows] @ terms**2 for rows, terms in blocks], axis=0)
+        left = sum((sample.weight[rows] @ terms**2 for rows, terms in blocks), np.zeros(2 * n_items))
     variance = spread * ratio(np.maximum(left, 0), raw, 0)
     variance[variance < 1e-12 * divisor] = 0  # with two items, say, estimation leaves nothing to test
     return ratio(excess, divisor).reshape(2, -1), ratio(np.sqrt(variance), divisor).reshape(2, -1)

@@ -49,5 +49,5 @@ def _median_split(persons: Persons) -> Groups:
     cumulative = np.cumsum(np.bincount(level, fitted.sample.weight))
     median = int(np.searchsorted(cumulative, cumulative[-1] * (0.5 - 1e-12)))
     informative = level[fitted.informative]
-    cut = max(min(median, informative.max() - 1), informative.min())
+    cut = max(min(median, informative.max() - 1), informative.min()) if len(informative) else median
     return Groups([(f"score up to {cut}",), (f"score above {cut}",)], members((level > cut).astype(np.int64), 2))

@@ -18,7 +18,8 @@ def calibrate(sample: ConditionalSample, fixed: FixedValues | None = None) -> Ca
         raise DataError("No person is left to analyse. Check the items, the weights and the setting `missing`.")
     fitted = Calibration(sample, maximise(sample.reduced[0], sample.possible, sample.families, fixed))
     solution = fitted.solution
-    if not (solution.n_parameters if fixed is None else len(solution.kept)):
+    nothing_to_estimate = fixed is not None and (fixed.categories(sample.possible.shape) == sample.possible).all()
+    if not (solution.n_parameters if fixed is None else len(solution.kept) or nothing_to_estimate):
         raise DataError(
             "No item has a finite estimate: persons with the same raw score never gave different answers "
             f"({sample.n_extreme:,} of {sample.sampling.n_records:,} have the lowest or highest possible score). "

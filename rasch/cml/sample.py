@@ -13,7 +13,9 @@ from rasch.cml.sufficient import Statistics, category_totals, reduce, take_rows
 from rasch.common.answers import Scale, Scores, read_answers
 from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.errors import require_option
+from rasch.common.kept_labels import KeptLabels, labels_of
 from rasch.common.sampling import Sampling, SamplingColumns
+from rasch.common.sampling.panels import refuse_false_panel
 
 LACKING = {"keep": "no answer", "drop": "a missing answer"}
 """Who is left out under each setting of `missing`."""
@@ -32,6 +34,7 @@ class ConditionalSample:
     """The positions of these persons in the user's data."""
     words: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """As in `Answers`."""
+    labels: KeptLabels = field(default_factory=dict)
 
     @cached_property
     def highest(self) -> Ints:
@@ -114,7 +117,10 @@ def read_sample(
     sampling = Sampling(len(data)) if design is None else design.read(data)
     answers.check(data, sampling.counts, sampling.weights)
     rows = np.arange(len(data))
-    return ConditionalSample(answers.items, answers.codes, model, answers.scores, sampling, rows, answers.words)
+    if design is not None:
+        refuse_false_panel(data, design.person, answers.scores, rows)
+    labels = labels_of(data, answers.items, answers.codes)
+    return ConditionalSample(answers.items, answers.codes, model, answers.scores, sampling, rows, answers.words, labels)
 
 
 @dataclass(frozen=True, eq=False)

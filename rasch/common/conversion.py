@@ -60,6 +60,10 @@ class Norm(NamedTuple):
         return cls(float(pair[0]), float(pair[1]))
 
 
+NO_NORM = Norm(0.0, _LEAST_SD / 10)
+"""One under which there are no T-scores."""
+
+
 def in_reporting_units(estimate: Floats, se: Floats, norm: Norm, ends: tuple[float, float]) -> dict[str, Floats]:
     """Estimates as they are, as T-scores, and from 0 to 100 between the estimates at the `ends` of the scale."""
     points = 10 / norm.sd if norm.sd >= _LEAST_SD else np.nan

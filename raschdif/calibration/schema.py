@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from dif.engine.shapes import SHAPE_NAMES, TAILS
 from rasch import limits
 
-FORMAT = 1
+FORMAT = 2
+"""It only adds keys to format 1, so one schema reads both."""
 CONSTANT = "constant"
 """The name of the term that is 1 for everybody."""
 
@@ -29,6 +30,7 @@ class StoredNorm(Part):
 class StoredItem(Part):
     codes: list[Code] = Field(min_length=2, max_length=limits.MAX_CATEGORIES)
     words: list[str] = Field(default=[])
+    labels: dict[int, str] = Field(default={})
 
     @model_validator(mode="after")
     def _codes_differ(self) -> Self:
@@ -113,10 +115,12 @@ class StoredGap(Part):
 
 class Stored(Part):
     program: Literal["raschdif"]
-    calibration_format: Literal[1]
+    calibration_format: Literal[1, 2]
     n_persons: int = Field(ge=0)
     notes: list[str] = Field(default=[])
     norm: StoredNorm
+    forms: list[list[str]] | None = None
+    """Where nobody answered all the items, the sets of them that were asked."""
     study: dict[str, Any] | None = None
     """How a study made its columns from the data file."""
 

@@ -19,6 +19,7 @@ from rasch.common.arrays import Floats
 from rasch.common.bounds import require_within
 from rasch.common.conversion import Norm
 from rasch.common.errors import DataError, counted, listing
+from rasch.common.questionnaire import Questionnaire
 from rasch.fitting import scorer_of
 from rasch.scoring import RaschScorer
 from raschdif.calibration.schema import (
@@ -55,26 +56,35 @@ def stored(
 
 
 def scorer_from(keys: StoredRasch | StoredDif) -> RaschScorer | DifScorer:
-    codes = {name: tuple(item.codes) for name, item in keys.items.items()}
-    words = {name: tuple(item.words) for name, item in keys.items.items() if item.words}
+    questions = Questionnaire(
+        {name: tuple(item.codes) for name, item in keys.items.items()},
+        {name: tuple(item.words) for name, item in keys.items.items() if item.words},
+        {name: item.labels for name, item in keys.items.items() if item.labels},
+        None if keys.forms is None else tuple(map(tuple, keys.forms)),
+        keys.n_persons,
+    )
     norm = Norm(keys.norm.mean, keys.norm.sd)
     if isinstance(keys, StoredRasch):
-        return RaschScorer(codes, words, _log_weights(list(keys.items.values())), norm)
+        return RaschScorer(questions, _log_weights(list(keys.items.values())), norm)
     terms: dict[str, Term] = {CONSTANT: ()}
     terms |= {name: tuple(Factor(*factor) for factor in factors) for name, factors in keys.terms.items()}
     gaps = (
         Undetermined(gap.item, {terms[t]: weight for t, weight in gap.weights.items()}) for gap in keys.undetermined
     )
-    return DifScorer(codes, words, _predictors(keys, terms), _coverage(keys), tuple(gaps), norm, keys.ends)
+    return DifScorer(questions, _predictors(keys, terms), _coverage(keys), tuple(gaps), norm, keys.ends)
+
+
+def _item_keys(questions: Questionnaire, name: str) -> dict[str, Any]:
+    words, labels = questions.words.get(name, ()), questions.labels.get(name, {})
+    return {"codes": questions.codes[name], "words": words, "labels": labels}
 
 
 def _rasch_keys(scorer: RaschScorer) -> dict[str, Any]:
     items: dict[str, dict[str, Any]] = {}
-    for (name, codes), log_weights in zip(scorer.codes.items(), scorer.log_weights, strict=True):
+    for (name, codes), log_weights in zip(scorer.questions.codes.items(), scorer.log_weights, strict=True):
         placed = np.flatnonzero(log_weights > -np.inf)
         items[name] = {
-            "codes": codes,
-            "words": scorer.words.get(name, []),
+            **_item_keys(scorer.questions, name),
             "unused": [code for score, code in enumerate(codes) if score not in placed],
             "thresholds": (-np.diff(log_weights[placed]) / np.diff(placed)).tolist(),
         }
@@ -86,7 +96,8 @@ def _rasch_keys(scorer: RaschScorer) -> dict[str, Any]:
             f"These codes have no estimate: {listing(unused)}. One at an end of the scale counts as the nearest code "
             "that has, and one in between counts as a missing answer."
         )
-    return {"model": "rasch", "notes": notes, "norm": scorer.norm._asdict(), "items": items}
+    forms = scorer.questions.forms
+    return {"model": "rasch", "notes": notes, "norm": scorer.norm._asdict(), "forms": forms, "items": items}
 
 
 def _log_weights(items: Sequence[RaschItem]) -> Floats:
@@ -112,18 +123,18 @@ def _dif_keys(scorer: DifScorer) -> dict[str, Any]:
 
     items: dict[str, dict[str, Any]] = {
         name: {
-            "codes": codes,
-            "words": scorer.words.get(name, []),
+            **_item_keys(scorer.questions, name),
             "easiness": by_term(predictors.easiness[: len(codes) - 1, position]),
             "slope": by_term(predictors.slopes[position]),
         }
-        for position, (name, codes) in enumerate(scorer.codes.items())
+        for position, (name, codes) in enumerate(scorer.questions.codes.items())
     }
     terms = [*predictors.terms, *(term for gap in scorer.undetermined for term in gap.weights)]
     return {
         "model": "dif",
         "norm": scorer.norm._asdict(),
         "ends": scorer.ends,
+        "forms": scorer.questions.forms,
         "columns": {coding.name: _column(coding, coverage.ranges.get(coding.name)) for coding in coverage.codings},
         "groups": [{"columns": columns, "values": cells} for columns, cells in coverage.cells.items()],
         "terms": {_term_name(term): list(map(tuple, term)) for term in terms if term},

@@ -33,10 +33,10 @@ def _laid_out(value: Any, indent: str) -> str:
 
 def load(path: Path) -> StoredRasch | StoredDif:
     content = _parsed(path)
-    if str(content["calibration_format"]) != str(FORMAT):
+    if str(content["calibration_format"]) not in map(str, range(1, FORMAT + 1)):
         raise DataError(
-            f"{path.name} is a calibration in format {content['calibration_format']!r}, and this raschdif reads format "
-            f"{FORMAT}. Upgrade raschdif."
+            f"{path.name} is a calibration in format {content['calibration_format']!r}, and this raschdif reads "
+            f"formats up to {FORMAT}. Upgrade raschdif."
         )
     try:
         return (StoredDif if content.get("model") == "dif" else StoredRasch).model_validate(content)

@@ -136,6 +136,7 @@ def score(
     method: str | None = None,
     id: str | None = None,
     missing_codes: list[str] | None = None,
+    as_coded: list[str] | None = None,
     reading: Reading | None = None,
 ) -> None:
     """Score the persons in a data file with a saved calibration, and write their scores as CSV.
@@ -154,11 +155,13 @@ def score(
         A column to copy beside the scores. By default it is the study's.
     missing_codes
         Further codes that mean no answer, in every column.
+    as_coded
+        Columns to score as they stand, although they seem to be coded otherwise than the fitted ones.
     """
     from raschdif.cli.scoring import write_scores
 
-    options = {"method": method, "id": id, "missing_codes": missing_codes or (), **asdict(reading or Reading())}
-    print("\n".join(write_scores(calibration, data, out, options)))
+    options = {"method": method, "id": id, "missing_codes": missing_codes or (), "as_coded": as_coded or ()}
+    print("\n".join(write_scores(calibration, data, out, options | asdict(reading or Reading()))))
 
 
 app.command(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -25,6 +26,8 @@ class Conversion:
     """A conversion table, with what a reader needs in order to add up the answers."""
 
     table: pd.DataFrame
+    forms: Mapping[int, tuple[str, ...]]
+    """Where nobody answered all the items, those of each numbered form."""
     counted_as: Mapping[str, tuple[int, int]]
     """For each item in the sum, what its lowest and its highest answer count for."""
     left_out: tuple[str, ...]
@@ -33,26 +36,29 @@ class Conversion:
 
     @classmethod
     def of(cls, scorer: RaschScorer | DifScorer, at: Mapping[str, float] | None = None) -> "Conversion":
-        rule = scorer.sum_rule
-        counted_as = {
-            item: (int(first), int(first + rule.step * (len(codes) - 1)))
-            for (item, codes), first in zip(scorer.codes.items(), rule.first, strict=True)
-        }
+        rule, codes = scorer.questions.sum_rule, scorer.questions.codes
         if isinstance(scorer, DifScorer):
-            return cls(scorer.score_table(at), counted_as, (), scorer.norm, is_warm=False)
-        left_out = tuple(item for item, summed in zip(scorer.codes, scorer.summed, strict=True) if not summed)
-        summed = {item: ends for item, ends in counted_as.items() if item not in left_out}
-        return cls(scorer.score_table(), summed, left_out, scorer.norm, is_warm=True)
+            table, left_out = scorer.score_table(at), tuple[str, ...]()
+        else:
+            table, left_out = scorer.score_table(), tuple(compress(codes, ~scorer.summed))
+        counted_as = {
+            item: (int(first), int(first + rule.step * top))
+            for item, first, top in zip(codes, rule.first, scorer.questions.tops, strict=True)
+            if item not in left_out
+        }
+        forms = table.attrs.get("forms", {})
+        return cls(table, forms, counted_as, left_out, scorer.norm, is_warm=isinstance(scorer, RaschScorer))
 
 
 def conversion_table(conversion: Conversion, name: str, labels: Labels) -> Table:
-    """A panel for each group."""
-    *by, _ = conversion.table.index.names
+    """A panel for each form and group."""
+    by = conversion.table.index.names[bool(conversion.forms) : -1]
     rows: dict[str, list[Row]] = {}
     for *levels, total, estimate, se, t_score, t_score_se, percent in (
         conversion.table[_SHOWN].reset_index(allow_duplicates=True).itertuples(index=False)
     ):
-        group = ", ".join(_level(str(column), level, labels) for column, level in zip(by, levels, strict=True))
+        form = [f"Form {levels.pop(0)}"] if conversion.forms else []
+        group = ", ".join(form + [_level(str(column), level, labels) for column, level in zip(by, levels, strict=True)])
         rows.setdefault(group, []).append([total, estimate, se, t_score, beside(t_score, t_score_se), percent])
     columns = [
         Column("Sum", kind="count"),
@@ -71,11 +77,15 @@ def conversion_table(conversion: Conversion, name: str, labels: Labels) -> Table
         f"A T-score of 50 is the reference population's mean ({mean:.2f} logits), and 10 points are its standard "
         f"deviation ({sd:.2f} logits). The last column stretches the estimates from 0 to 100."
     )
-    notes = [how_to_add(conversion, labels), estimates, units]
+    forms = [
+        f"Form {number} has {in_words((label(item, labels) for item in items), len(items))}."
+        for number, items in conversion.forms.items()
+    ]
+    notes = [how_to_add(conversion, labels), *forms, estimates, units]
     model = "Rasch" if conversion.is_warm else "DIF"
     title = about(f"From the sum of the answers to the trait, under the {model} model", name)
     stem = "conversion" if conversion.is_warm else "dif-conversion"
-    return Table(named(stem, name), title, columns, in_panels(rows), notes, detail=bool(by))
+    return Table(named(stem, name), title, columns, in_panels(rows), notes, detail=bool(by or forms))
 
 
 def _level(column: str, level: Any, labels: Labels) -> str:
@@ -90,10 +100,10 @@ def how_to_add(conversion: Conversion, labels: Labels) -> str:
     if len(items) > 1:
         spans = [f"{span} on {in_words(names, len(names))}" for span, names in zip(spans, items.values(), strict=True)]
     but = f" but {in_words(label(item, labels) for item in conversion.left_out)}" if conversion.left_out else ""
-    return (
-        f"For persons who answered every item. Add up all the items{but}, after any reversal or recoding, counting "
-        f"from {', and from '.join(spans)}."
-    )
+    who = f"every item. Add up all the items{but}"
+    if conversion.forms:
+        who = "every item of a form. Add up that form's items"
+    return f"For persons who answered {who}, after any reversal or recoding, counting from {', and from '.join(spans)}."
 
 
 def drift_table(drift: pd.DataFrame, name: str, labels: Labels) -> Table:
@@ -133,6 +143,8 @@ def scoring_section(
     results: dict[str, dict[str, object]] = {}
     for name, conversion in conversions.items():
         results[name] = {"conversion": conversion.table, "norm": conversion.norm._asdict()}
+        if conversion.forms:
+            results[name]["forms"] = [list(items) for items in conversion.forms.values()]
     findings = []
     for name, drift in drifts.items():
         results.setdefault(name, {}).update(drift=drift, linked_thresholds=linked[name].thresholds)

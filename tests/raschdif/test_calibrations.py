@@ -187,7 +187,7 @@ def test_calibrations_in_format_1_open_and_give_the_same_scores(model):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda keys: keys.update(calibration_format=2), "in format 2, and this raschdif reads format 1"),
+        (lambda keys: keys.update(calibration_format=3), "in format 3, and this raschdif reads formats up to 2"),
         (lambda keys: keys.pop("calibration_format"), "is not a calibration"),
         (lambda keys: keys["items"]["q1"]["codes"].pop(), "damaged at items.q1: Each easiness must have one value"),
         (lambda keys: keys["trait"]["mean"].update(height=1), "The term 'height' is used, but not defined"),

@@ -1,13 +1,15 @@
 """Reading the columns that a study needs, and recoding them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from rasch.common.arrays import Flags
+from rasch.common.columns import VALUE_LABELS
 from rasch.common.doubts.declarations import AS_CODED
 from rasch.common.errors import DataError, counted, suggestion
 from raschdif.files.reading import read
@@ -40,6 +42,8 @@ class Prepared:
     notes: tuple[str, ...]
     advice: tuple[str, ...]
     """For whoever runs the study, and not for the appendix."""
+    file_labels: Mapping[str, Mapping[Any, str]]
+    """The value labels of the file's columns, before any recode."""
 
     @cached_property
     def analysed(self) -> dict[str, dict[str, Recoded]]:
@@ -95,14 +99,15 @@ def prepare(study: Study, path: Path) -> Prepared:
     accounted_for = {*study.recode, *(name for name in covariates if name in raw.attrs[MISSING])} - {*needs.early}
     recodes |= _recodes(study, raw, [name for name in needs.others if name in accounted_for], flow.rows)
     data = with_columns(raw[[name for name in needs.others if name not in recodes]], recodes)
-    data.attrs[AS_CODED] = doubts.as_coded(study)
+    data.attrs[AS_CODED] = (*doubts.as_coded(study), PERSON)
     scales = {name: scale_items(study, raw, name, flow.rows) for name in study.scales}
     notes = doubts.checked(study, data[flow.rows], needs.uses.values())
     against = [note for name, items in scales.items() for note in check_scale(study, name, items, raw, flow.rows)]
     notes += against
     advice = tuple(f"{note} If one is coded the other way, name it in the scale's reverse." for note in against)
     study = study.model_copy(update={"design": _with_person(study, needs.design, data, flow.rows)})
-    return Prepared(study, data, flow, recodes, scales, needs.uses, (*raw.attrs[NOTES], *notes), advice)
+    notes = [*raw.attrs[NOTES], *notes]
+    return Prepared(study, data, flow, recodes, scales, needs.uses, tuple(notes), advice, raw.attrs[VALUE_LABELS])
 
 
 def _with_person(study: Study, design: DesignSettings, data: pd.DataFrame, rows: Flags) -> DesignSettings:

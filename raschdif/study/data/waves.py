@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -36,23 +37,30 @@ class Stacking:
 
     @classmethod
     def of_file(cls, waves: WavesSettings, path: Path, reading: Mapping[str, Any]) -> "Stacking":
-        in_file: list[str] = []
+        return cls(waves, columns_in(path, reading))
 
-        def first_only(names: Sequence[str]) -> Sequence[str]:
-            in_file.extend(names)
-            return names[:1]
+    def of_waves_with(self, columns: Sequence[str]) -> "Stacking | None":
+        """Only the waves in which the file has any of these columns, if there are such."""
+        waves = self.waves
+        by_wave = zip(*map(self._expected, columns), strict=True)
+        held = [any(folded(name) in self._spelling for name in names) for names in by_wave]
+        if not any(held):
+            return None
+        named = {column: list(compress(sources, held)) for column, sources in waves.columns.items()}
+        fewer = waves.model_copy(update={"names": list(compress(waves.names, held)), "columns": named})
+        return Stacking(fewer, list(self._spelling.values()))
 
-        read(path, columns=first_only, **reading)
-        return cls(waves, list(dict.fromkeys(in_file)))
+    def _expected(self, column: str) -> list[str]:
+        return self.waves.columns.get(column) or [self._name_in(column, level) for level in self.waves.levels]
 
     def _name_in(self, column: str, level: str) -> str:
         return self.waves.pattern.replace("{wave}", level).replace("{column}", column)
 
     def sources(self, column: str) -> list[str]:
         """The column of the file for each wave. One that does not change, such as sex, serves them all."""
+        expected = self._expected(column)
         if column in self.waves.columns:
-            return self.waves.columns[column]
-        expected = [self._name_in(column, level) for level in self.waves.levels]
+            return expected
         lacking = [name for name in expected if folded(name) not in self._spelling]
         if not lacking:
             return [self._spelling[folded(name)] for name in expected]
@@ -77,9 +85,21 @@ class Stacking:
                 missing[column] = _missing_counts(wide, sources)
         variables[self.waves.column] = FileColumn(np.tile(np.arange(len(levels)), len(wide)), levels, factor=True)
         variables[PERSON] = FileColumn(np.repeat(np.arange(len(wide)), len(levels)), list(range(1, len(wide) + 1)))
-        data = to_frame(variables, wide.attrs[NOTES])
+        data = to_frame(variables, wide.attrs.get(NOTES, ()))
         data.attrs[MISSING] = ByColumn({column: reasons for column, reasons in missing.items() if reasons})
         return data
+
+
+def columns_in(path: Path, reading: Mapping[str, Any]) -> list[str]:
+    """The names of a file's columns, at the cost of reading one."""
+    in_file: list[str] = []
+
+    def first_only(names: Sequence[str]) -> Sequence[str]:
+        in_file.extend(names)
+        return names[:1]
+
+    read(path, columns=first_only, **reading)
+    return list(dict.fromkeys(in_file))
 
 
 def _interleaved(wide: pd.DataFrame, sources: Sequence[str]) -> FileColumn:
@@ -93,7 +113,7 @@ def _interleaved(wide: pd.DataFrame, sources: Sequence[str]) -> FileColumn:
     renumbered = np.array([position[value] for value in values])
     starts = np.cumsum([0, *(len(variable.values) for variable in by_wave)])
     codes = np.column_stack([renumbered[start:][wave.codes] for start, wave in zip(starts, by_wave, strict=False)])
-    label = wide.attrs[VARIABLE_LABELS].get(next(filter(None, sources)), "")
+    label = wide.attrs.get(VARIABLE_LABELS, {}).get(next(filter(None, sources), ""), "")
     factor = all(variable.factor for variable, source in zip(by_wave, sources, strict=True) if source)
     return FileColumn(codes.ravel(), list(position), label, _common_labels(wide, sources), factor)
 
@@ -114,5 +134,5 @@ def _common_labels(wide: pd.DataFrame, sources: Sequence[str]) -> dict[Any, str]
 def _missing_counts(wide: pd.DataFrame, sources: Sequence[str]) -> dict[str, int]:
     counts = Counter[str]()
     for source in sources:
-        counts.update(wide.attrs[MISSING].get(source, {}) if source else {BLANK: len(wide)})
+        counts.update(wide.attrs.get(MISSING, {}).get(source, {}) if source else {BLANK: len(wide)})
     return dict(counts)

@@ -25,5 +25,6 @@ def person_files(
         frame = pd.concat([numbers, selection.data[shown].loc[rows], table.estimates.loc[rows]], axis=1)
         cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
         columns = [Column(str(header)) for header in frame.columns]
-        files[unused(file_stem(table.name), files)] = csv.table(Table(table.name, table.name, columns, cells))
+        content = csv.table(Table(table.name, table.name, columns, cells), csv.as_identifier)
+        files[unused(file_stem(table.name), files)] = content
     return {f"persons/{stem}.csv": content for stem, content in files.items()}
