@@ -1,13 +1,171 @@
-"""What is too particular to one person, or one household, to stand in anything that is meant for sharing."""
+"""The one rule for what is shared: nothing may be about fewer persons than the smallest group.
+
+A study applies it in two places. `study/data/small_groups.py` takes out the rows that any table could single out,
+before an analysis sees them, and `study/data/shareable.py` hides the words that too few persons wrote. Reports ask
+`is_small` about the units and levels that they analyse without naming them.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from rasch.common.arrays import Flags, Floats, Ints, group_rows
+from rasch.common.bounds import IDENTIFIER_LEVELS
+from rasch.common.errors import counted
+from rasch.common.spelling import folded, number
+
 SMALLEST_GROUP = 5
-"""Groups and clusters of fewer persons are counted, and not shown."""
+"""The default. Code that applies the rule asks `smallest_group`, which a study can change."""
+MOST_WAVES = 12
+"""The rows that one person is taken to have at most in a panel that was not declared: monthly, for a year."""
+SEALED = "sha256:"
+
+_IN_FORCE = ContextVar("rule", default=(SMALLEST_GROUP, False))
+_ROUNDING = 1e-7
 
 
-def are_identifiers(sizes: ArrayLike) -> bool:
-    """Whether a column whose values occur this often holds identifiers or free text: most of its values are rare."""
-    persons = np.asarray(sizes)
-    return bool(2 * np.count_nonzero(persons < SMALLEST_GROUP) > persons.size)
+@contextmanager
+def at_least(persons: int, *, rows_are_persons: bool = False) -> Iterator[None]:
+    """Put another smallest group in force, for a block or, as a decorator, for a function.
+
+    `rows_are_persons` says that the data are known not to be a panel.
+    """
+    token = _IN_FORCE.set((persons, rows_are_persons))
+    try:
+        yield
+    finally:
+        _IN_FORCE.reset(token)
+
+
+def smallest_group() -> int:
+    return _IN_FORCE.get()[0]
+
+
+def is_small(persons: ArrayLike) -> Flags:
+    return np.asarray(persons) < smallest_group()
+
+
+def too_few(noun: str = "person") -> str:
+    """'fewer than 5 persons'."""
+    return f"fewer than {counted(smallest_group(), noun)}"
+
+
+def are_identifiers(persons: ArrayLike) -> bool:
+    """Whether values that so many persons have are identifiers, households or free text: most of them are rare.
+
+    A study that lowers the smallest group means to keep its groups, and not to list addresses.
+    """
+    small = np.asarray(persons) < max(smallest_group(), SMALLEST_GROUP)
+    return bool(2 * small.sum() > small.size)
+
+
+def could_be_a_panel(rows: ArrayLike) -> bool:
+    """Whether values that stand in so many rows could each be one person, who answered several times."""
+    sizes = np.asarray(rows)
+    return not _IN_FORCE.get()[1] and sizes.size >= IDENTIFIER_LEVELS and bool(sizes.max() <= MOST_WAVES)
+
+
+def with_cover(hidden: Flags, persons: ArrayLike) -> Flags:
+    """Of parts whose total is known: if the hidden ones are too few even together, the next smallest is hidden too."""
+    sizes, covered = np.asarray(persons), hidden.copy()
+    if hidden.any() and is_small(sizes[hidden].sum()):
+        covered[np.where(hidden, np.inf, sizes).argmin()] = True
+    return covered
+
+
+def sealed(text: object) -> str:
+    """A checksum by which a later file's text can be recognised, in any spelling, and which does not show it."""
+    value = number(str(text), ".")
+    return SEALED + hashlib.sha256(folded(text if value is None else value).encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True, eq=False)
+class Persons:
+    """Who stands behind the rows. A grouping numbers each row's group from 0, and has -1 for a row that is in none."""
+
+    of_row: Ints | None = None
+    """None if nobody has two rows."""
+    counts: Floats | None = None
+    """None if no row is several persons."""
+
+    def in_groups(self, grouping: Ints, n_groups: int = 0) -> Floats:
+        rows = np.flatnonzero(grouping >= 0)
+        if self.of_row is not None:
+            rows = rows[group_rows([grouping[rows], self.of_row[rows]], len(rows))[1]]
+        return np.bincount(grouping[rows], None if self.counts is None else self.counts[rows], n_groups).astype(float)
+
+    def in_rows(self, rows: Ints) -> float:
+        first = rows if self.of_row is None else rows[np.unique(self.of_row[rows], return_index=True)[1]]
+        return len(first) if self.counts is None else float(self.counts[first].sum())
+
+    def in_small_groups(self, grouping: Ints) -> Flags:
+        """By row."""
+        return np.append(is_small(self.in_groups(grouping)), False)[grouping]
+
+    def rows_for(self, persons: int) -> int:
+        """The fewest rows that are sure to come from so many persons."""
+        return (persons - 1) * self._most_rows + 1
+
+    @cached_property
+    def _most_rows(self) -> int:
+        return 1 if self.of_row is None else int(np.bincount(self.of_row).max())
+
+    def shares(self, n_rows: int) -> Floats:
+        """What each row adds to a count of persons."""
+        counts = np.ones(n_rows) if self.counts is None else self.counts
+        return counts if self.of_row is None else counts / np.bincount(self.of_row)[self.of_row]
+
+
+def singled_out(groupings: Sequence[Ints], persons: Persons) -> Flags:
+    """The rows of any few persons who can be set apart by adding and subtracting totals over these groups.
+
+    A set of t persons can be set apart if its indicator lies in the span of the groups' indicators. Its members then
+    have leverages of 1 / t or more, so only rows of high leverage are suspects. A sum of totals in which all the other
+    rows cancel is about suspects alone, and one drawn at random gives two of them the same multiplier only if every
+    such sum does. Those who share a multiplier stay together, and must be enough.
+    """
+    n_rows = len(groupings[0])
+    cell, first = group_rows(groupings, n_rows)
+    groups, n_groups = _numbered_throughout([grouping[first] for grouping in groupings])
+    products = _products(groups, n_groups, np.bincount(cell, persons.shares(n_rows)).astype(float))
+    inverse = np.linalg.pinv(products, rcond=n_groups * np.finfo(float).eps, hermitian=True)
+    leverage = np.sum([inverse[one, groups].sum(axis=0) for one in groups], axis=0)
+    suspect = leverage * (smallest_group() - 0.5) > 1
+    if not suspect.any():
+        return np.zeros(n_rows, dtype=bool)
+    values, vectors = np.linalg.eigh(_products(groups, n_groups, (~suspect).astype(float)))
+    cancelling = vectors[:, values < _ROUNDING]
+    mixture = cancelling @ cancelling.T @ np.append(np.random.default_rng(0).normal(size=n_groups), 0)
+    multiplier = mixture[groups].sum(axis=0)
+    order = np.argsort(multiplier)
+    alike = np.empty(len(first), dtype=np.int64)
+    alike[order] = np.cumsum(np.diff(multiplier[order], prepend=multiplier.min()) > _ROUNDING)
+    return persons.in_small_groups(np.where(suspect & (np.abs(multiplier) > _ROUNDING), alike, -1)[cell])
+
+
+def _numbered_throughout(groupings: Sequence[Ints]) -> tuple[Ints, int]:
+    """The distinct groupings, each with its groups numbered on from those of the last, and the number of groups."""
+    numbered, n_groups = {}, 0
+    for grouping in groupings:
+        codes = np.full(len(grouping), -1)
+        codes[grouping >= 0], found = pd.factorize(grouping[grouping >= 0])
+        if (key := codes.tobytes()) not in numbered:
+            numbered[key] = np.where(codes < 0, -1, codes + n_groups)
+            n_groups += len(found)
+    return np.array(list(numbered.values())), n_groups
+
+
+def _products(groups: Ints, n_groups: int, weights: Floats) -> Floats:
+    """X'WX of the groups' indicators, with a last row and column of zeros for the -1 of no group."""
+    products = np.zeros((n_groups + 1, n_groups + 1))
+    for one in groups:
+        np.add.at(products, (one, groups), np.broadcast_to(weights, groups.shape))
+    products[-1] = products[:, -1] = 0
+    return products

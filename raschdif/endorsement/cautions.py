@@ -10,7 +10,7 @@ from rasch.common.notes import Note, named, quoted
 from raschdif.endorsement.sampler.draws import Draws
 from raschdif.endorsement.sampler.layout import POSITIVE
 from raschdif.endorsement.sampler.model import SupportModel, answer_correlations
-from raschdif.privacy import SMALLEST_GROUP
+from raschdif.privacy import is_small, too_few
 
 FEW_DEGREES_OF_FREEDOM = 10
 
@@ -39,10 +39,10 @@ def cautions(draws: Draws, support: pd.DataFrame, by_policy: pd.DataFrame | None
 
 def _actors_in_units(rows: pd.DataFrame) -> str:
     """Notes go into reports, so the smallest units are counted and not named."""
-    shown = rows[rows["persons"] >= SMALLEST_GROUP]
+    shown = rows[~is_small(rows["persons"])]
     parts = [listing(shown["actor"] + " in " + shown["unit"])] if len(shown) else []
-    if n_small := rows.loc[rows["persons"] < SMALLEST_GROUP, "unit"].nunique():
-        parts.append(f"{counted(n_small, 'unit')} of fewer than {SMALLEST_GROUP} respondents")
+    if n_small := rows.loc[is_small(rows["persons"]), "unit"].nunique():
+        parts.append(f"{counted(n_small, 'unit')} of {too_few('respondent')}")
     return ", and ".join(parts)
 
 
@@ -91,7 +91,7 @@ def _on_covariates(model: SupportModel) -> Iterator[str]:
     survey = model.survey
     for k, actor in enumerate(survey.actors, start=1):
         seen = survey.covariates.matrix[(survey.endorser == k).any(axis=1)]
-        is_named = survey.term_persons[: seen.shape[1]] >= SMALLEST_GROUP
+        is_named = ~is_small(survey.term_persons[: seen.shape[1]])
         if constant := np.array(survey.covariates.terms)[(np.ptp(seen, axis=0) == 0) & is_named].tolist():
             yield Note(
                 f"Among those who met {actor}, there is no variation in ",

@@ -23,10 +23,10 @@ from raschdif.heterogeneity.regression.ceilings import find_ceiling
 from raschdif.heterogeneity.regression.comparisons import SAME_EFFECT, GroupEffects, effect
 from raschdif.heterogeneity.regression.linear import adjusted_outcome
 from raschdif.heterogeneity.regression.robust import ESTIMATE_COLUMNS, RobustEstimate, coefficient
-from raschdif.privacy import SMALLEST_GROUP
+from raschdif.privacy import is_small, too_few
 
 ALPHA = 0.05
-_MOST_VALUES = 7
+MOST_VALUES = 7
 """A number with more values than this is shown in thirds."""
 _NO_TREND = "The effect has no linear trend in the moderator"
 
@@ -139,7 +139,7 @@ def _subgroup_effects(trial: Trial) -> SubgroupEffects:
         y = adjusted_outcome(y, stacked(codings, [coding.covariate.x for coding in codings]), assignment)
 
     every_group = _groups(moderator)
-    groups = {name: rows for name, rows in every_group.items() if len(rows) >= SMALLEST_GROUP}
+    groups = {name: rows for name, rows in every_group.items() if not is_small(len(rows))}
     effects = {name: effect(y, assignment, rows) for name, rows in groups.items()}
     comparable = {name: found for name, found in effects.items() if name != MISSING and not np.isnan(found.se)}
     contrasts, test = _compared(comparable, assignment)
@@ -150,7 +150,7 @@ def _subgroup_effects(trial: Trial) -> SubgroupEffects:
     notes = list(trial.notes)
     if small := [rows for name, rows in every_group.items() if name not in groups]:
         opening = f"Not shown or compared: {counted(len(small), 'group')} of "
-        notes.append(Note(opening, quoted(moderator.name), f" with fewer than {SMALLEST_GROUP} persons."))
+        notes.append(Note(opening, quoted(moderator.name), f" with {too_few()}."))
     if short := [name for name, found in effects.items() if np.isnan(found.se)]:
         notes.append(f"Not estimable, for lack of rows in an arm or of variation within the arms: {listing(short)}.")
     if MISSING in every_group:
@@ -185,7 +185,7 @@ def _groups(moderator: Covariate) -> dict[str, Ints]:
     values = np.unique(x[~missing])
     if moderator.levels is not None:
         names, group = [moderator.levels[int(code)] for code in values], np.searchsorted(values, x)
-    elif len(values) <= _MOST_VALUES:
+    elif len(values) <= MOST_VALUES:
         names, group = number_labels(values), np.searchsorted(values, x)
     else:
         cuts = np.unique(np.minimum(np.quantile(x[~missing], [1 / 3, 2 / 3], method="inverted_cdf"), values[-2]))

@@ -17,7 +17,7 @@ from raschdif.heterogeneity.data.reading import read_trials, with_found_blocks
 from raschdif.heterogeneity.data.trial import OutcomeModel, Trial, TrialColumns
 from raschdif.heterogeneity.regression.attrition import Attrition, attrition
 from raschdif.heterogeneity.regression.comparisons import compare_arms, effect
-from raschdif.privacy import SMALLEST_GROUP
+from raschdif.privacy import is_small, too_few
 
 TOTAL = "Total"
 
@@ -145,8 +145,8 @@ def _without_errors(table: pd.DataFrame) -> list[str]:
     short = table[np.isnan(table["se"])]
     if short.empty:
         return []
-    named = (short["n_control"] + short["n_treated"] >= SMALLEST_GROUP) | (short.index == MISSING)
+    named = ~is_small(short["n_control"] + short["n_treated"]) | (short.index == MISSING)
     names = [listing(short.index[named])] if named.any() else []
     if not named.all():
-        names.append(f"{counted((~named).sum(), 'group')} of fewer than {SMALLEST_GROUP} persons")
+        names.append(f"{counted((~named).sum(), 'group')} of {too_few()}")
     return [f"No standard error, for lack of rows in an arm or of variation within the arms: {', and '.join(names)}."]

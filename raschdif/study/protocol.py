@@ -32,6 +32,10 @@ class ColumnUse:
     """The covariates that stand in formulas, where a number is a slope."""
     clusters: Sequence[str] = ()
     """The covariates that may serve as PSUs, and so belong to the survey design."""
+    crossed: Sequence[Sequence[str]] = ()
+    """The sets of terms whose combinations each get a coefficient or a variance."""
+    answers: Sequence[str] = ()
+    """In an experiment, the covariates that hold what people answered."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,8 @@ class Selection:
     """Which of the file's rows are analysed."""
     other_items: frozenset[str]
     """The items that only the study's other scales have."""
+    withheld: pd.DataFrame
+    """The rows that could be analysed, but would be singled out. Only what goes into persons/ may use their answers."""
 
     def present(self, names: Iterable[str]) -> list[str]:
         """Names of items or of their coefficients, without those that belong to another scale."""
@@ -63,6 +69,8 @@ class PersonTable:
     sample: str
     estimates: pd.DataFrame
     """Indexed like the sample's data."""
+    with_withheld: bool = False
+    """Whether it has the sample's withheld rows too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +143,10 @@ class Analysis(SectionSettings):
     def gaps(self, data: pd.DataFrame, labels: Mapping[str, str]) -> dict[str, Flags]:
         """The rows that it cannot use, under each reason."""
         return missing_in(data, self.columns(list(data.columns)).covariates, labels)
+
+    def tabulated(self, data: pd.DataFrame) -> list[pd.DataFrame]:
+        """The sets of columns by which its tables divide a total, and whose small groups it analyses but hides."""
+        return []
 
     def items_named(self) -> dict[str, list[str]]:
         """The items that it names, by key."""

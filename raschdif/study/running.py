@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rasch.common.errors import DataError
 from rasch.common.replications import Progress
+from raschdif import privacy
 from raschdif.document import Appendix, Section, Table
 from raschdif.document.formats import text
 from raschdif.document.naming import numbered
@@ -16,13 +17,14 @@ from raschdif.study.calibrations import calibration_files
 from raschdif.study.data.accounts import data_section
 from raschdif.study.data.flow import Flow
 from raschdif.study.data.preparing import Prepared, prepare
-from raschdif.study.data.selecting import selections
-from raschdif.study.data.shareable import shareable_settings
+from raschdif.study.data.selecting import selections, study_rows
+from raschdif.study.data.shareable import Words
+from raschdif.study.data.small_groups import smallest_for
 from raschdif.study.loading import load
 from raschdif.study.output.omissions import with_omissions
 from raschdif.study.output.outputs import last_run, publish
 from raschdif.study.output.persons import person_files
-from raschdif.study.protocol import Context, Outcome, Selection, blamed_on
+from raschdif.study.protocol import Analysis, Context, Outcome, Selection, blamed_on
 from raschdif.study.schema import Study
 from raschdif.terminal import for_stdout
 
@@ -79,11 +81,12 @@ def run(
     last_run(folder)  # a folder that cannot be used is refused before the work, not after it
     inputs = {"data": path.parent / settings.data.file}
     prepared = prepare(settings, inputs["data"])
+    shared, words = study_rows(prepared), Words(prepared)
     outcomes: dict[str, Outcome] = {}
     contexts: dict[str, Context] = {}
     flows: dict[tuple[str, str], Flow] = {}
     for key, analysis in settings.analyses.items():
-        chosen = selections(prepared, key)
+        chosen = selections(prepared, key, shared)
         samples = {name: selection for name, (selection, _) in chosen.items()}
         contexts[key] = _context(key, samples, prepared, path.parent, progress, outcomes)
         flows |= {(analysis.name(contexts[key]), name): flow for name, (_, flow) in chosen.items()}
@@ -91,28 +94,42 @@ def run(
             f"{key}.{name}": path.parent / file for name, file in (analysis.files() | analysis.documents()).items()
         }
     for key, analysis in settings.analyses.items():
-        analysis.preflight(contexts[key])
+        with privacy.at_least(contexts[key].smallest_group):
+            analysis.preflight(contexts[key])
     for key, analysis in settings.analyses.items():
-        outcomes[key] = analysis.run(contexts[key])
+        outcomes[key] = _under_the_rule(analysis, contexts[key], settings)
 
-    sections = [data_section(prepared, flows), *(section for one in outcomes.values() for section in one.sections)]
+    account = data_section(prepared, flows, shared, words)
+    sections = [account, *(section for one in outcomes.values() for section in one.sections)]
     sections = with_omissions(sections, [name for _, name in flows if name])
-    sections = [_with_data_note(section, settings.data_note) for section in sections]
+    sections = [_with_data_note(words.in_notes(section), settings.data_note) for section in sections]
     persons = [(table, contexts[key].samples[table.sample]) for key, one in outcomes.items() for table in one.persons]
     appendix = numbered(Appendix(settings.title, _tables_in_place(sections), settings.about, settings.data_note))
+    calibrations = calibration_files(outcomes, prepared, words)
     notes = publish(
         appendix,
         folder,
-        settings=shareable_settings(prepared),
+        settings=words.settings(),
         formats=settings.output.formats,
         figures=settings.output.figures,
         study=path,
         inputs=inputs,
         libraries=[name for analysis in settings.analyses.values() for name in analysis.libraries],
-        attachments=person_files(persons, settings.data.id, settings.waves) | calibration_files(outcomes, prepared),
+        attachments=person_files(persons, settings.data.id, settings.waves) | calibrations,
         progress=progress("Figures"),
     )
     return Run(appendix, folder, (*prepared.advice, *notes))
+
+
+def _under_the_rule(analysis: Analysis, context: Context, study: Study) -> Outcome:
+    """Run with the study's smallest group in force, as it also is whenever one of the figures is drawn."""
+    in_force = privacy.at_least(context.smallest_group, rows_are_persons=study.design.person is False)
+    outcome = in_force(analysis.run)(context)
+    sections = [
+        replace(section, figures=[replace(figure, draw=in_force(figure.draw)) for figure in section.figures])
+        for section in outcome.sections
+    ]
+    return replace(outcome, sections=sections)
 
 
 def _own_folder(path: Path, study: Study) -> Path:
@@ -156,7 +173,7 @@ def _context(
         documents={name: home / file for name, file in analysis.documents().items()},
         seed=study.seed,
         workers=study.workers,
-        smallest_group=study.data.smallest_group,
+        smallest_group=smallest_for(prepared, key),
         progress=progress,
         analyses=study.analyses,
         outcomes=outcomes,

@@ -64,14 +64,18 @@ class EndorsementSurvey:
 
     @cached_property
     def term_persons(self) -> Ints:
-        """By term, of respondents and then of units: the respondents at that level, or all of them for a number."""
+        """By term, of respondents and then of units: the respondents on the smaller side of its comparison.
+
+        A level is compared with the first, and a number's commonest value with all its others.
+        """
         counts: list[int] = []
         for covariates, persons in ((self.covariates, None), (self.unit_covariates, self.unit_persons)):
             for column in covariates.columns.values():
                 if isinstance(column, Categories):
-                    counts += np.bincount(column.codes, persons)[1:].tolist()
+                    sizes = np.bincount(column.codes, persons)
+                    counts += np.minimum(sizes[1:], sizes[0]).tolist()
                 else:
-                    counts.append(len(self.scores))
+                    counts.append(len(self.scores) - int(np.bincount(pd.factorize(column)[0], persons).max()))
         return np.array(counts, dtype=np.int64)
 
     @cached_property

@@ -17,7 +17,7 @@ from raschdif.endorsement.report.wording import SUPPORT_AXIS, term_label
 from raschdif.exhibits import register_figures
 from raschdif.exhibits.kit import style
 from raschdif.exhibits.kit.wording import Labels, label
-from raschdif.privacy import SMALLEST_GROUP
+from raschdif.privacy import is_small, too_few
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -113,7 +113,7 @@ def _answer_figures(survey: EndorsementSurvey, labels: Labels) -> list[Figure]:
             counts = np.zeros((len(endorsers), len(scale)))
             cells = survey.endorser[kept, j], survey.steps[kept, j]
             np.add.at(counts, cells, survey.fieldwork.weights[kept])
-            is_shown = np.bincount(cells[0], minlength=len(endorsers))[:, None] >= SMALLEST_GROUP
+            is_shown = ~is_small(np.bincount(cells[0], minlength=len(endorsers))[:, None])
             shares = 100 * counts / np.where(is_shown, counts.sum(axis=1, keepdims=True), np.inf)
             colours = colormaps["Blues"](np.linspace(0.12, 0.95, len(scale)))
             bars = [
@@ -134,10 +134,10 @@ def _answer_figures(survey: EndorsementSurvey, labels: Labels) -> list[Figure]:
         else:
             canvas.legend([bars[0], bars[-1]], ["Least support", "Most support"], loc="outside upper center", ncols=2)
 
-    down = style.pages(np.flatnonzero(survey.region_persons >= SMALLEST_GROUP).tolist(), max(1, int(6.5 / panel)))
+    down = style.pages(np.flatnonzero(~is_small(survey.region_persons)).tolist(), max(1, int(6.5 / panel)))
     title, notes = (
         "Answers under each endorser",
-        [f"Darker is more support for the policy. A bar of fewer than {SMALLEST_GROUP} answers is left out."],
+        [f"Darker is more support for the policy. A bar of {too_few('answer')} is left out."],
     )
     if survey.fieldwork.weights_column is not None:
         notes.append("The answers are weighted.")

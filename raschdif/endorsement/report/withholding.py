@@ -2,18 +2,19 @@
 
 import pandas as pd
 
-from raschdif.privacy import SMALLEST_GROUP
+from rasch.common.errors import counted
+from raschdif.privacy import is_small, too_few
 
 
 def shareable(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame without its rows of too few `persons`."""
-    return frame[~(frame["persons"] < SMALLEST_GROUP)].reset_index(drop=True) if "persons" in frame else frame
+    return frame[~is_small(frame["persons"])].reset_index(drop=True) if "persons" in frame else frame
 
 
 def withheld_notes(frame: pd.DataFrame) -> list[str]:
     """A note that counts what `shareable` leaves out, if it leaves out anything."""
-    if "persons" not in frame or (small := frame[frame["persons"] < SMALLEST_GROUP]).empty:
+    if "persons" not in frame or (small := frame[is_small(frame["persons"])]).empty:
         return []
     column = next(name for name in ("unit", "region", "covariate") if name in small)
     count, noun = small[column].nunique(), "level" if column == "covariate" else column
-    return [f"Not shown: {count:,} {noun if count == 1 else noun + 's'} of fewer than {SMALLEST_GROUP} persons."]
+    return [f"Not shown: {counted(count, noun)} of {too_few()}."]

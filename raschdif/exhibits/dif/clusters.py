@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 import dif
+from dif.fitting.results import solution_of
+from rasch.common.arrays import Flags
 from rasch.common.errors import counted
+from raschdif import privacy
 from raschdif.document import Column, Figure, Table
 from raschdif.exhibits.dif.samples import Sample, of_model
 from raschdif.exhibits.kit import style
 from raschdif.exhibits.kit.cells import INTERVAL, SE
 from raschdif.exhibits.kit.intervals import Intervals, interval_figures
 from raschdif.exhibits.kit.wording import Labels, N, about, label, level_label, named
-from raschdif.privacy import SMALLEST_GROUP, are_identifiers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -25,23 +27,32 @@ _EFFECT = "Effect on the trait (logits)"
 
 
 def shown_effects(fit: dif.Fit) -> pd.DataFrame | None:
-    """Where most clusters are small, even the larger ones are households or the like, and none is shown."""
-    effects = fit.cluster_effects
-    if effects is None:
-        return None
-    return (
-        effects.iloc[:0] if are_identifiers(effects["n_persons"]) else effects[effects["n_persons"] >= SMALLEST_GROUP]
-    )
+    return None if fit.cluster_effects is None else fit.cluster_effects[~_hidden(fit)[0]]
 
 
 def hidden_clusters(fit: dif.Fit) -> str:
-    """A sentence that counts the clusters which are not shown, if there are any."""
-    effects, shown = fit.cluster_effects, shown_effects(fit)
-    if effects is None or shown is None or len(shown) == len(effects):
-        return ""
-    if shown.empty:
-        return f"None of the {len(effects):,} clusters is shown, as most have fewer than {SMALLEST_GROUP} persons."
-    return f"Not shown: {counted(len(effects) - len(shown), 'cluster')} of fewer than {SMALLEST_GROUP} persons."
+    """Sentences that count the clusters which are not shown, if there are any."""
+    return "" if fit.cluster_effects is None else _hidden(fit)[1]
+
+
+def _hidden(fit: dif.Fit) -> tuple[Flags, str]:
+    """Which clusters, and why. Where most are small, even the larger ones are households or the like."""
+    sample = solution_of(fit).problem.sample
+    assert sample.clusters is not None
+    sampling = sample.sampling
+    persons = privacy.Persons(sampling.person, sampling.counts).in_groups(sample.clusters.of_row)
+    small, every = privacy.is_small(persons), np.ones(len(persons), dtype=bool)
+    none = f"None of the {len(persons):,} clusters is shown"
+    if privacy.are_identifiers(persons):
+        return every, f"{none}, as most have very few persons."
+    if sampling.person is None and sampling.counts is None and privacy.could_be_a_panel(persons):
+        remedy = "If no one has two rows, a study with person = false under [design] shows them."
+        return every, f"{none}, as each has so few rows that it could be one person in a panel. {remedy}"
+    hidden = privacy.with_cover(small, persons)  # the effects add up to zero
+    note = f"Not shown: {counted(small.sum(), 'cluster')} of {privacy.too_few()}." if small.any() else ""
+    if hidden.sum() > small.sum():
+        note += " Nor is the next smallest, or the hidden effect could be worked out from the others."
+    return hidden, note
 
 
 def _names(effects: pd.DataFrame, fit: dif.Fit, labels: Labels) -> list[str]:

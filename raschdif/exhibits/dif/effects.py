@@ -25,7 +25,7 @@ from raschdif.exhibits.kit.wording import (
     level,
     named,
 )
-from raschdif.privacy import SMALLEST_GROUP
+from raschdif.privacy import is_small, too_few
 
 _MOST_ANCHORS_SHOWN = 12
 _GAPS = "impact-gaps"
@@ -59,7 +59,7 @@ def impact_section(
 
 
 def _shown_scores(impact: dif.Impact) -> pd.DataFrame:
-    return impact.scores[impact.scores["n_persons"] >= SMALLEST_GROUP]
+    return impact.scores[~is_small(impact.scores["n_persons"])]
 
 
 def _on_anchors(result: dif.AnchorSensitivity, labels: Labels) -> str:
@@ -98,7 +98,7 @@ def _impact_tables(impacts: Mapping[str, dif.Impact], labels: Labels) -> list[Ta
         "sought within 2.5 standard deviations of the group's mean."
     )
     if n_hidden := sum(len(impact.scores) - len(_shown_scores(impact)) for impact in impacts.values()):
-        notes.append(f"Not shown: {counted(n_hidden, 'group')} of fewer than {SMALLEST_GROUP} persons.")
+        notes.append(f"Not shown: {counted(n_hidden, 'group')} of {too_few()}.")
     return [
         Table(
             _GAPS,

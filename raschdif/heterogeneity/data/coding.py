@@ -16,7 +16,7 @@ from rasch.common.errors import DataError, counted, listing
 from rasch.common.notes import Note, listed, quoted
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.data.covariates import Covariate
-from raschdif.privacy import SMALLEST_GROUP
+from raschdif.privacy import is_small
 
 Bytes = NDArray[np.uint8]
 
@@ -90,8 +90,7 @@ class TreeCoding:
         x = np.sort(self.covariate.x[~np.isnan(self.covariate.x)])
         below, up_to = np.searchsorted(x, grid, side="left"), np.searchsorted(x, grid, side="right")
         persons = up_to - below if self.categorical else np.minimum(up_to, len(x) - below)
-        rare: Flags = np.where(np.isnan(grid), len(self.covariate.x) - len(x), persons) < SMALLEST_GROUP
-        return rare
+        return is_small(np.where(np.isnan(grid), len(self.covariate.x) - len(x), persons))
 
     def names(self, grid: Floats) -> tuple[list[Any], list[str]]:
         """A grid's points as they stand in the data, and as text."""

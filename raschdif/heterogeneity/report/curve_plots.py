@@ -40,7 +40,7 @@ class CurvePlots:
         notes = [wording.contrast(wording.first(self.fits).trial, self.labels)]
         notes.append("An interval is for one point. A band is wider, so as to hold the whole curve at once.")
         if len(self._points()) < sum(len(effects.curves) for effects in self.fits.values()):
-            notes.append(privacy.RARE_POINTS)
+            notes.append(privacy.rare_points_note())
         detail = self.scale == "latent"
         curves = [
             Figure(

@@ -17,7 +17,7 @@ from raschdif.heterogeneity.groups import SubgroupEffects
 from raschdif.heterogeneity.means import Differences
 from raschdif.heterogeneity.regression.attrition import Attrition
 from raschdif.heterogeneity.report import privacy, wording
-from raschdif.privacy import SMALLEST_GROUP
+from raschdif.privacy import is_small, too_few
 
 _MOST_CONTRASTS = 28
 """Those of eight groups."""
@@ -47,11 +47,9 @@ def difference_tables(result: Differences, *, labels: Labels = None) -> list[Tab
     ]
     notes = [wording.contrast(trial, labels), wording.design(trial, labels), *for_table(result.notes, labels)]
     if n_hidden := len(result.table) - len(shown):
-        notes.append(
-            f"In the total but not shown: {counted(n_hidden, 'group')} of fewer than {SMALLEST_GROUP} persons."
-        )
-    if (shown[["n_control", "n_treated"]] < SMALLEST_GROUP).any(axis=None):
-        notes.append(f"No mean is given for an arm of fewer than {SMALLEST_GROUP} persons.")
+        notes.append(f"In the total but not shown: {counted(n_hidden, 'group')} of {too_few()}.")
+    if is_small(shown[["n_control", "n_treated"]]).any():
+        notes.append(f"No means are given where an arm has {too_few()}.")
     title = f"{label(result.outcome, labels)} by arm"
     if result.by:
         title += f" and {label(result.by, labels)}"

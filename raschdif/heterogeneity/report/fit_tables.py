@@ -116,7 +116,7 @@ def _curve_tables(fits: Fits, labels: Labels) -> list[Table]:
             N + " counts the persons at, or nearest to, that point of the whole curve.",
         ]
         if len(curves) < len(effects.curves):
-            notes.append(privacy.RARE_POINTS)
+            notes.append(privacy.rare_points_note())
         title = about("Treatment effects by covariate", half.lower())
         tables.append(Table(f"effects-by-covariate{suffix}", title, columns, in_panels(panels), notes, detail=True))
     return tables

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from raschdif.heterogeneity.effects import Effects, Scale
-from raschdif.privacy import SMALLEST_GROUP
+from raschdif.privacy import is_small, too_few
 
-RARE_POINTS = (
-    f"Levels with fewer than {SMALLEST_GROUP} persons are not shown, nor are numbers that so few persons reach."
-)
+
+def rare_points_note() -> str:
+    return f"Levels with {too_few()} are not shown, nor are numbers that so few persons reach."
 
 
 def _rare_labels(effects: Effects, coarse: bool) -> set[tuple[str, str]]:
@@ -36,8 +36,8 @@ def shown_surfaces(effects: Effects, scale: Scale = "outcome") -> pd.DataFrame:
 
 
 def shown_differences(table: pd.DataFrame) -> pd.DataFrame:
-    """Without the small groups, and without a mean or a difference that rests on an arm of a few persons."""
-    shown = table[table["n_control"] + table["n_treated"] >= SMALLEST_GROUP].copy()
-    for arm in ("control", "treated"):
-        shown.loc[shown[f"n_{arm}"] < SMALLEST_GROUP, [arm, "difference", "se", "lower", "upper"]] = np.nan
+    """Without the small groups, or the means of one with a small arm: either, with its effect, would give the other."""
+    shown = table[~is_small(table["n_control"] + table["n_treated"])].copy()
+    has_small_arm = is_small(shown[["n_control", "n_treated"]].min(axis=1))
+    shown.loc[has_small_arm, ["control", "treated", "difference", "se", "lower", "upper"]] = np.nan
     return shown

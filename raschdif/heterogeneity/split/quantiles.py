@@ -13,7 +13,7 @@ from raschdif.heterogeneity.regression.comparisons import GroupEffects, effect
 from raschdif.heterogeneity.regression.linear import less_prediction
 from raschdif.heterogeneity.regression.robust import NOT_ESTIMABLE, RobustEstimate
 from raschdif.heterogeneity.split.held_out import HeldOut
-from raschdif.privacy import SMALLEST_GROUP
+from raschdif.privacy import is_small
 
 MEAN = "(mean)"
 """Stands in place of a level, for a numeric covariate."""
@@ -34,7 +34,7 @@ class QuantileGroups(NamedTuple):
 def quantile_groups(second: HeldOut, n_groups: int) -> QuantileGroups:
     trial, assignment = second.trial, second.trial.assignment
     group = _quantile(second.predicted_effect, assignment.weight, n_groups)
-    groups = {k + 1: rows for k, rows in enumerate(members(group, n_groups)) if len(rows) >= SMALLEST_GROUP}
+    groups = {k + 1: rows for k, rows in enumerate(members(group, n_groups)) if not is_small(len(rows))}
     y = less_prediction(trial.y, second.expected(0.5), assignment)
     effects = {number: effect(y, assignment, rows) for number, rows in groups.items()}
     gap = NOT_ESTIMABLE
@@ -70,7 +70,7 @@ def _descriptors(covariate: Covariate) -> Iterator[tuple[str, Floats]]:
         yield MEAN, covariate.x
     else:
         for code, level in enumerate(covariate.levels):
-            if np.count_nonzero(covariate.x == code) >= SMALLEST_GROUP:
+            if not is_small(np.count_nonzero(covariate.x == code)):
                 yield level, (covariate.x == code).astype(float)
     if missing.any():
         yield MISSING, missing.astype(float)
@@ -78,4 +78,4 @@ def _descriptors(covariate: Covariate) -> Iterator[tuple[str, Floats]]:
 
 def _mean(values: Floats, weight: Floats) -> float:
     known = ~np.isnan(values)
-    return float(np.average(values[known], weights=weight[known])) if known.sum() >= SMALLEST_GROUP else np.nan
+    return np.nan if is_small(known.sum()) else float(np.average(values[known], weights=weight[known]))

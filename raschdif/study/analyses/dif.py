@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
@@ -176,15 +177,17 @@ class DifSettings(ReportSettings, ScaleAnalysis):
     def columns(self, available: Sequence[str]) -> ColumnUse:
         models = self.all_models()
         formulas = dict.fromkeys(text for model in models for text in [model.trait or "", *model.dif_formulas()])
-        terms = list(columns_of([term for text in formulas for term in parse(text, _as_spelt_in(text, available))]))
-        terms = list(dict.fromkeys([*terms, *(column for model in models for column in model.dif_from)]))
-        variances = [column for model in models for column in model.variance_columns()]
+        parsed = [term for text in formulas for term in parse(text, _as_spelt_in(text, available))]
+        crossed = [*(list(columns_of([term])) for term in parsed), *(model.dif_from for model in models)]
+        terms = list(dict.fromkeys(column for columns in crossed for column in columns))
+        variances = [model.variance_columns() for model in models]
         clusters = [model.cluster for model in models if model.cluster]
         return ColumnUse(
-            covariates=list(dict.fromkeys([*terms, *variances, *clusters])),
+            covariates=list(dict.fromkeys([*terms, *chain(*variances), *clusters])),
             optional=[model.cluster_weights for model in models if model.cluster_weights],
             terms=terms,
             clusters=clusters,
+            crossed=[*crossed, *variances],
         )
 
     def items_named(self) -> dict[str, list[str]]:

@@ -1,19 +1,22 @@
 """The [endorsement] section of a study file."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from rasch.common.arrays import Flags
-from rasch.common.columns import numbers
-from rasch.common.errors import require_option
+from rasch.common.columns import Categories, categories, numbers
+from rasch.common.covariates import positions
+from rasch.common.errors import DataError, require_option
 from raschdif import endorsement
 from raschdif.endorsement.data.boundaries import read_areas
 from raschdif.endorsement.data.clusters import has_clusters_within_units
-from raschdif.endorsement.data.population import census_population, sample_population
-from raschdif.endorsement.data.survey import read_survey
+from raschdif.endorsement.data.population import census_population, matched, sample_population
+from raschdif.endorsement.data.survey import EndorsementSurvey, read_survey
 from raschdif.endorsement.inference.correlations import read_outside
 from raschdif.endorsement.inference.profiles import read_profiles
 from raschdif.endorsement.inference.roc import probit_design
@@ -22,6 +25,7 @@ from raschdif.endorsement.options import Priors, Sampler
 from raschdif.endorsement.sampler.model import build_model
 from raschdif.endorsement.standard import baselines_of
 from raschdif.mcmc.options import known_keys
+from raschdif.privacy import is_small, too_few
 from raschdif.study.keys import OneOrMore, SectionSettings
 from raschdif.study.protocol import Analysis, ColumnUse, Context, Outcome, PersonTable, blamed_on, missing_in
 
@@ -98,7 +102,10 @@ class EndorsementSettings(Analysis):
             self.outside.column if self.outside and not self.outside.file else None,
         ]
         asked = [column for policy in self.policies.values() for column in (policy.answer, policy.endorser)]
-        return ColumnUse([*asked, *filter(None, named), *self.covariates, *self.unit_covariates, *self.categorical])
+        return ColumnUse(
+            [*asked, *filter(None, named), *self.covariates, *self.unit_covariates, *self.categorical],
+            answers=[policy.answer for policy in self.policies.values()],
+        )
 
     def gaps(self, data: pd.DataFrame, labels: Mapping[str, str]) -> dict[str, Flags]:
         needed = filter(None, [self.unit, self.region, self.cluster, *self.covariates, *self.unit_covariates])
@@ -107,6 +114,9 @@ class EndorsementSettings(Analysis):
         if self.weights is not None:
             gaps["the weight is zero"] = numbers(data, self.weights) == 0
         return gaps
+
+    def tabulated(self, data: pd.DataFrame) -> list[pd.DataFrame]:
+        return [data[[place]] for place in (self.unit, self.region) if place]
 
     def files(self) -> dict[str, str]:
         return {
@@ -131,9 +141,10 @@ class EndorsementSettings(Analysis):
             if self.map:
                 read_areas(context.documents["map"], survey.units, self.map.name_property)
             if self.census:
-                census_population(survey, context.files["census"], self.census.count)
+                census_population(survey, self._census(survey, context), self.census.count)
             if self.profiles:
                 read_profiles(survey, sample_population(survey), self.profiles)
+                self._refuse_small_profiles(survey)
             if self.roc:
                 probit_design(survey)
             has_clusters_within_units(survey)
@@ -144,17 +155,40 @@ class EndorsementSettings(Analysis):
         with blamed_on("[endorsement]"):
             return self._outcome(context.samples[""].data, context)
 
+    def _census(self, survey: EndorsementSurvey, context: Context) -> pd.DataFrame:
+        """Without any unit whose respondents are all withheld."""
+        census, withheld = context.files["census"], context.samples[""].withheld
+        if self.unit is None or self.unit not in census or withheld.empty:
+            return census
+        cells, gone = categories(census, self.unit), categories(withheld, self.unit)
+        is_withheld = positions(cells.levels, cells.values, gone.levels, gone.values) >= 0
+        is_surveyed = positions(cells.levels, cells.values, survey.units.levels, survey.units.values) >= 0
+        return census.loc[~np.append(is_withheld & ~is_surveyed, False)[cells.codes]]
+
+    def _refuse_small_profiles(self, survey: EndorsementSurvey) -> None:
+        columns = {**survey.covariates.columns, str(self.unit): survey.units}
+        for name, profile in self.profiles.items():
+            for column, value in profile.items():
+                if isinstance(found := columns.get(column), Categories):
+                    (level,) = matched(pd.DataFrame({column: [value]}), column, found)
+                    if is_small(np.count_nonzero(found.codes == level)):
+                        raise DataError(
+                            f"The profile {name!r} has {value!r} in {column!r}, as {too_few()} do, so its results "
+                            "would be about individuals. Remove it, or lower smallest_group under [data]."
+                        )
+
     def _outside(self, context: Context) -> tuple[pd.DataFrame, str] | None:
         return (context.files.get("outside", context.samples[""].data), self.outside.column) if self.outside else None
 
     def _outcome(self, data: pd.DataFrame, context: Context) -> Outcome:
         survey, outside = read_survey(data, **self._survey_keys()), self._outside(context)
         geojson, name_property = (context.documents["map"], self.map.name_property) if self.map else (None, None)
+        census = self._census(survey, context) if self.census else None
         posterior = endorsement.fit(
             data,
             **self._survey_keys(),
             **self.model_dump(include={"link", "positive", "unit_cuts", "interval"}),
-            census=context.files.get("census"),
+            census=census,
             census_count=self.census.count if self.census else "",
             priors=self.priors,
             sampler=self.sampler,
@@ -182,6 +216,9 @@ class EndorsementSettings(Analysis):
             name_property=name_property,
             labels={**context.labels, **self.labels},
         )
+        if census is not None and len(census) < len(context.files["census"]):
+            note = "The units whose few respondents are left out are left out of the census too."
+            section = replace(section, notes=[*section.notes, note])
         persons = [PersonTable("endorsement", "", respondents.persons.reindex(data.index))] if respondents else []
         return Outcome([section], persons, {"": posterior})
 

@@ -8,12 +8,14 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from rasch.common.arrays import Flags
+from rasch.common.columns import is_category
 from raschdif import heterogeneity
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.data.halves import first_halves
 from raschdif.heterogeneity.data.reading import read_trials
 from raschdif.heterogeneity.data.trial import TrialColumns
 from raschdif.heterogeneity.effects import PreparedFit, paired
+from raschdif.heterogeneity.groups import MOST_VALUES
 from raschdif.heterogeneity.means import differences_in
 from raschdif.heterogeneity.options import BartSampler, SplitOptions
 from raschdif.mcmc.options import known_keys
@@ -63,7 +65,15 @@ class HeterogeneitySettings(Analysis):
     def columns(self, available: Sequence[str]) -> ColumnUse:
         design = TrialColumns(**self._experiment()).design_columns
         others = [*self.categorical, *self.preregistered, *design, *filter(None, [self.split, self.by])]
-        return ColumnUse([self.outcome, self.treatment, *self.covariates, *others])
+        return ColumnUse([self.outcome, self.treatment, *self.covariates, *others], answers=[self.outcome])
+
+    def tabulated(self, data: pd.DataFrame) -> list[pd.DataFrame]:
+        arms = data[[self.treatment]].set_axis(["arm"], axis=1)
+        tables = [arms, arms.assign(group=data[self.by])] if self.by else [arms]
+        for name in self.preregistered:
+            in_thirds = not is_category(data, name, self.categorical) and data[name].nunique() > MOST_VALUES
+            tables.append(arms.assign(group=data[name].isna() if in_thirds else data[name]))
+        return tables
 
     def gaps(self, data: pd.DataFrame, labels: Mapping[str, str]) -> dict[str, Flags]:
         gaps = missing_in(data, (self.outcome, self.treatment), labels)

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+import pandas as pd
 from pydantic import Field
 
 import rasch
 from rasch.common.errors import DataError
 from rasch.common.grouping import read_groups
+from rasch.fitting import scorer_of
 from raschdif import exhibits
 from raschdif.document import Section
 from raschdif.exhibits.kit.cells import lettered
@@ -69,8 +71,8 @@ class RaschSettings(RaschScoringKeys, ScaleAnalysis):
                     binary = {key: value for key, value in options.items() if key not in ("model", "scale")}
                     odds[name] = rasch.odds_ratios(data, items, by=self.by or None, **binary)
                 if self.persons:  # from the fit to all groups at once, which puts them on one scale
-                    estimates = pooled[name].persons(self.persons).join(pooled[name].person_fit())
-                    persons.append(PersonTable(f"rasch {name}", name, estimates))
+                    estimates = _persons(pooled[name], self.persons, sample)
+                    persons.append(PersonTable(f"rasch {name}", name, estimates, with_withheld=True))
 
         r1c = self._simulation(context) | {"score_groups": self.score_groups, "progress": context.progress("R1c tests")}
         with blamed_on("[rasch]"):
@@ -124,3 +126,12 @@ class RaschSettings(RaschScoringKeys, ScaleAnalysis):
             "seed": context.seed,
             "workers": context.workers,
         }
+
+
+def _persons(fit: rasch.Fit, method: str, sample: Selection) -> pd.DataFrame:
+    """Those who are withheld from the fit still get their estimates from it."""
+    estimates = fit.persons(method)
+    if len(sample.withheld):
+        others = scorer_of(fit).score(sample.withheld, method)[estimates.columns]
+        estimates = pd.concat([estimates.drop(others.index, errors="ignore"), others])
+    return estimates.join(fit.person_fit())

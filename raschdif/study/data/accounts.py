@@ -1,32 +1,50 @@
 """The appendix's account of the data: what each code became, and where each row went."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import astuple
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from rasch.common.errors import listing
+from rasch.common.arrays import Flags
+from rasch.common.errors import counted, listing
 from rasch.common.spelling import folded
 from raschdif.document import Column, Panel, Row, Section, Table
+from raschdif.study.coding import in_words
 from raschdif.study.data.design_account import design_sentences, n_persons
-from raschdif.study.data.flow import Flow
+from raschdif.study.data.flow import Filtered, Flow
 from raschdif.study.data.preparing import Prepared
 from raschdif.study.data.recoding import MISSING_TARGET, Recoded
+from raschdif.study.data.shareable import Words
+from raschdif.study.data.small_groups import SharedRows
 
 Flows = Mapping[tuple[str, str], Flow]
 """By analysis and sample."""
 _LONGEST_FLOW = 25
 """A longer account of the rows goes after the main text."""
+_MOST_SHOWN = 8
 
 
-def data_section(prepared: Prepared, flows: Flows) -> Section:
+class _Line(NamedTuple):
+    """Some of the file's codes, what they became, and in how many rows."""
+
+    codes: str
+    becomes: str
+    rows: int
+
+
+_Lines = Mapping[Recoded, tuple[_Line, ...]]
+
+
+def data_section(prepared: Prepared, flows: Flows, shared: SharedRows, words: Words) -> Section:
     columns = [(name, column) for part in (*prepared.items.values(), prepared.recodes) for name, column in part.items()]
-    moves = dict.fromkeys((name, column.source, *astuple(move)) for name, column in columns for move in column.moves)
-    steps = [(*key, step, count) for key, flow in flows.items() for step, count in _steps(flow)]
+    lines = {one: tuple(_lines(one, shared.counted_in(one.source, prepared.flow.rows), words)) for _, one in columns}
+    moves = dict.fromkeys((name, column.source, *line) for name, column in columns for line in lines[column])
+    steps = [(*key, step, count) for key, flow in flows.items() for step, count in _steps(flow, words)]
     return Section(
         "Data",
-        tables=[*([_recode_table(prepared)] if moves else []), _flow_table(prepared, flows)],
+        tables=[*([_recode_table(prepared, lines, shared)] if moves else []), _flow_table(prepared, flows, words)],
         notes=[*prepared.notes, *dict.fromkeys(note for flow in flows.values() for note in flow.notes)],
         methods=_methods(prepared),
         results={
@@ -50,9 +68,28 @@ def _methods(prepared: Prepared) -> list[str]:
     return sentences
 
 
-def _recode_table(prepared: Prepared) -> Table:
+def _lines(column: Recoded, rows: Flags, words: Words) -> Iterator[_Line]:
+    source = column.origin
+    assert source is not None
+    n_blank, *counts = np.bincount(source.codes[rows] + 1, minlength=len(source.values) + 1).tolist()
+    for move in column.moves:
+        found = {source.values[k]: counts[k] for k in np.flatnonzero(move.values) if counts[k]}
+        if len(found) > _MOST_SHOWN:
+            codes = counted(len(found), "value") if isinstance(next(iter(found)), str) else words.range_of(found)
+        else:
+            codes = words.codes(list(found), source.labels)
+        if found:
+            yield _Line(codes, words.shown(move.becomes) if column.rule.levels else move.becomes, sum(found.values()))
+    # The file's reasons for missing values are counted over all its rows, so leaving some out hides their counts.
+    reasons = sorted(source.reasons)
+    parts = [([why], source.reasons[why]) for why in reasons]
+    for whys, count in parts if n_blank == sum(source.reasons.values()) else [(reasons, n_blank)] * bool(n_blank):
+        yield _Line(words.codes(whys, source.labels), MISSING_TARGET, count)
+
+
+def _recode_table(prepared: Prepared, lines: _Lines, shared: SharedRows) -> Table:
     labels = prepared.study.labels
-    items = {(name, column.moves): column for scale in prepared.items.values() for name, column in scale.items()}
+    items = {(name, lines[column]): column for scale in prepared.items.values() for name, column in scale.items()}
     alike: dict[object, dict[str, Recoded]] = {}
     for (name, moves), column in items.items():
         meaning = tuple((folded(m.codes), m.becomes) for m in moves if m.becomes != MISSING_TARGET)
@@ -62,7 +99,7 @@ def _recode_table(prepared: Prepared) -> Table:
         names = [labels.get(n, n) + (f" (from {c.source})" if c.source != n else "") for n, c in columns.items()]
         spellings: dict[str, str] = {}
         counts = Counter[tuple[str, str]]()
-        for move in (move for column in columns.values() for move in column.moves):
+        for move in (move for column in columns.values() for move in lines[column]):
             counts[spellings.setdefault(folded(move.codes), move.codes), move.becomes] += move.rows
         rows += [Panel(listing(names, 6)), *((codes, becomes, count) for (codes, becomes), count in counts.items())]
     notes = []
@@ -70,20 +107,31 @@ def _recode_table(prepared: Prepared) -> Table:
         notes.append("Items that are coded alike are counted together.")
     if prepared.flow.steps:
         notes.append("Rows that the study filters out are not counted.")
+    if any(rows.any() for rows in shared.withheld.values()):
+        notes.append("The few persons whom a comparison with other tables would single out are not counted.")
     columns_shown = [Column("In the file"), Column("Analysed as"), Column("Count", kind="count")]
     return Table("recodes", "Coding of the variables", columns_shown, rows, notes, detail=True)
 
 
-def _steps(flow: Flow) -> list[tuple[str, int]]:
-    left_out = [(f"Left out: {reason}", count) for reason, count in flow.steps]
+def _reason(reason: str | Filtered, words: Words) -> str:
+    if isinstance(reason, str):
+        return reason
+    named = [code for code in reason.codes if not words.hides(reason.column, code)]
+    n_hidden = len(reason.codes) - len(named)
+    listed = {0: "", 1: "one listed value"}.get(n_hidden, f"one of {n_hidden:,} listed values")
+    return f"{reason.opening} {' or '.join(filter(None, [in_words(named), listed]))}"
+
+
+def _steps(flow: Flow, words: Words) -> list[tuple[str, int]]:
+    left_out = [(f"Left out: {_reason(reason, words)}", count) for reason, count in flow.steps]
     return [("Read from the file", len(flow.rows)), *left_out, ("Analysed", int(flow.rows.sum()))]
 
 
-def _flow_table(prepared: Prepared, flows: Flows) -> Table:
+def _flow_table(prepared: Prepared, flows: Flows, words: Words) -> Table:
     """One panel for each sample, which analyses share where they use the same rows."""
     panels: dict[tuple[str, tuple[tuple[str, int], ...]], list[str]] = {}
     for (analysis, sample), flow in flows.items():
-        steps = tuple(_steps(flow))
+        steps = tuple(_steps(flow, words))
         if prepared.study.design.person:
             steps += (("Persons that those rows come from", n_persons(prepared, flow.rows)),)
         panels.setdefault((sample, steps), []).append(analysis)

@@ -7,20 +7,30 @@ import numpy as np
 import pandas as pd
 
 from rasch.common.arrays import Flags
-from rasch.common.bounds import IDENTIFIER_LEVELS
 from rasch.common.columns import refuse_merged_numbers
 from rasch.common.errors import DataError, counted, listing, suggestion
 from rasch.common.spelling import shown
-from raschdif.privacy import are_identifiers
 from raschdif.study.coding import in_words
 from raschdif.study.data.recoding import Source
 from raschdif.study.schema import Filter
 
 
 @dataclass(frozen=True, eq=False)
+class Filtered:
+    """A filter as the reason for leaving rows out. Whether its codes may be shown is decided later."""
+
+    column: str
+    opening: str
+    codes: list[object]
+
+    def __str__(self) -> str:
+        return f"{self.opening} {in_words(self.codes)}"
+
+
+@dataclass(frozen=True, eq=False)
 class Flow:
     rows: Flags
-    steps: tuple[tuple[str, int], ...] = ()
+    steps: tuple[tuple[str | Filtered, int], ...] = ()
     """Each reason for leaving rows out, in order, and how many of the remaining rows it took."""
     notes: tuple[str, ...] = ()
     """On any step that a reader would not expect."""
@@ -31,9 +41,9 @@ class Flow:
             raise DataError("The data file has column names but no rows. Export it again.")
         return cls(np.ones(n_rows, dtype=bool))
 
-    def without(self, rows: Flags, reason: str, *, always_shown: bool = False) -> "Flow":
+    def without(self, rows: Flags, reason: str | Filtered) -> "Flow":
         count = int((self.rows & rows).sum())
-        if not count and not always_shown:
+        if not count and not isinstance(reason, Filtered):
             return self
         flow = Flow(self.rows & ~rows, (*self.steps, (reason, count)), self.notes)
         if not flow.rows.any():
@@ -45,33 +55,11 @@ class Flow:
         flow = self
         for column, codes in rules.keep.items():
             rows = _matching(data, column, codes, f"{key}.keep", each_must_occur=True)
-            flow = flow.without(
-                ~rows, f"{labels.get(column, column)} is not {_in_words(data, column, codes)}", always_shown=True
-            )
+            flow = flow.without(~rows, Filtered(column, f"{labels.get(column, column)} is not", codes))
         for column, codes in rules.drop.items():
             rows = _matching(data, column, codes, f"{key}.drop", each_must_occur=False)
-            flow = flow.without(
-                rows, f"{labels.get(column, column)} is {_in_words(data, column, codes)}", always_shown=True
-            )
+            flow = flow.without(rows, Filtered(column, f"{labels.get(column, column)} is", codes))
         return flow
-
-
-def holds_identifiers(data: pd.DataFrame, column: str) -> bool:
-    """Whether a column's values, like e-mail addresses, must not be shown."""
-    counts = data[column].value_counts()
-    if pd.api.types.is_numeric_dtype(data[column]) and 0 < len(counts) < IDENTIFIER_LEVELS:
-        return False
-    return counts.empty or are_identifiers(counts[counts > 0])
-
-
-def _in_words(data: pd.DataFrame, column: str, codes: list[object]) -> str:
-    ranges = [code for code in codes if isinstance(code, dict)]
-    if len(ranges) == len(codes) or not holds_identifiers(data, column):
-        return in_words(codes)
-    listed = (
-        "one listed value" if len(codes) - len(ranges) == 1 else f"one of {len(codes) - len(ranges):,} listed values"
-    )
-    return " or ".join(filter(None, [in_words(ranges), listed]))
 
 
 def _matching(data: pd.DataFrame, column: str, codes: list[object], key: str, *, each_must_occur: bool) -> Flags:

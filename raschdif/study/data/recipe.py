@@ -18,6 +18,7 @@ from raschdif.files.survey import MISSING
 from raschdif.study.coding import Recode, picked
 from raschdif.study.data.preparing import Prepared
 from raschdif.study.data.recoding import UnaccountedCodes, recoded, with_columns
+from raschdif.study.data.shareable import unsealed
 from raschdif.study.data.testlets import with_testlets
 from raschdif.study.data.waves import Stacking
 from raschdif.study.design import WavesSettings
@@ -91,6 +92,13 @@ class Recipe(SectionSettings):
         """The items, with the calibration's `codes`, and the covariates."""
         sources = self.sources([*codes, *covariates])
         require_columns(raw, sources)
+        keys = unsealed(self.model_dump(by_alias=True), raw[sources])
+        return Recipe.model_validate(keys)._applied(raw, codes, covariates)
+
+    def _applied(
+        self, raw: pd.DataFrame, codes: Mapping[str, Sequence[int]], covariates: Sequence[str]
+    ) -> pd.DataFrame:
+        sources = self.sources([*codes, *covariates])
         names = self._parts([*codes, *covariates])
         refuse_moved_labels(raw, self._labels_read_by_number(names))
         missing = {name: self.missing_codes for name in sources if self.missing_codes and name not in self.as_text}

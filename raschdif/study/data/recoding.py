@@ -17,24 +17,22 @@ from rasch.common.spelling import folded, number, shown
 from raschdif.files import cleaning
 from raschdif.files.labels import ByColumn
 from raschdif.files.survey import MISSING, FileColumn, to_frame
-from raschdif.privacy import SMALLEST_GROUP
 from raschdif.study.coding import Recode, picked
 
 MISSING_TARGET = "missing"
-_MOST_SHOWN = 8
 
 
 class UnaccountedCodes(DataError):
     counts: dict[str, int]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Move:
-    """Some of the file's codes, what they became, and in how many rows."""
+    """Some of the file's values, and what they became."""
 
-    codes: str
+    values: Flags
+    """By the distinct values of its `Source`."""
     becomes: str
-    rows: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +44,14 @@ class Recoded:
     scores: tuple[int, ...] = ()
     """Every score that an answer could have, from the lowest."""
     reference: str | None = None
+    rule: Recode = field(default_factory=Recode)
+    origin: "Source | None" = None
+    """The file's column, for the account of the codes. A testlet has none."""
 
     @property
     def is_copy(self) -> bool:
         """Whether it holds its source's own numbers, rather than scores or named groups."""
         return not self.scores and pd.api.types.is_numeric_dtype(self.values)
-
-    rare_texts: frozenset[str] = frozenset()
-    rule: Recode = field(default_factory=Recode)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +63,16 @@ class Source:
     values: list[Any]
     counts: Ints
     labels: Mapping[Any, str]
-    rare_texts: frozenset[str] = frozenset()
-    """Folded. They may be someone's own words, so the account of the codes counts them and does not show them."""
+    reasons: Mapping[str, int]
+    """Why values are missing in the file, and in how many of all its rows."""
 
     @classmethod
     def of(cls, data: pd.DataFrame, name: str, rows: Flags) -> "Source":
         codes, values = pd.factorize(data[name].where(rows), sort=True)
         counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
-        return cls(name, codes, values.tolist(), counts, value_labels(data, name))
+        codes = codes.astype(np.min_scalar_type(-len(values) - 1))  # they are kept for every item
+        reasons = data.attrs.get(MISSING, {}).get(name, {})
+        return cls(name, codes, values.tolist(), counts, value_labels(data, name), reasons)
 
     def pick(self, codes: Sequence[Any]) -> Flags:
         return picked(codes, self.values, self.labels)
@@ -84,19 +84,6 @@ class Source:
 
     def listed(self, flags: Flags) -> str:
         return listing(f"{value} ({counted(count, 'row')})" for value, count in self.counted(flags).items())
-
-    def move(self, flags: Flags, becomes: str) -> list[Move]:
-        values = [self.values[k] for k in np.flatnonzero(flags)]
-        if len(values) <= _MOST_SHOWN:
-            named = [shown(v, self.labels) for v in values if not (isinstance(v, str) and folded(v) in self.rare_texts)]
-            if len(named) < len(values):
-                named.append(counted(len(values) - len(named), "rare value"))
-            codes = "; ".join(named)
-        elif isinstance(values[0], str):
-            codes = counted(len(values), "value")
-        else:
-            codes = _range_of(values, self.counts[flags])
-        return [Move(codes, becomes, int(self.counts[flags].sum()))] if values else []
 
     def refuse_near_misses(self, codes: Sequence[Any], key: str) -> None:
         """Text that picks nothing is harmless, unless it is a misspelling, or a part, of something that is there."""
@@ -118,9 +105,6 @@ def recoded(data: pd.DataFrame, column: str, rule: Recode, rows: Flags, key: str
     named = [code for codes in rule.levels.values() for code in codes if not isinstance(code, dict)]
     if named or (not rule.is_exhaustive and (rule.categorical or rule.reference is not None)):
         refuse_merged_numbers(data, column)
-    if not (rule.codes or rule.positive):  # an item's answers are the questionnaire's words
-        rare = (source.values[k] for k in np.flatnonzero(source.counts < SMALLEST_GROUP))
-        source = replace(source, rare_texts=frozenset(folded(value) for value in rare if isinstance(value, str)))
     missing = source.pick(rule.missing)
     if rule.is_exhaustive:
         result = _mapped(source, rule, missing, key)
@@ -129,8 +113,8 @@ def recoded(data: pd.DataFrame, column: str, rule: Recode, rows: Flags, key: str
     else:
         source.refuse_near_misses(rule.missing, f"{key}.missing")
         result = _unmapped(data, source, missing)
-    result = replace(result, moves=(*result.moves, *source.move(missing, MISSING_TARGET), *_blanks(data, column, rows)))
-    return _as_declared(replace(result, rule=rule, rare_texts=source.rare_texts), rule, key)
+    moves = (*result.moves, Move(missing, MISSING_TARGET))
+    return _as_declared(replace(result, moves=moves, rule=rule, origin=source), rule, key)
 
 
 def _targets(rule: Recode, source: Source) -> list[tuple[Any, list[Any]]]:
@@ -170,7 +154,7 @@ def _mapped(source: Source, rule: Recode, missing: Flags, key: str) -> Recoded:
         if (twice := flags & (missing | (position[:-1] >= 0))).any():
             raise DataError(f"{key} gives two meanings to {source.listed(twice)} of {source.name!r}. Keep one.")
         position[:-1][flags] = k
-        moves += source.move(flags, str(target))
+        moves.append(Move(flags, str(target)))
     if (stray := (position[:-1] < 0) & ~missing).any():
         keys = "levels" if rule.levels else "positive, negative" if rule.positive else "codes"
         error = UnaccountedCodes(
@@ -195,16 +179,7 @@ def _unmapped(data: pd.DataFrame, source: Source, missing: Flags) -> Recoded:
         variables = {"text": FileColumn.of(values, value_labels=labels)}
         variable, _ = cleaning.typed(source.name, variables["text"], cleaning.decimal_mark(variables, "."))
         values, labels = to_frame({"text": variable}, ())["text"], variable.value_labels
-    return Recoded(source.name, values, labels, tuple(source.move(~missing, "unchanged")))
-
-
-def _blanks(data: pd.DataFrame, column: str, rows: Flags) -> list[Move]:
-    """The values that were missing in the file. Its reasons are counted over all rows, so a filter hides them."""
-    reasons: dict[str, int] = data.attrs[MISSING].get(column, {})
-    count = int((data[column].isna().to_numpy() & rows).sum())
-    if count == sum(reasons.values()):
-        return [Move(reason, MISSING_TARGET, n) for reason, n in sorted(reasons.items())]
-    return [Move("; ".join(sorted(reasons)), MISSING_TARGET, count)] if count else []
+    return Recoded(source.name, values, labels, (Move(~missing, "unchanged"),))
 
 
 def _as_declared(result: Recoded, rule: Recode, key: str) -> Recoded:
@@ -242,13 +217,3 @@ def with_columns(data: pd.DataFrame, columns: Mapping[str, Recoded]) -> pd.DataF
     }
     joined.attrs[MERGED_NUMBERS] = {name: merged[source] for name, source in sources.items() if source in merged}
     return joined
-
-
-def _range_of(values: Sequence[float], counts: Ints) -> str:
-    """Of rising values. It ends at the fifth person from each end, since the very highest income is one person's."""
-    below = np.cumsum(counts)
-    middle = (below[-1] + 1) // 2
-    first, last = np.searchsorted(below, [min(SMALLEST_GROUP, middle), max(below[-1] - SMALLEST_GROUP + 1, middle)])
-    n_outside = int(below[-1] - counts[first : last + 1].sum())
-    outside = f", and {counted(n_outside, 'row')} beyond" if n_outside else ""
-    return f"{values[first]:.6g} to {values[last]:.6g}{outside}"

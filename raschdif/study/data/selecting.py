@@ -10,7 +10,7 @@ from raschdif.study.data.doubts import check_sample
 from raschdif.study.data.flow import Flow
 from raschdif.study.data.preparing import Prepared
 from raschdif.study.data.recoding import with_columns
-from raschdif.study.data.small_groups import without_small_groups
+from raschdif.study.data.small_groups import SampleKey, SharedRows, shared_rows, without_rare_values
 from raschdif.study.design import DesignSettings
 from raschdif.study.protocol import ScaleAnalysis, Selection, blamed_on
 from raschdif.study.schema import SampleSettings
@@ -18,13 +18,26 @@ from raschdif.study.schema import SampleSettings
 _DOMAIN_WEIGHT = "weight within the sample"
 
 
-def selections(prepared: Prepared, key: str) -> dict[str, tuple[Selection, Flow]]:
+def study_rows(prepared: Prepared) -> SharedRows:
+    """The rows of every sample of every analysis. What one may show depends on what the others do."""
+    usable: dict[SampleKey, Flow] = {}
+    for key, analysis in prepared.study.analyses.items():
+        if isinstance(analysis, ScaleAnalysis):
+            samples = prepared.study.samples_of(analysis)
+            usable |= {(key, name): _usable(prepared, name, sample, key) for name, sample in samples.items()}
+        else:
+            usable[key, ""] = _without_gaps(prepared.flow, prepared, key)
+            check_sample(prepared.study, prepared.data, usable[key, ""].rows, prepared.uses[key])
+    return shared_rows(prepared, usable)
+
+
+def selections(prepared: Prepared, key: str, shared: SharedRows | None = None) -> dict[str, tuple[Selection, Flow]]:
     """The samples of the analysis with this key, each with the account of its rows."""
-    analysis = prepared.study.analyses[key]
+    analysis, shared = prepared.study.analyses[key], shared or study_rows(prepared)
     if not isinstance(analysis, ScaleAnalysis):
-        return {"": _without_scale(prepared, key)}
+        return {"": _without_scale(prepared, key, shared)}
     samples = prepared.study.samples_of(analysis)
-    return {name: _selected(prepared, name, sample, key) for name, sample in samples.items()}
+    return {name: _selected(prepared, name, sample, key, shared) for name, sample in samples.items()}
 
 
 def _without_gaps(flow: Flow, prepared: Prepared, key: str) -> Flow:
@@ -33,20 +46,18 @@ def _without_gaps(flow: Flow, prepared: Prepared, key: str) -> Flow:
     return flow
 
 
-def _without_scale(prepared: Prepared, key: str) -> tuple[Selection, Flow]:
-    """All the filtered rows, since an experiment counts its own gaps. Each reference level is its column's first."""
-    use = prepared.uses[key]
-    data = prepared.data.loc[prepared.flow.rows, list(dict.fromkeys([*use.covariates, *use.optional]))]
+def _without_scale(prepared: Prepared, key: str, shared: SharedRows) -> tuple[Selection, Flow]:
+    """With the rows that have gaps, since an experiment counts its own. Each reference level is its column's first."""
+    use, flow, left_out = prepared.uses[key], shared.flows[key, ""], shared.left_out[key, ""]
+    data = prepared.data.loc[prepared.flow.rows & ~left_out, list(dict.fromkeys([*use.covariates, *use.optional]))]
     for name, reference in prepared.references.items():
         if name in data:
             levels = sorted(data[name].cat.categories, key=lambda level: level != reference)
             data[name] = data[name].cat.reorder_categories(levels)
-    flow = _without_gaps(prepared.flow, prepared, key)
-    check_sample(prepared.study, prepared.data, flow.rows, use)
-    return Selection(data, [], {}, flow.rows, frozenset()), flow
+    return Selection(data, [], {}, flow.rows, frozenset(), prepared.data[left_out]), flow
 
 
-def _selected(prepared: Prepared, name: str, sample: SampleSettings, key: str) -> tuple[Selection, Flow]:
+def _usable(prepared: Prepared, name: str, sample: SampleSettings, key: str) -> Flow:
     study, design = prepared.study, prepared.study.design
     items = prepared.analysed[str(sample.scale)]
     data = with_columns(prepared.data, items)
@@ -60,7 +71,18 @@ def _selected(prepared: Prepared, name: str, sample: SampleSettings, key: str) -
         for column in filter(None, [design.weights, design.counts]):
             flow = flow.without(data[column].eq(0).to_numpy(), f"{study.labels.get(column, column)} is 0")
         check_sample(study, data, flow.rows, prepared.uses[key])
-        data, flow = without_small_groups(data, flow, prepared.uses[key], study)
+    return flow
+
+
+def _selected(
+    prepared: Prepared, name: str, sample: SampleSettings, key: str, shared: SharedRows
+) -> tuple[Selection, Flow]:
+    study, design = prepared.study, prepared.study.design
+    items = prepared.analysed[str(sample.scale)]
+    data, flow = with_columns(prepared.data, items), shared.flows[key, name]
+    withheld = data[shared.left_out[key, name]]
+    with blamed_on(f"Sample {name!r}"):
+        data = without_rare_values(prepared, data, flow.rows, prepared.uses[key])
         data, design = _as_domain(data, flow, design, prepared.uses[key].clusters)
     ordinal = any(len(item.scores) > 2 for item in items.values())
     model = study.scales[str(sample.scale)].model or ("partial_credit" if ordinal else "rasch")
@@ -72,7 +94,7 @@ def _selected(prepared: Prepared, name: str, sample: SampleSettings, key: str) -
         **design.keywords(),
     }
     other_items = frozenset(item for scale in prepared.analysed.values() for item in scale if item not in items)
-    return Selection(data, list(items), options, flow.rows, other_items), flow
+    return Selection(data, list(items), options, flow.rows, other_items, withheld), flow
 
 
 def _as_domain(

@@ -1,53 +1,194 @@
-"""Leaving out groups so small that their results would be about individuals."""
+"""Leaving out, before any analysis sees them, the persons whom its results would single out."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rasch.common.arrays import Flags, Floats, group_rows
+from rasch.common.arrays import Flags, Ints, group_rows
 from rasch.common.bounds import require_grouping
-from rasch.common.columns import distinct_values, is_category, numbers
+from rasch.common.columns import distinct_values, is_category
 from rasch.common.errors import DataError, counted
+from raschdif import privacy
 from raschdif.study.data.flow import Flow
-from raschdif.study.protocol import ColumnUse
-from raschdif.study.schema import Study
+from raschdif.study.data.preparing import Prepared
+from raschdif.study.protocol import ColumnUse, ScaleAnalysis, blamed_on
+
+SampleKey = tuple[str, str]
+"""The key of an analysis, and the name of one of its samples."""
+
+_REMEDY = "Join groups under [recode], or lower smallest_group under [data]."
 
 
-def without_small_groups(data: pd.DataFrame, flow: Flow, use: ColumnUse, study: Study) -> tuple[pd.DataFrame, Flow]:
-    """The flow without the persons of small groups, and the data with the rare values of optional columns blank."""
-    if study.data.smallest_group == 1:
-        return data, flow
-    singly = [
-        [name] for name in use.covariates if name not in (*use.clusters, *use.groups) and _forms_groups(data, name, use)
-    ]
-    groupings = [columns for columns in (list(dict.fromkeys(use.groups)), *singly) if columns]
-    n_steps, n_before = -1, len(flow.steps)
-    while n_steps != len(flow.steps):  # leaving one group out can make another small
-        n_steps = len(flow.steps)
+@dataclass(frozen=True, eq=False)
+class SharedRows:
+    """The rows that a study's tables may count."""
+
+    flows: dict[SampleKey, Flow]
+    left_out: dict[SampleKey, Flags]
+    """The rows that a sample could have used."""
+    withheld: dict[str, Flags]
+    """By the file's column of answers, the rows that not even the account of the codes may count."""
+
+    def counted_in(self, column: str, rows: Flags) -> Flags:
+        """A column that holds no answers is counted without anybody who is withheld."""
+        masks = [self.withheld[column]] if column in self.withheld else list(self.withheld.values())
+        kept: Flags = rows & ~np.any(masks, axis=0)
+        return kept
+
+
+def persons_in(prepared: Prepared) -> privacy.Persons:
+    design, data = prepared.study.design, prepared.data
+    of_row = counts = None
+    if design.person:  # a row without an ID is a person by itself
+        codes, known = pd.factorize(data[design.person])
+        of_row = np.where(codes < 0, len(known) + np.cumsum(codes < 0) - 1, codes)
+    if design.counts:  # the design's reader refuses those that are no counts
+        counts = pd.to_numeric(data[design.counts], errors="coerce").to_numpy(float, na_value=0)
+        counts = np.nan_to_num(counts, posinf=0).clip(min=0)
+    return privacy.Persons(of_row, counts)
+
+
+def smallest_for(prepared: Prepared, key: str) -> int:
+    """An experiment's reports take each row for a person, so in a panel they must ask for more."""
+    smallest = prepared.study.data.smallest_group
+    return smallest if prepared.study.analyses[key].follows_design else persons_in(prepared).rows_for(smallest)
+
+
+def shared_rows(prepared: Prepared, usable: Mapping[SampleKey, Flow]) -> SharedRows:
+    """Each sample without its small groups, and all without those whom a difference between tables would show."""
+    flows, answers = dict(usable), list(_answers(prepared, list(usable)))
+    withheld = [np.zeros(len(prepared.data), dtype=bool) for _ in answers]
+    persons, is_settled = persons_in(prepared), prepared.study.data.smallest_group == 1
+    with privacy.at_least(prepared.study.data.smallest_group):
+        while not is_settled:  # leaving some out can single out others
+            for (key, name), flow in flows.items():
+                with blamed_on(f"Sample {name!r}" if name else f"[{key}]"):
+                    flows[key, name] = _without_small_groups(prepared, flow, prepared.uses[key], persons)
+            is_settled = True
+            for (_, answered, samples), out in zip(answers, withheld, strict=True):
+                totals = [_one_group(prepared.flow.rows & ~out)]  # the account of the codes
+                totals += [total for one in samples for total in _totals(prepared, one[0], flows[one].rows)]
+                rows = privacy.singled_out([np.where(answered, total, -1) for total in totals], persons)
+                flows |= {one: _without_singled_out(flows[one], rows, one) for one in samples}
+                out |= rows
+                is_settled &= not rows.any()
+    by_column = {column: out for (columns, _, _), out in zip(answers, withheld, strict=True) for column in columns}
+    return SharedRows(flows, {one: usable[one].rows & ~flow.rows for one, flow in flows.items()}, by_column)
+
+
+def without_rare_values(prepared: Prepared, data: pd.DataFrame, rows: Flags, use: ColumnUse) -> pd.DataFrame:
+    """The data with the rare values of optional columns blank."""
+    with privacy.at_least(prepared.study.data.smallest_group):
+        for name in use.optional:
+            if name not in use.covariates and is_category(data, name):
+                rare = persons_in(prepared).in_small_groups(_groups(data, [name], rows & data[name].notna().to_numpy()))
+                data = data.assign(**{name: data[name].mask(rare)}) if rare.any() else data
+    return data
+
+
+def _answers(prepared: Prepared, samples: Sequence[SampleKey]) -> Iterator[tuple[list[str], Flags, list[SampleKey]]]:
+    """The file's columns of answers that the same samples analyse, the rows that have any of them, and the samples."""
+    study = prepared.study
+    readers: dict[str, dict[SampleKey, pd.Series[Any]]] = {}
+    for key, name in samples:
+        analysis = study.analyses[key]
+        columns = {column: prepared.data[column] for column in prepared.uses[key].answers}
+        if isinstance(analysis, ScaleAnalysis):
+            items = prepared.items[str(study.samples_of(analysis)[name].scale)]
+            columns = {column: item.values for column, item in items.items()}
+        for column, values in columns.items():
+            readers.setdefault(study.source_of(column), {})[key, name] = values
+    alike: dict[tuple[SampleKey, ...], list[str]] = {}
+    for source, by_sample in readers.items():
+        alike.setdefault(tuple(by_sample), []).append(source)
+    for keys, sources in alike.items():
+        answered = np.zeros(len(prepared.data), dtype=bool)
+        for source in sources:
+            answered |= readers[source][keys[0]].notna().to_numpy()
+        yield sources, answered, list(keys)
+
+
+def _totals(prepared: Prepared, key: str, rows: Flags) -> Iterator[Ints]:
+    """The groupings by which an analysis may give totals of its answers."""
+    yield _groups(prepared.data, prepared.uses[key].groups, rows)
+    for columns in prepared.study.analyses[key].tabulated(prepared.data):
+        grouping = _groups(columns, list(columns.columns), rows)
+        is_shown = np.bincount(grouping + 1) >= smallest_for(prepared, key)
+        yield np.where(is_shown[grouping + 1], grouping, -1)
+
+
+def _without_singled_out(flow: Flow, rows: Flags, sample: SampleKey) -> Flow:
+    if not (flow.rows & rows).any():
+        return flow
+    if not (flow.rows & ~rows).any():
+        where = f"Sample {sample[1]!r}" if sample[1] else f"[{sample[0]}]"
+        raise DataError(
+            f"{where}: its rows fall into sets of {privacy.too_few()}, so its results would be about individuals. "
+            "Use larger samples and groups, or lower smallest_group under [data]."
+        )
+    note = (
+        f"Where two tables would differ by {privacy.too_few()}, those persons are left out of both, since the "
+        "difference would give away their answers. The table of rows counts them."
+    )
+    return _without(flow, rows, "would be singled out by comparing tables", note)
+
+
+def _without_small_groups(prepared: Prepared, flow: Flow, use: ColumnUse, persons: privacy.Persons) -> Flow:
+    data, labels = prepared.data, prepared.study.labels
+    note = (
+        f"Groups of {privacy.too_few()} are left out, since their results would give away their members' answers. "
+        "The table of rows counts them."
+    )
+    groupings, before = _compared(data, use), None
+    while flow is not before:
+        before = flow
         for columns in groupings:
-            rows, n_groups = _in_small_groups(data, columns, flow.rows, study)
-            by = " and ".join(study.labels.get(name, name) for name in columns)
+            grouping, by = _groups(data, columns, flow.rows), " and ".join(labels.get(name, name) for name in columns)
+            sizes, rows = persons.in_groups(grouping), persons.in_small_groups(grouping)
+            if len(columns) == 1 or columns == tuple(use.groups):
+                require_grouping(" and ".join(columns), len(sizes), sizes.sum())
             if np.array_equal(rows, flow.rows):
                 raise DataError(
-                    f"Every group by {by} has fewer than {study.data.smallest_group} persons, so its results would be "
-                    "about individuals. Join groups under [recode], or lower smallest_group under [data]."
+                    f"Every group by {by} has {privacy.too_few()}, so its results would be about individuals. {_REMEDY}"
                 )
-            flow = flow.without(
-                rows, f"{counted(n_groups, 'group')} by {by} with fewer than {study.data.smallest_group} persons"
-            )
-    if n_steps > n_before:
-        note = (
-            f"Groups of fewer than {study.data.smallest_group} persons are left out, since their results would give "
-            "away their members' answers. The table of rows counts them."
-        )
-        flow = replace(flow, notes=(*flow.notes, note))
-    for name in use.optional:
-        if name not in use.covariates and is_category(data, name):
-            rows, _ = _in_small_groups(data, [name], flow.rows & data[name].notna().to_numpy(), study)
-            data = data.assign(**{name: data[name].mask(rows)}) if rows.any() else data
-    return data, flow
+            n_small = int(privacy.is_small(sizes).sum())
+            flow = _without(flow, rows, f"{counted(n_small, 'group')} by {by} with {privacy.too_few()}", note)
+        if use.terms:
+            rows = _set_apart_by_terms(data, use, flow.rows, persons)
+            flow = _without(flow, rows, f"{privacy.too_few()} would have a coefficient to themselves", note)
+    return flow
+
+
+def _without(flow: Flow, rows: Flags, reason: str, note: str) -> Flow:
+    """A reason that comes up again adds to its count."""
+    if (rest := flow.without(rows, reason)) is flow:
+        return flow
+    steps = {step: sum(count for other, count in rest.steps if other == step) for step, _ in rest.steps}
+    return replace(rest, steps=tuple(steps.items()), notes=tuple(dict.fromkeys([*flow.notes, note])))
+
+
+def _compared(data: pd.DataFrame, use: ColumnUse) -> list[tuple[str, ...]]:
+    """The sets of columns whose combinations each get results of their own."""
+    crossed = [
+        tuple(name for name in columns if _forms_groups(data, name, use))
+        for columns in (*([name] for name in use.terms), *use.crossed)
+    ]
+    return [columns for columns in dict.fromkeys([tuple(use.groups), *crossed]) if columns]
+
+
+def _set_apart_by_terms(data: pd.DataFrame, use: ColumnUse, rows: Flags, persons: privacy.Persons) -> Flags:
+    """Two columns that nearly agree set apart those in whom they differ. So does a number that is nearly constant."""
+    groupings, apart = [_one_group(rows)], np.zeros_like(rows)
+    for name in use.terms:
+        grouping = _groups(data, [name], rows)
+        if _forms_groups(data, name, use):
+            groupings.append(grouping)
+        else:
+            apart |= persons.in_small_groups(_one_group(rows & (grouping != np.bincount(grouping[rows]).argmax())))
+    return apart | privacy.singled_out(groupings, persons)
 
 
 def _forms_groups(data: pd.DataFrame, name: str, use: ColumnUse) -> bool:
@@ -55,24 +196,12 @@ def _forms_groups(data: pd.DataFrame, name: str, use: ColumnUse) -> bool:
     return name not in use.terms or is_category(data, name) or data[name].nunique() == 2
 
 
-def _in_small_groups(data: pd.DataFrame, columns: Sequence[str], among: Flags, study: Study) -> tuple[Flags, int]:
-    """The rows in the combinations of the columns that too few persons have, and the number of those combinations."""
-    rows = np.zeros(len(data), dtype=bool)
-    if not among.any():
-        return rows, 0
-    group, _ = group_rows([distinct_values(data, name)[0][among] for name in columns], int(among.sum()))
-    sizes = np.bincount(group, _persons_per_row(data, among, group, study))
-    require_grouping(" and ".join(columns), len(sizes), sizes.sum())
-    small = sizes < study.data.smallest_group
-    rows[among] = small[group]
-    return rows, int(small.sum())
+def _one_group(rows: Flags) -> Ints:
+    return np.where(rows, 0, -1)
 
 
-def _persons_per_row(data: pd.DataFrame, among: Flags, group: np.ndarray, study: Study) -> Floats | None:
-    design = study.design
-    if design.counts:
-        return numbers(data.loc[among, [design.counts]], design.counts)
-    if design.person:  # whose first row in each group counts
-        pairs = pd.DataFrame({"person": data[design.person].to_numpy()[among], "group": group})
-        return np.where(pairs.duplicated(), 0.0, 1.0)
-    return None
+def _groups(data: pd.DataFrame, columns: Sequence[str], rows: Flags) -> Ints:
+    """Of these rows, by the combinations of the columns. A blank is a value like any other."""
+    grouping = np.full(len(data), -1)
+    grouping[rows] = group_rows([distinct_values(data, name)[0][rows] for name in columns], int(rows.sum()))[0]
+    return grouping

@@ -20,9 +20,12 @@ def person_files(
     shown = list(filter(None, [id_column, waves.column if waves else None]))
     files: dict[str, bytes] = {}
     for table, selection in tables:
-        rows = pd.Index(np.flatnonzero(selection.rows))
+        keys = selection.data[shown].loc[np.flatnonzero(selection.rows)]
+        if table.with_withheld and len(selection.withheld):
+            keys = pd.concat([keys, selection.withheld[shown]]).sort_index()
+        rows = keys.index
         numbers = pd.DataFrame({"row": rows // n_waves + 1}, index=rows)
-        frame = pd.concat([numbers, selection.data[shown].loc[rows], table.estimates.loc[rows]], axis=1)
+        frame = pd.concat([numbers, keys, table.estimates.loc[rows]], axis=1)
         cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
         columns = [Column(str(header)) for header in frame.columns]
         content = csv.table(Table(table.name, table.name, columns, cells), csv.as_identifier)

@@ -77,20 +77,27 @@ def test_a_slip_in_any_file_is_refused_before_sampling(study, monkeypatch, file,
         raschdif.run(study)
 
 
-def test_a_unit_of_three_is_counted_and_never_named(study):
+@pytest.mark.parametrize(
+    ("small", "account", "n_left_out"),
+    [
+        (["South 4"], "would be singled out by comparing tables 3", 3),  # by the average of its province
+        (["South 4", "South 2"], "Not shown: 2 units of fewer than 5 persons.", 0),
+    ],
+)
+def test_a_unit_of_three_is_counted_and_never_named(study, small, account, n_left_out):
     data = example().iloc[::3]
-    data = data[(data["district"] != "South 4") | (data.groupby("district").cumcount() < 3)]
+    data = data[~data["district"].isin(small) | (data.groupby("district").cumcount() < 3)]
     data.assign(village=data.index % 5).to_csv(study.with_name("survey.csv"), index=False)
     study.write_text(study.read_text().replace("unit = ", 'respondents = true\ncluster = "village"\nunit = '))
     run = raschdif.run(study)
     shared = "".join(path.read_text() for path in run.folder.rglob("*.*") if path.parent.name != "persons")
     assert "South 3" in shared
     assert "South 4" not in shared
-    assert "Not shown: 1 unit of fewer than 5 persons." in shared
+    assert account in " ".join(shared.split())
     assert "support[army]" not in shared
-    assert len(raschdif.read(run.folder / "persons" / "endorsement.csv")["support[army]"]) == len(data)
+    assert len(raschdif.read(run.folder / "persons" / "endorsement.csv")["support[army]"]) == len(data) - n_left_out
     canvas = next(f for f in run.appendix.sections[-1].figures if f.name == "support-map").to_matplotlib()
-    assert {text.get_text() for text in canvas.axes[0].texts} == set(data["district"]) - {"South 4"}
+    assert {text.get_text() for text in canvas.axes[0].texts} == set(data["district"]) - set(small)
 
 
 def test_holes_run_against_their_outlines_whichever_way_the_file_has_them():

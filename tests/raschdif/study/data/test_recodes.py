@@ -10,7 +10,8 @@ from surveys import CASES
 from rasch import DataError
 from raschdif.study.data.accounts import data_section
 from raschdif.study.data.preparing import prepare
-from raschdif.study.data.selecting import selections
+from raschdif.study.data.selecting import selections, study_rows
+from raschdif.study.data.shareable import Words
 from raschdif.study.loading import load
 
 SURVEY = pd.DataFrame(
@@ -160,7 +161,8 @@ def test_the_tables_account_for_every_code_and_row(prepared):
     recode = "[recode.view]\nlevels = { left = [1, 2], right = 3 }\nmissing = [8]\n"
     body = SCALE.replace("9", "[9, 4]").replace("3, 4]", "3]") + recode + '[rasch]\nby = "view"'
     done = prepared(body, SURVEY.assign(view=[1, 8, 3, 3, 8, 1]), data_keys="drop = { age = 25 }")
-    recodes, flow = data_section(done, {("Rasch fits", "S"): selections(done, "rasch")["S"][1]}).tables
+    shared = study_rows(done)
+    recodes, flow = data_section(done, shared.flows, shared, Words(done)).tables
     assert recodes.body == [
         ("1", "1", 1),
         ("2", "2", 1),
