@@ -13,6 +13,7 @@ from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.columns import Categories, categories, is_category, numbers, value_labels
 from rasch.common.doubts import columns as doubts
 from rasch.common.doubts.declarations import is_as_coded
+from rasch.common.doubts.panels import refuse_unfilled
 from rasch.common.errors import DataError
 from rasch.common.spelling import folded, level_name
 
@@ -120,6 +121,7 @@ def check_covariate(
     `outcome` gives a number for each of those rows, such as the mean answer, which can show that codes name groups.
     """
     name = variable.name
+    refuse_unfilled(data, name)
     if variable.levels is None:
         require_plain_size(name, variable.values)
         if not is_as_coded(data, name):

@@ -10,6 +10,7 @@ from rasch.common.arrays import Floats, Ints, group_rows, members
 from rasch.common.bounds import require_grouping
 from rasch.common.columns import categories, distinct_values, require_columns
 from rasch.common.doubts.columns import refuse_false_groups
+from rasch.common.doubts.panels import refuse_unfilled
 from rasch.common.errors import DataError, left_out
 from rasch.common.notes import listed, quoted
 
@@ -40,6 +41,7 @@ def read_groups(data: pd.DataFrame, by: Sequence[str], counts: Floats | None) ->
     group, first = group_rows([column.codes[rows] for column in columns], len(rows))
     require_grouping(name, len(first), persons.sum())
     for column, found in zip(by, columns, strict=True):
+        refuse_unfilled(data, column)
         refuse_false_groups(data, column, found, known)
     codes = [tuple(column.codes[row] for column in columns) for row in rows[first]]
     order, positions = sorted(range(len(first)), key=codes.__getitem__), members(group, len(first))

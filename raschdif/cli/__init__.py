@@ -113,7 +113,7 @@ def init(
     file
         A CSV, TSV, Excel, SPSS, Stata, SAS, R or Parquet file.
     items
-        The columns that make up the scale. By default, the longest run of columns that share their codes.
+        The columns that make up the scale. By default, scales are found from the columns' codes and names.
     group
         The column whose groups are to be compared, or several columns for a screen of each.
     out
@@ -121,9 +121,9 @@ def init(
     """
     from raschdif.study.template import write_template
 
-    path = write_template(file, out, items or [], group or [], asdict(reading or Reading()))
+    path, notes = write_template(file, out, items or [], group or [], asdict(reading or Reading()))
     name = f'"{path}"' if " " in str(path) else path
-    print(f"Wrote {path}. Check the lines marked CHECK, then: raschdif run {name}")
+    print(*notes, f"Wrote {path}. Check the lines marked CHECK, then: raschdif run {name}", sep="\n")
 
 
 @app.command(sort_key=4)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from rasch.common.columns import level_name
@@ -33,6 +34,19 @@ def _cell(value: object) -> Any:
     if value is None or type(value) in (int, float, Absent):
         return str(value) if type(value) is int and abs(value) > 2**53 else value
     return tidy(value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)) or None
+
+
+def is_tick_all(variable: FileColumn) -> bool:
+    """Whether commas list the boxes that were ticked: in rising order, and most of them also ticked alone.
+
+    Halves on a scale from 1 to 5 would pass for that, so a column whose lists all end in 5 holds numbers.
+    """
+    lists = [value.split(",") for value in variable.values[:_MOST_LEVELS] if isinstance(value, str) and "," in value]
+    boxes = {box for ticked in lists for box in ticked}
+    if not all(re.fullmatch(r"[1-9]\d?", box) for box in boxes) or {ticked[-1] for ticked in lists} <= {"5"}:
+        return False
+    rises = all(int(one) < int(other) for ticked in lists for one, other in pairwise(ticked))
+    return rises and 2 * len(boxes & set(map(level_name, variable.values))) > len(boxes)
 
 
 def decimal_mark(variables: Mapping[str, FileColumn], usual: str | None) -> str:

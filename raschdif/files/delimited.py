@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,9 @@ _SAMPLE_ROWS = 5_000
 
 def read_delimited(request: Request) -> Survey:
     file, (text, guessed) = request.path.name, _as_utf8(request)
-    delimiter = request.delimiter or max(",;\t|", key=lambda mark: _regularity(text, mark, request.skip_rows or 0))
+    delimiter = request.delimiter or _delimiter(text, request)
+    if delimiter == " ":
+        text = _single_blanks(text)
     header = find_header(_records(text, delimiter, rows_wanted(request))[0], request)
     start = _records(text, delimiter, header.first_data_row)[1]
     # Arrow sees only the columns asked for, so it could not tell an empty row from a person who skipped those.
@@ -63,6 +66,24 @@ def _as_utf8(request: Request) -> tuple[bytes, str | None]:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     certain = request.encoding or encoding.lower().startswith(("ascii", "utf"))
     return text, None if certain else encoding
+
+
+def _delimiter(text: bytes, request: Request) -> str:
+    """The mark that splits the most rows alike. Blanks stand in any text, so they must split more than all others."""
+    skip_rows = request.skip_rows or 0
+    (n_rows, _), mark = max(((_regularity(text, mark, skip_rows), mark) for mark in ",;\t|"), key=itemgetter(0))
+    if request.path.suffix.lower() not in (".dat", ".txt"):
+        return mark
+    top = b"".join(islice(io.BytesIO(text), skip_rows + TOP_ROWS))
+    n_split = _regularity(_single_blanks(top), " ", skip_rows)[0]
+    return " " if n_split > max(n_rows, top.count(b"\n") / 2) and mark.encode() not in top.partition(b"\n")[0] else mark
+
+
+def _single_blanks(text: bytes) -> bytes:
+    """Columns that are lined up, with one blank between them and none at either end of a line."""
+    parts = text.split(b'"')
+    parts[::2] = [re.sub(rb" ?\n ?", b"\n", re.sub(rb"[ \t]+", b" ", part)) for part in parts[::2]]
+    return b'"'.join(parts).strip(b" ")
 
 
 def _records(text: bytes, delimiter: str, count: int) -> tuple[list[list[str]], int]:

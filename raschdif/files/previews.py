@@ -13,6 +13,8 @@ _MARKS = {
     "Status": {"survey preview", "survey test", "survey preview spam", "offline survey preview", "1", "2", "9", "17"},
     "DistributionChannel": {"preview", "test"},
 }
+_LEGACY_STATUS = "V7"
+"""Older exports number their columns, and have the names as labels."""
 
 
 def without_previews(reader: Callable[[Request], Survey], request: Request) -> Survey:
@@ -25,12 +27,15 @@ def without_previews(reader: Callable[[Request], Survey], request: Request) -> S
         return [*asked, *_marking_columns(names)]
 
     survey = reader(replace(request, columns=with_marks))
-    marks = {name: survey.columns[name].tabulated() for name in _marking_columns(in_file) if name in survey.columns}
-    if not marks:
-        return survey
+    marking = _marking_columns(in_file)
+    columns = {name: column for name, column in survey.columns.items() if name in asked or name not in marking}
+    marks = {
+        title: column.tabulated()
+        for name, column in survey.columns.items()
+        if name in marking and (title := column.label if name == _LEGACY_STATUS else name) in _MARKS
+    }
     flags = [np.array([folded(v) in _MARKS[name] for v in c.values], bool)[c.codes] for name, c in marks.items()]
     preview = np.logical_or.reduce(flags)
-    columns = {name: column for name, column in survey.columns.items() if name in asked}
     if not preview.any():
         return replace(survey, columns=columns)
     if preview.all():
@@ -41,5 +46,7 @@ def without_previews(reader: Callable[[Request], Survey], request: Request) -> S
 
 
 def _marking_columns(names: Sequence[str]) -> list[str]:
+    if {"V1", _LEGACY_STATUS, "V10"} <= set(names):
+        return [_LEGACY_STATUS]
     is_qualtrics = "ResponseId" in names or "ResponseID" in names
     return [name for name in _MARKS if is_qualtrics and name in names]

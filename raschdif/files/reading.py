@@ -13,6 +13,7 @@ from rasch.common.spelling import tidy
 from raschdif.files import cleaning, delimited, labelled, long, parquet, r, spreadsheet
 from raschdif.files.lost import VouchedCodes, refuse_any_lost_values
 from raschdif.files.previews import without_previews
+from raschdif.files.summaries import without_summary
 from raschdif.files.survey import FileColumn, PlainNumbers, Request, Survey, to_frame, without_codes
 
 Code = str | float
@@ -202,11 +203,15 @@ def _cleaned(
     }
     item, answer = (layout.item, layout.answer) if layout else (None, None)
     measured = {name: column for name, column in tidied.items() if name not in verbatim and name != item}
+    ticked = [name for name, column in measured.items() if request.decimal != "," and cleaning.is_tick_all(column)]
+    measured = {name: column for name, column in measured.items() if name not in ticked}
     mark = request.decimal or cleaning.decimal_mark(measured, survey.decimal)
     notes = ["Commas in numbers were read as decimal marks."] if mark == "," and not request.decimal else []
+    if ticked:
+        notes.append(f'Read as lists of ticked boxes: {listing(ticked)}. If they are numbers, set decimal to ",".')
 
     def typed(name: str, column: FileColumn, missing: list[Code]) -> FileColumn:
-        if name in verbatim:
+        if name in verbatim or name in ticked:
             return cleaning.as_written(column)
         result, said = cleaning.one_spelling(name, column) if name == item else cleaning.typed(name, column, mark)
         notes.extend(said)
@@ -220,7 +225,7 @@ def _cleaned(
     if layout is None:
         _require_read("missing_codes", codes.by_column, survey.columns)
         columns = coded | plain
-        return {name: columns[name] for name in survey.columns if name in columns}, notes
+        return without_summary({name: columns[name] for name in survey.columns if name in columns}, notes)
     wide, items, varying = long.widened(coded, layout)
     _require_read("missing_codes", codes.by_column, [*survey.columns, *items])
     for name, column in items.items():  # each item by itself: ages stay numbers beside an item of text

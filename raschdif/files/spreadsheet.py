@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from rasch.common.columns import level_name
+from rasch.common.errors import DataError
 from raschdif.files.header import empty_rows_note, find_header, refuse_totals, rows_wanted
 from raschdif.files.survey import FileColumn, Request, Survey
 
@@ -35,13 +36,16 @@ def _cell(value: object) -> object:
 
 
 def _sheet(request: Request, merges: bool) -> Any:
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with CalamineWorkbook.from_path(request.path) as book:
-        names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=merges)
+        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        if not sheets:
+            raise DataError(f"{request.path.name} has only charts, and no worksheet. Save the data themselves.")
+        names, load = [sheet.name for sheet in sheets], partial(book.get_sheet_by_name, load_merged_cells=merges)
         if request.sheet is not None:
             return load(request.choose_sheet(names, "sheet"))
-        shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible] or names
+        shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
         filled = {name: sheet for name in shown if (sheet := load(name)).height}
         tables = [name for name, sheet in filled.items() if min(sheet.height, sheet.width) > 1]  # not mere notes
         return filled[request.choose_sheet(tables or list(filled), "sheet")] if filled else load(shown[0])

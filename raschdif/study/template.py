@@ -13,19 +13,20 @@ from typing import Any
 
 import pandas as pd
 
-from rasch.common.columns import categories, is_category, level_name, require_columns, value_labels
+from rasch.common.columns import categories, is_category, level_name, require_columns
 from rasch.common.doubts.columns import false_groups
-from rasch.common.errors import DataError
-from rasch.common.spelling import folded
+from rasch.common.errors import DataError, listing
 from raschdif.files.codebook import described
 from raschdif.files.reading import read
-from raschdif.files.survey import VARIABLE_LABELS
+from raschdif.files.survey import NOTES, VARIABLE_LABELS
 from raschdif.study.guesses import MOST_CODES, ScaleGuess, guess_scale
 from raschdif.study.schema import FORMAT
+from raschdif.study.searching import MAIN_SCALE, PanelGuess, likely_panel, likely_scales
 
 _WIDTH = 116
 _MOST_GROUPS = 12
 _MOST_DESCRIBED = 40
+_MOST_NOTES = 5
 _DESIGN_NAMES = {
     "weights": r"w|wts?\w*|\w*(weight|wgt|wght)\w*|\w+_?wt",
     "strata": r"\w*strat(um|a)?",
@@ -34,7 +35,8 @@ _DESIGN_NAMES = {
 _REPLICATE_NAMES = r"\w*(wt|wgt|wgtp|wght|weight|rep|bsw|fstr)_?\d+"
 _LEAST_REPLICATES = 10
 _BOOKKEEPING = (
-    r"status|finished|progress|user ?language|distribution ?channel|collector ?_?id|(start|end|recorded) ?_?date"
+    r"status|finished|progress|user ?language|distribution ?channel|(collector|response) ?_?id"
+    r"|(start|end|recorded) ?_?date"
 )
 """What Qualtrics and SurveyMonkey record about a response, which is neither an item nor a likely group."""
 _GROUP_NAMES = r"group|country|\w*sex|gender|female|ideo(logy)?"
@@ -42,20 +44,28 @@ _GROUP_NAMES = r"group|country|\w*sex|gender|female|ideo(logy)?"
 
 def write_template(
     file: Path, out: Path | None, items: Sequence[str], groups: Sequence[str], reading: Mapping[str, Any]
-) -> Path:
+) -> tuple[Path, tuple[str, ...]]:
+    """The study file, and the first notes on how the data were read."""
     out = out or Path(f"{file.stem}.toml")
     if os.path.lexists(out):
         raise DataError(f"{str(out)!r} is already there, and was left as it is. Name another file with --out.")
     data = read(file, **reading)
     items, groups = _split(data, items), list(dict.fromkeys(_split(data, groups)))
     require_columns(data, [*items, *groups])
-    items = items or _likely_items(data.drop(columns=groups))
+    unfit = [name for name in data if re.fullmatch(_GROUP_NAMES, name, re.IGNORECASE) or _is_bookkeeping(data, name)]
+    scales = {MAIN_SCALE: items} if items else likely_scales(data.drop(columns=groups), unfit)
+    if not scales:
+        raise DataError("No columns look like the items of a scale. Name them with --items.")
+    sections = [_scale(data, name, names, are_given=bool(items)) for name, names in scales.items()]
+    items = [item for names in scales.values() for item in names]
     others = [name for name in data.columns if name not in items]
-    groups = groups or list(filter(None, [_likely_group(data, others)]))
+    panel = likely_panel(data, items)
+    groups = groups or list(filter(None, [_likely_group(data, others, panel)]))
+    notes = data.attrs[NOTES][:_MOST_NOTES]
     text = "\n\n".join(
         [
-            _opening(file, out, reading),
-            _scale(data, items),
+            _opening(file, out, reading, notes, panel),
+            *sections,
             *(_group(data, group) for group in groups),
             _labels(data, [*groups, *items[:_MOST_DESCRIBED]]),
             _design(others),
@@ -69,7 +79,7 @@ def write_template(
         with contextlib.suppress(OSError):
             out.unlink()  # half a file would be in the way of the next try
         raise DataError(f"{str(out)!r} cannot be written: {error.strerror}. Name another file with --out.") from error
-    return out
+    return out, notes
 
 
 def _split(data: pd.DataFrame, names: Sequence[str]) -> list[str]:
@@ -107,42 +117,29 @@ def _values(data: pd.DataFrame, name: str) -> list[Any]:
     return sorted(data[name].dropna().unique().tolist())
 
 
-def _likely_items(data: pd.DataFrame) -> list[str]:
-    """The longest run of neighbouring columns that have the same few codes, or nearly."""
-    runs: list[tuple[set[Any], list[str]]] = []
-    for name in data.columns:
-        labels = value_labels(data, name)
-        codes = {folded(labels.get(code, code)) for code in data[name].dropna().unique()[: MOST_CODES + 1]}
-        if not 2 <= len(codes) <= MOST_CODES or re.fullmatch(f"{_GROUP_NAMES}|{_BOOKKEEPING}", name, re.IGNORECASE):
-            runs.append((set(), []))
-        elif runs and _alike(runs[-1][0], codes):
-            runs[-1][0].update(codes)
-            runs[-1][1].append(name)
-        else:
-            runs.append((codes, [name]))
-    items = max((names for _, names in runs), key=len, default=[])
-    if len(items) < 2:
-        raise DataError("No columns look like the items of a scale. Name them with --items.")
-    return items
+def _is_bookkeeping(data: pd.DataFrame, name: str) -> bool:
+    titles = (name, data.attrs[VARIABLE_LABELS].get(name, "") if re.fullmatch(r"V\d+", name) else "")
+    return any(re.fullmatch(_BOOKKEEPING, title, re.IGNORECASE) for title in titles)
 
 
-def _alike(codes: set[Any], others: set[Any]) -> bool:
-    """Most codes are shared: an item may lack an answer that nobody chose, or a code for no answer."""
-    return len(codes & others) >= max(2, len(codes | others) / 2 + (min(len(codes), len(others)) == 2) / 2)
-
-
-def _likely_group(data: pd.DataFrame, names: Sequence[str]) -> str | None:
-    names = [name for name in names if not re.fullmatch(_BOOKKEEPING, name, re.IGNORECASE)]
+def _likely_group(data: pd.DataFrame, names: Sequence[str], panel: PanelGuess | None) -> str | None:
+    names = [name for name in names if not _is_bookkeeping(data, name)]
     few = [name for name in names if 2 <= data[name].nunique() <= _MOST_GROUPS]
     named = [name for name in few if re.fullmatch(_GROUP_NAMES, name, re.IGNORECASE)]
-    return next(iter([*named, *(name for name in few if is_category(data, name)), *few]), None)
+    return next(
+        iter([*named, *(panel[1:] if panel else ()), *(name for name in few if is_category(data, name)), *few]), None
+    )
 
 
-def _opening(file: Path, out: Path, reading: Mapping[str, Any]) -> str:
+def _opening(file: Path, out: Path, reading: Mapping[str, Any], notes: Sequence[str], panel: PanelGuess | None) -> str:
     data, home = file.resolve(), out.resolve().parent
     nearby = data.is_relative_to(home.parent) and home.parent != Path(home.anchor)
     path = Path(os.path.relpath(data, home)) if nearby or data.is_relative_to(home) else data
     options = "".join(f"{key} = {_toml(value)}\n" for key, value in reading.items() if value is not None)
+    options += "".join(f"{_comment(note)}\n" for note in notes)
+    if panel:
+        check = f"CHECK: is this a panel, with a row for each {panel.id} at each {panel.wave}? If not, delete id."
+        options += f"{_comment(check)}\nid = {_toml(panel.id)}\n"
     return f"""\
 # A raschdif study. Look over the lines marked CHECK; a # makes the rest of a line a comment.
 format = {FORMAT}
@@ -155,10 +152,14 @@ file = {_toml(path.as_posix())}
 # complete_cases = true   # only persons who answered every item"""
 
 
-def _scale(data: pd.DataFrame, items: Sequence[str]) -> str:
-    lines = ['[scales."Main scale"]', "# CHECK: are these the questions that measure one thing?", _list("items", items)]
-    lines += [_about(data, item) for item in items[:6]]
+def _scale(data: pd.DataFrame, name: str, items: Sequence[str], *, are_given: bool) -> str:
+    lines = [f"[scales.{_key(name)}]", "# CHECK: are these the questions that measure one thing?"]
     guess = guess_scale(data, items)
+    if guess.derived and not are_given:
+        lines += [_comment(f"Left out, as they copy others or are computed from them: {listing(guess.derived)}")]
+        items = [item for item in items if item not in guess.derived]
+        guess = guess_scale(data, items)
+    lines += [_list("items", items), *(_about(data, item) for item in items[:6])]
     lines += _coding(guess)
     missing = _list("missing", guess.missing) if guess.missing else "# missing = [8, 9]"
     lines += [f"{missing}   # codes or labels that mean no answer"]

@@ -15,7 +15,7 @@ from rasch.common.doubts.declarations import if_as_coded, if_missing, is_as_code
 from rasch.common.errors import DataError, counted, listing
 from rasch.common.spelling import level_name, number, shown
 
-_ID_NAME = re.compile(r"(^|[\W_]|case|resp|respondent|person|hh|user|subject)id([\W_]|$)|(?-i:[a-z]I[dD]$)", re.I)
+ID_NAME = re.compile(r"(^|[\W_]|case|resp|respondent|person|hh|user|subject)id([\W_]|$)|(?-i:[a-z]I[dD]$)", re.I)
 _NAME_OF_GROUPS = re.compile(
     r"((birth|home|dem|resp|id)[\W_]?)?"
     r"(country|cntry|cnt|nation(ality)?|region|state|province|county|district|city|site|race|ethnic(ity)?|relig(ion)?"
@@ -118,7 +118,7 @@ def refuse_identifier(column: str, values: Floats, n_rows: int) -> None:
     # Measured whole numbers in a range this narrow would tie in some 25 pairs of rows or more.
     spread = np.ptp(values)
     never_tied = len(values) == n_rows and (spread < n_rows**2 / 50 or spread + 1 == n_rows)
-    if never_tied or _ID_NAME.search(str(column)):
+    if never_tied or ID_NAME.search(str(column)):
         raise DataError(
             f"Column {column!r} looks like an ID: it has {len(values):,} different whole numbers in "
             f"{counted(n_rows, 'row')}. Take it off the covariates. If it numbers groups, "

@@ -48,7 +48,7 @@ def directions(evidence: ItemEvidence, names: Sequence[str]) -> Singles:
 def opposed_items(evidence: ItemEvidence, signs: Singles, *, pull: float = _PULL) -> dict[int, float]:
     """The items over whose whole range the rest falls, each with its correlation with the rest.
 
-    The fall is that between answers two standard deviations apart, as the two answers of an even split are.
+    The fall is that over one step, or over two standard deviations of the item if that is more.
     """
     if not len(turned := np.flatnonzero(signs < 0)):
         return {}
@@ -56,8 +56,10 @@ def opposed_items(evidence: ItemEvidence, signs: Singles, *, pull: float = _PULL
     rest = _rest(centred * signs[:, None], given, persons, turned)
     own = evidence.centre(evidence.scores[turned], rest.known)
     n = rest.known @ persons
-    r = ratio((own * rest.values) @ persons, np.sqrt(own**2 @ persons * n), 0)
-    z = (np.arctanh(np.clip(-r, 0, 0.999)) - rest.tolerance(pull) / 2) * np.sqrt(np.maximum(n - 3, 0))
+    spread = np.sqrt(own**2 @ persons / np.maximum(n, 1))
+    r = ratio((own * rest.values) @ persons, spread * n, 0)
+    tolerated = rest.tolerance(pull) * np.minimum(spread, 0.5)
+    z = (np.arctanh(np.clip(-r, 0, 0.999)) - tolerated) * np.sqrt(np.maximum(n - 3, 0))
     if z.max() < _critical(len(signs)):
         return {}
     # Once one item is known to be opposed, the others need no allowance for the number of tests.

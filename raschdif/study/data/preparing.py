@@ -15,6 +15,7 @@ from rasch.common.errors import DataError, counted, suggestion
 from raschdif.files.reading import read
 from raschdif.files.survey import MISSING, NOTES, UnknownColumn
 from raschdif.study.data import doubts
+from raschdif.study.data.filling import filled
 from raschdif.study.data.flow import Flow
 from raschdif.study.data.recoding import Recoded, recoded, with_columns
 from raschdif.study.data.scales import check_scale, scale_items
@@ -89,6 +90,9 @@ class _Needs:
 def prepare(study: Study, path: Path) -> Prepared:
     raw, needs = _read(study, path)
     _refuse_near_names(study, [*needs.others, *needs.items])
+    raw = filled(
+        study, raw, [name for name in needs.others if name not in (*needs.items, *needs.design.columns())], path
+    )
     flow = Flow.start(len(raw))
     for name in needs.others:
         if name not in needs.items:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
+import xlsxwriter
 from surveys import CASES, ROOT
 
 import rasch
@@ -111,3 +112,50 @@ def test_many_numbers_keep_their_missing_codes_and_their_zeros(tmp_path):
     assert (data["id"][7], data["income"][7]) == ("00007", 1)
     assert data.attrs["missing"] == {"income": {"NA": 1, "-99": 1, "blank": 1}}
     assert list(data.attrs["merged_numbers"]) == ["room"]
+
+
+def test_ticked_boxes_stay_text():
+    data = raschdif.read(FILES / "tick_all.csv")
+    assert (data["race"][0], data["two"][0]) == ("1,10", "1,2")
+    assert raschdif.read(FILES / "tick_all.csv", decimal=",")["two"][0] == 1.2
+
+
+@pytest.mark.parametrize("cells", [["1", "1,5", "2", "4,5", "5", "4"], ["1", "2", "1,2", "2,1"], ["1", "1,25", "1,75"]])
+def test_decimal_commas_are_no_ticked_boxes(tmp_path, cells):
+    pd.DataFrame({"x": cells, "y": 0}).to_csv(tmp_path / "d.csv", index=False)
+    assert raschdif.read(tmp_path / "d.csv")["x"].tolist() == [float(cell.replace(",", ".")) for cell in cells]
+
+
+def test_columns_lined_up_with_blanks(tmp_path):
+    expected = pd.read_csv(FILES / "aligned.dat", sep=r"\s+", na_values=".")
+    assert expected.shape == (300, 6)
+    pd.testing.assert_frame_equal(raschdif.read(FILES / "aligned.dat"), expected)
+    (tmp_path / "d.txt").write_text('"town"   "n"\n"New York"   1 \n  "Rome" 2\n', encoding="utf-8")
+    assert raschdif.read(tmp_path / "d.txt").to_dict("list") == {"town": ["New York", "Rome"], "n": [1, 2]}
+
+
+def test_an_older_qualtrics_export_loses_its_preview_and_its_test():
+    assert raschdif.read(FILES / "qualtrics_legacy.csv", columns="Q1").shape == (6, 1)
+
+
+@pytest.mark.parametrize("summary", ["mean", "sum"])
+def test_a_last_row_that_sums_up_the_others(tmp_path, summary):
+    data = pd.read_csv(FILES.parent / "clean.csv")
+    last = data.select_dtypes("number").agg([summary]).round(3)
+    pd.concat([data, last]).to_csv(tmp_path / "d.csv", index=False)
+    found = raschdif.read(tmp_path / "d.csv")
+    pd.testing.assert_frame_equal(found, data)
+    assert found.attrs["notes"] == (f"Left out: the last row, which holds the {summary}s of the rows above it.",)
+    pd.concat([data, last + 0.25]).to_csv(tmp_path / "d.csv", index=False)
+    assert len(raschdif.read(tmp_path / "d.csv")) == len(data) + 1
+
+
+def test_a_chart_sheet_is_no_worksheet(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "d.xlsx") as book:
+        page, sheet, chart = book.add_chartsheet(), book.add_worksheet("data"), book.add_chart({"type": "line"})
+        for row, cells in enumerate([["a", "b"], [1, 2], [3, 4]]):
+            sheet.write_row(row, 0, cells)
+        chart.add_series({"values": "=data!$A$2:$A$3"})
+        page.set_chart(chart)
+    for which in (None, 1):
+        assert raschdif.read(tmp_path / "d.xlsx", sheet=which).to_dict("list") == {"a": [1, 3], "b": [2, 4]}
