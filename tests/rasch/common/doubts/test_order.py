@@ -31,14 +31,16 @@ def likert(persons=1_000, items=8, cuts=(-2.5, -0.8, 0.8, 2.5), seed=0):
     return pd.DataFrame(np.digitize(logits, cuts) + 1).add_prefix("q")
 
 
-@pytest.mark.parametrize(
-    ("file", "group", "alpha", "gap"),
-    [("labels_out_of_order.sav", "grp", 0.86, 0.59), ("levels_by_appearance.rds", "g", 0.856, 0.38)],
-)
-def test_the_words_decide_the_order(file, group, alpha, gap):
-    data, items = case(file)
-    assert rasch.fit(data, items, **ORDINAL).scale_summary()["alpha"] == pytest.approx(alpha, abs=0.005)
-    assert dif.screen(data, items, group=group, **ORDINAL).means["estimate"].iloc[1] == pytest.approx(gap, abs=0.005)
+def test_labels_decide_the_order_of_codes():
+    data, items = case("labels_out_of_order.sav")
+    assert rasch.fit(data, items, **ORDINAL).scale_summary()["alpha"] == pytest.approx(0.86, abs=0.005)
+    assert dif.screen(data, items, group="grp", **ORDINAL).means.loc["b", "estimate"] == pytest.approx(0.59, abs=0.005)
+
+
+def test_words_decide_the_order_of_a_factors_levels():
+    data, items = case("levels_by_appearance.rds")
+    assert rasch.fit(data, items, **ORDINAL).reliability() == pytest.approx(0.84, abs=0.005)
+    assert dif.screen(data, items, group="g", **ORDINAL).means.loc["b", "estimate"] == pytest.approx(0.38, abs=0.005)
 
 
 def test_a_stated_order_that_the_labels_contradict_is_refused_in_any_sample():

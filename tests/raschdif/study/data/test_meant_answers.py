@@ -32,7 +32,10 @@ def selected(tmp_path):
 
 
 def gap(sample, group):
-    return dif.screen(sample.data, sample.items, group=group, **sample.options).means["estimate"].iloc[1]
+    """In the model that TAM fitted."""
+    plain = {"variance_by": None, "slopes": "equal", "shape": "normal"}
+    fit = dif.fit(sample.data, sample.items, trait=group, **plain, **sample.options)
+    return fit.coefficients["estimate"].filter(like="trait:").item() / np.sqrt(fit.variances["person"])
 
 
 def test_marks_for_no_answer_do_not_score_as_wrong(selected):
