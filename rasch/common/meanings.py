@@ -38,7 +38,8 @@ _LADDERS = [
 def by_meaning(answers: Sequence[Any], labels: Mapping[Any, str]) -> list[Any]:
     """Words, or labelled codes, from the lowest answer. Empty unless the words leave no doubt."""
     words = [labels.get(answer, answer) for answer in answers]
-    rungs = _rungs(tuple(words)) if all(isinstance(word, str) for word in words) else ()
+    could_fit = len(words) <= len(_AGREEMENT) and all(isinstance(word, str) for word in words)  # the longest ladder
+    rungs = _rungs(tuple(words)) if could_fit else ()
     return [answers[rungs.index(rung)] for rung in sorted(rungs)]
 
 

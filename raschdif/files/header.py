@@ -153,8 +153,8 @@ def _qualtrics_rows(header: Row, below: Sequence[Row]) -> int:
     for position, row in enumerate(below[:2]):
         if any(cell.startswith('{"ImportId"') for cell in row):
             return position + 1
-    pairs = set(zip(header, below[0], strict=False)) if below else set()
-    return int(bool(pairs & {("ResponseId", "Response ID"), ("StartDate", "Start Date"), ("V1", "ResponseID")}))
+    pairs = set(zip(map(folded, header), map(folded, below[0]), strict=False)) if below else set()
+    return int(bool(pairs & {("responseid", "response id"), ("startdate", "start date"), ("v1", "responseid")}))
 
 
 def _refuse_second_header(names: list[str], below: Sequence[Row], at: int, file: str) -> None:

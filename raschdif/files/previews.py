@@ -10,10 +10,10 @@ from rasch.common.spelling import folded
 from raschdif.files.survey import Request, Survey
 
 _MARKS = {
-    "Status": {"survey preview", "survey test", "survey preview spam", "offline survey preview", "1", "2", "9", "17"},
-    "DistributionChannel": {"preview", "test"},
+    "status": {"survey preview", "survey test", "survey preview spam", "offline survey preview", "1", "2", "9", "17"},
+    "distributionchannel": {"preview", "test"},
 }
-_LEGACY_STATUS = "V7"
+_LEGACY_STATUS = "v7"
 """Older exports number their columns, and have the names as labels."""
 
 
@@ -32,7 +32,7 @@ def without_previews(reader: Callable[[Request], Survey], request: Request) -> S
     marks = {
         title: column.tabulated()
         for name, column in survey.columns.items()
-        if name in marking and (title := column.label if name == _LEGACY_STATUS else name) in _MARKS
+        if name in marking and (title := folded(column.label if folded(name) == _LEGACY_STATUS else name)) in _MARKS
     }
     flags = [np.array([folded(v) in _MARKS[name] for v in c.values], bool)[c.codes] for name, c in marks.items()]
     preview = np.logical_or.reduce(flags)
@@ -46,7 +46,7 @@ def without_previews(reader: Callable[[Request], Survey], request: Request) -> S
 
 
 def _marking_columns(names: Sequence[str]) -> list[str]:
-    if {"V1", _LEGACY_STATUS, "V10"} <= set(names):
-        return [_LEGACY_STATUS]
-    is_qualtrics = "ResponseId" in names or "ResponseID" in names
-    return [name for name in _MARKS if is_qualtrics and name in names]
+    spelled = {name.casefold(): name for name in names}
+    if {"v1", _LEGACY_STATUS, "v10"} <= spelled.keys():
+        return [spelled[_LEGACY_STATUS]]
+    return [spelled[name] for name in _MARKS if "responseid" in spelled and name in spelled]

@@ -52,7 +52,9 @@ def write_template(
     data = read(file, **reading)
     items, groups = _split(data, items), list(dict.fromkeys(_split(data, groups)))
     require_columns(data, [*items, *groups])
-    unfit = [name for name in data if re.fullmatch(_GROUP_NAMES, name, re.IGNORECASE) or _is_bookkeeping(data, name)]
+    unfit = [
+        name for name in data.columns if re.fullmatch(_GROUP_NAMES, name, re.IGNORECASE) or _is_bookkeeping(data, name)
+    ]
     scales = {MAIN_SCALE: items} if items else likely_scales(data.drop(columns=groups), unfit)
     if not scales:
         raise DataError("No columns look like the items of a scale. Name them with --items.")

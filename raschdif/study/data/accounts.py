@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from rasch.common.arrays import Flags
 from rasch.common.errors import counted, listing
 from rasch.common.spelling import folded
-from raschdif.document import Column, Panel, Row, Section, Table
+from raschdif.document import Column, Finding, Panel, Row, Section, Table
 from raschdif.study.coding import in_words
 from raschdif.study.data.design_account import design_sentences, n_persons
 from raschdif.study.data.flow import Filtered, Flow
@@ -42,17 +43,34 @@ def data_section(prepared: Prepared, flows: Flows, shared: SharedRows, words: Wo
     lines = {one: tuple(_lines(one, shared.counted_in(one.source, prepared.flow.rows), words)) for _, one in columns}
     moves = dict.fromkeys((name, column.source, *line) for name, column in columns for line in lines[column])
     steps = [(*key, step, count) for key, flow in flows.items() for step, count in _steps(flow, words)]
+    directions = list(_directions(prepared, words))
     return Section(
         "Data",
         tables=[*([_recode_table(prepared, lines, shared)] if moves else []), _flow_table(prepared, flows, words)],
         notes=[*prepared.notes, *dict.fromkeys(note for flow in flows.values() for note in flow.notes)],
-        methods=_methods(prepared),
+        methods=[*_methods(prepared), *directions],
+        findings=[Finding("", "terms", sentence) for sentence in directions],
         results={
             "recodes": pd.DataFrame(list(moves), columns=["column", "from", "codes", "becomes", "rows"]),
             "sample_flow": pd.DataFrame(steps, columns=["analysis", "sample", "step", "rows"]),
         },
         key="Data",
     )
+
+
+def _directions(prepared: Prepared, words: Words) -> Iterator[str]:
+    """Where items are reversed, which end is high was somebody's choice, and every gap takes its sign from it."""
+    labels = prepared.study.labels
+    for scale, items in prepared.items.items():
+        if any(item.rule.reverse for item in items.values()):
+            by_top: dict[str, list[str]] = {}
+            for name, item in items.items():
+                assert item.origin is not None
+                source, (_, top) = item.origin, max(item.rule.codes_by_score().items())
+                answer = words.codes(list(compress(source.values, source.pick(top))), source.labels)
+                by_top.setdefault(answer or words.shown(in_words(top)), []).append(labels.get(name, name))
+            ends = (f"towards “{answer}” on {listing(names, 4)}" for answer, names in by_top.items())
+            yield f"A high score on “{scale}” means answers {', and '.join(islice(ends, _MOST_SHOWN))}."
 
 
 def _methods(prepared: Prepared) -> list[str]:

@@ -49,7 +49,7 @@ def keyed_rules(scale: ScaleSettings, rules: Mapping[str, Recode], sources: Mapp
 
 
 def _likely_options(source: Source, keys: set[str]) -> Flags:
-    """Letters and digits run from the first to the last key, and on without a gap. No mere mark is an option."""
+    """Letters and digits run from the first to the last key, and on without a gap. A label, or a mere mark, decides."""
     spellings = [folded(value) for value in source.values]
     words = [str(source.labels.get(value, value)) for value in source.values]
     likely = np.array([any(map(str.isalnum, word)) and not means_no_answer(word) for word in words], dtype=bool)
@@ -57,7 +57,8 @@ def _likely_options(source: Source, keys: set[str]) -> Flags:
         end = max(map(alphabet.index, keys)) + 1
         while end < len(alphabet) and alphabet[end] in spellings:
             end += 1
-        return np.asarray(likely & np.isin(spellings, alphabet[:end]))
+        is_labelled = np.array([value in source.labels for value in source.values], dtype=bool)
+        return np.asarray(likely & (np.isin(spellings, alphabet[:end]) | is_labelled))
     numbers = sorted((value, k) for k, text in enumerate(spellings) if (value := number(text, ".")) is not None)
     positions = np.array([k for _, k in numbers], dtype=int)
     likely[positions] &= ~stray_codes(np.array([value for value, _ in numbers]), source.counts[positions])

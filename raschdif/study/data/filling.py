@@ -1,7 +1,8 @@
 """Carrying what is known of a person, such as their sex, to their rows that leave it blank."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,14 @@ from raschdif.files.reading import read
 from raschdif.files.survey import NOTES
 from raschdif.study.data.recoding import Source
 from raschdif.study.data.waves import PERSON
+from raschdif.study.protocol import ColumnUse, ScaleAnalysis
 from raschdif.study.schema import Study
 from raschdif.study.searching import likely_ids
 
 
-def filled(study: Study, raw: pd.DataFrame, names: Sequence[str], path: Path) -> pd.DataFrame:
-    """The data with these columns filled in, where they do not change from one of a person's rows to the next."""
-    names = [name for name in names if name not in study.data.as_coded]
+def filled(study: Study, raw: pd.DataFrame, uses: Mapping[str, ColumnUse], path: Path) -> pd.DataFrame:
+    """The data with the persons' attributes filled in, where they do not change from one row to the next."""
+    names = _attributes(study, uses)
     if study.design.person is False or study.data.person:  # a file of single answers is filled in as it is read
         return raw
     if not (person := study.design.person or study.data.id or (PERSON if study.waves else None)):
@@ -45,9 +47,19 @@ def filled(study: Study, raw: pd.DataFrame, names: Sequence[str], path: Path) ->
     return raw
 
 
+def _attributes(study: Study, uses: Mapping[str, ColumnUse]) -> list[str]:
+    """What the scales are analysed by, and rows are kept by. An outcome or a reason to drop is the row's own."""
+    on_scales = [uses[key] for key, analysis in study.analyses.items() if isinstance(analysis, ScaleAnalysis)]
+    names = [name for use in on_scales for name in (*use.covariates, *use.optional)]
+    names += [name for rules in (study.data, *study.samples.values()) for name in rules.keep]
+    spared = {*study.data.as_coded, *(item for scale in study.scales.values() for item in scale.items)}
+    return [name for name in dict.fromkeys(names) if name not in spared]
+
+
 def _refuse_unfilled(study: Study, raw: pd.DataFrame, names: Sequence[str], path: Path) -> None:
     """The study reads only the columns that it names, and so not the ID that would show a panel."""
     if gappy := [study.source_of(name) for name in names if has_many_gaps(raw[study.source_of(name)])]:
-        ids = read(path, columns=likely_ids, **study.data.reading() | {"decimal": ".", "missing_codes": ()})[: len(raw)]
+        options: dict[str, Any] = {**study.data.reading(), "decimal": ".", "missing_codes": ()}
+        ids = read(path, columns=likely_ids, **options)[: len(raw)]  # an ID alone does not show a last row of means
         for column in gappy:
             refuse_unfilled(ids.assign(**{column: raw[column].array}), column)

@@ -90,9 +90,7 @@ class _Needs:
 def prepare(study: Study, path: Path) -> Prepared:
     raw, needs = _read(study, path)
     _refuse_near_names(study, [*needs.others, *needs.items])
-    raw = filled(
-        study, raw, [name for name in needs.others if name not in (*needs.items, *needs.design.columns())], path
-    )
+    raw = filled(study, raw, needs.uses, path)
     flow = Flow.start(len(raw))
     for name in needs.others:
         if name not in needs.items:

@@ -60,7 +60,7 @@ def test_the_report_says_what_a_high_score_means(initialised, tmp_path):
         study.read_text(encoding="utf-8").partition("[output]")[0] + '[output]\nformats = "csv"\nfigures = []'
     )
     findings = " ".join(raschdif.run(study).findings.split())
-    assert "A high score on Main scale means answers towards 5 to q1, q2, q3, q4, and towards 1 to q5" in findings
+    assert "A high score on “Main scale” means answers towards “5” on q1, q2, q3, q4, and towards “1” on q5" in findings
 
 
 def test_a_real_panel(initialised):

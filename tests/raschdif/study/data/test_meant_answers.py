@@ -89,8 +89,8 @@ def test_a_wrong_key_is_named_with_the_one_that_fits(selected):
     ],
 )
 def test_the_scores_of_joined_answers(selected, keys, scores):
-    sample = selected(pd.DataFrame({"a": range(4), "b": range(4)}), f'[scales.S]\nitems = ["a", "b"]\n{keys}\n[rasch]')
-    assert sample.data["a"].tolist() == scores
+    sample = selected(pd.DataFrame({"a": [0, 1, 2, 3] * 2, "b": 1}), f'[scales.S]\nitems = ["a", "b"]\n{keys}\n[rasch]')
+    assert sample.data["a"].tolist() == scores * 2
     assert sample.options["scale"]["a"] == tuple(sorted(set(scores)))
 
 
@@ -118,3 +118,9 @@ def test_without_the_id_the_study_stops(selected):
 def test_a_covariate_that_changes_is_not_filled_in(selected):
     data = PANEL.assign(sex=np.where(PANEL.index % 10 == 0, np.nan, PANEL.index % 3 // 2))
     assert len(selected(data, ANXIETY, 'id = "record_id"').data) == data["sex"].count()
+
+
+def test_a_reason_to_drop_one_row_does_not_drop_the_person(selected):
+    data = PANEL.ffill().assign(flag=["rushed", None, None, "blank page", *[None] * (len(PANEL) - 4)])
+    keys = 'id = "record_id"\ndrop = { flag = ["rushed", "blank page"] }'
+    assert len(selected(data, ANXIETY, keys).data) == len(PANEL) - 2
