@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
@@ -17,9 +18,11 @@ from dif.formula import parse, write
 from dif.inference.variances import variance_checks
 from dif.problem import pose
 from rasch.common.columns import categories
-from rasch.common.errors import suggestion
+from rasch.common.errors import listing, suggestion
 from raschdif import exhibits
 from raschdif.document import Section
+from raschdif.exhibits.dif.samples import term_name
+from raschdif.study.analyses.emptied import without_emptied
 from raschdif.study.analyses.scoring import DifScoringKeys
 from raschdif.study.analyses.screen import screen_by, screen_key
 from raschdif.study.keys import Names, OneOrMore, Replications, SectionSettings
@@ -257,9 +260,14 @@ def _report(
     fitted, notes = {}, []
     for name, sample in context.samples.items():
         settled = {key: model.after_screens(name, context) for key, model in models.items()}
-        calls, twins = _distinct(
-            {key: _keywords(model, traits[name], sample, context) for key, model in settled.items()}
-        )
+        asked = {key: _keywords(model, traits[name], sample, context) for key, model in settled.items()}
+        possible, lost = _still_possible(asked, sample, context)
+        calls, twins = _distinct(possible)
+        if lost:
+            notes.append(
+                f"{name}: without the persons who are left out, nothing tells these terms from those before them, so "
+                f"they are not fitted, and the others describe the groups that remain: {listing(lost)}."
+            )
         notes += [f"{name}: {twin} is the same model as {first}, so it is left out." for twin, first in twins.items()]
         with blamed_on(f"{report.title}, {name}"):
             fitted[name] = _fit_and_compare(calls, twins, sample, report, context)
@@ -328,6 +336,25 @@ def _keywords(model: ModelSettings, trait: str, sample: Selection, context: Cont
         **{key: getattr(model, key) for key in as_stated},
         **sample.options,
     }
+
+
+def _still_possible(
+    calls: Mapping[str, dict[str, Any]], sample: Selection, context: Context
+) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    """The calls without the terms that only withheld persons could have determined, and those terms as shown."""
+    lost: dict[str, None] = {}
+
+    @cache
+    def reduced(formula: str) -> str:
+        formula, columns = without_emptied(formula, sample, context.references)
+        lost.update(dict.fromkeys(term_name(column, context.labels) for column in columns))
+        return formula
+
+    possible = {}
+    for name, call in calls.items():
+        by_item = {key: {item: reduced(text) for item, text in call[key].items()} for key in ("dif", "slope_dif")}
+        possible[name] = call | by_item | {"trait": reduced(call["trait"])}
+    return possible, list(lost)
 
 
 def _distinct(calls: Mapping[str, dict[str, Any]]) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
