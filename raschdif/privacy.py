@@ -126,28 +126,44 @@ class Persons:
 def singled_out(groupings: Sequence[Ints], persons: Persons) -> Flags:
     """The rows of any few persons who can be set apart by adding and subtracting totals over these groups.
 
-    A set of t persons can be set apart if its indicator lies in the span of the groups' indicators. Its members then
-    have leverages of 1 / t or more, so only rows of high leverage are suspects. A sum of totals in which all the other
-    rows cancel is about suspects alone, and one drawn at random gives two of them the same multiplier only if every
-    such sum does. Those who share a multiplier stay together, and must be enough.
+    Rows that share all their groups form a cell. Let P project on the sums of totals. A sum that is about a few cells
+    alone is an eigenvector of their block of P, with the eigenvalue 1. Trying every block would take too long, so each
+    cell is tried with those to which P ties it most closely. Nobody is found without such a sum to show for it.
     """
     n_rows = len(groupings[0])
     cell, first = group_rows(groupings, n_rows)
-    groups, n_groups = _numbered_throughout([grouping[first] for grouping in groupings])
-    products = _products(groups, n_groups, np.bincount(cell, persons.shares(n_rows)).astype(float))
-    inverse = np.linalg.pinv(products, rcond=n_groups * np.finfo(float).eps, hermitian=True)
+    sizes = np.bincount(cell, persons.shares(n_rows)).astype(float)
+    suspects, basis = _suspects(*_numbered_throughout([grouping[first] for grouping in groupings]), sizes)
+    found = np.zeros(len(first), dtype=bool)
+    for own in basis:
+        ties = np.abs(basis @ own) / np.sqrt(sizes[suspects])
+        order = np.argsort(-ties, kind="stable")[: np.count_nonzero(ties > _ROUNDING)]
+        block = order[is_small(np.cumsum(sizes[suspects[order]]) + _ROUNDING)]
+        values, vectors = np.linalg.eigh(basis[block] @ basis[block].T)
+        apart = suspects[block[(vectors[:, values > 1 - _ROUNDING] ** 2).sum(axis=1) > _ROUNDING]]
+        if not found[apart].all() and is_small(persons.in_rows(np.flatnonzero(np.isin(cell, apart)))):
+            found[apart] = True
+    return found[cell]
+
+
+def _suspects(groups: Ints, n_groups: int, sizes: Floats) -> tuple[Ints, Floats]:
+    """The cells that could be set apart, and an orthonormal basis of the sums of totals in which all others cancel.
+
+    The members of a set of t persons whose total can be had have leverages of 1 / t or more.
+    """
+    inverse = np.linalg.pinv(_products(groups, n_groups, sizes), n_groups * np.finfo(float).eps, hermitian=True)
     leverage = np.sum([inverse[one, groups].sum(axis=0) for one in groups], axis=0)
-    suspect = leverage * (smallest_group() - 0.5) > 1
-    if not suspect.any():
-        return np.zeros(n_rows, dtype=bool)
-    values, vectors = np.linalg.eigh(_products(groups, n_groups, (~suspect).astype(float)))
-    cancelling = vectors[:, values < _ROUNDING]
-    mixture = cancelling @ cancelling.T @ np.append(np.random.default_rng(0).normal(size=n_groups), 0)
-    multiplier = mixture[groups].sum(axis=0)
-    order = np.argsort(multiplier)
-    alike = np.empty(len(first), dtype=np.int64)
-    alike[order] = np.cumsum(np.diff(multiplier[order], prepend=multiplier.min()) > _ROUNDING)
-    return persons.in_small_groups(np.where(suspect & (np.abs(multiplier) > _ROUNDING), alike, -1)[cell])
+    suspects = np.flatnonzero((leverage * smallest_group() > 1 + _ROUNDING) & (sizes > 0))
+    if not len(suspects):
+        return suspects, np.empty((0, 0))
+    others = sizes > 0
+    others[suspects] = False
+    values, vectors = np.linalg.eigh(_products(groups, n_groups, others.astype(float)))
+    sums = np.sum(
+        [vectors[:, values < _ROUNDING][one[suspects]] * (one[suspects, None] >= 0) for one in groups], axis=0
+    )
+    basis, lengths, _ = np.linalg.svd(np.sqrt(sizes[suspects, None]) * sums, full_matrices=False)
+    return suspects, basis[:, lengths > _ROUNDING]
 
 
 def _numbered_throughout(groupings: Sequence[Ints]) -> tuple[Ints, int]:

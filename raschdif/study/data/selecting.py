@@ -49,7 +49,9 @@ def _without_gaps(flow: Flow, prepared: Prepared, key: str) -> Flow:
 def _without_scale(prepared: Prepared, key: str, shared: SharedRows) -> tuple[Selection, Flow]:
     """With the rows that have gaps, since an experiment counts its own. Each reference level is its column's first."""
     use, flow, left_out = prepared.uses[key], shared.flows[key, ""], shared.left_out[key, ""]
-    data = prepared.data.loc[prepared.flow.rows & ~left_out, list(dict.fromkeys([*use.covariates, *use.optional]))]
+    keys = filter(None, [prepared.study.data.id, prepared.study.waves.column if prepared.study.waves else None])
+    columns = list(dict.fromkeys([*use.covariates, *use.optional, *keys]))  # the last are for persons/
+    data = prepared.data.loc[prepared.flow.rows & ~left_out, columns]
     for name, reference in prepared.references.items():
         if name in data:
             levels = sorted(data[name].cat.categories, key=lambda level: level != reference)

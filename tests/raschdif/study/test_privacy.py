@@ -159,7 +159,9 @@ def test_small_classes_are_named_once_the_study_says_that_they_are_no_panel(tmp_
 
 def test_the_effect_of_a_hidden_cluster_does_not_follow_from_the_others(tmp_path):
     data = DATA.assign(
-        state=DATA.state.mask(DATA.index >= 3, "State " + (DATA[NAMES].sum(axis=1) + DATA.index % 4).astype(str))
+        state=DATA.state.mask(
+            DATA.index >= 3, "State " + (DATA[NAMES].sum(axis=1) + DATA.index % 4).clip(2, 6).astype(str)
+        )
     )
     done, _ = run(tmp_path, '[dif]\ncluster = "state"\nslopes = "equal"\nshape = "normal"\npersons = true', data)
     shown = raschdif.load_results(done.folder)["results"]["DIF models"]["S"]["models"]["Model"]["cluster_effects"]
@@ -192,11 +194,12 @@ def test_a_crossed_model_keeps_a_coefficient_for_each_cell_that_remains(tmp_path
     data = case("clean").assign(a=lambda d: d.index % 3, b=lambda d: d.index // 3 % 3)
     inside = data.index[(data.a == cell[0]) & (data.b == cell[1])]
     data = data.drop(inside[1:]).assign(a=lambda d: "a" + d.a.astype(str), b=lambda d: "b" + d.b.astype(str))
+    data.loc[data.index.difference(inside)[-1], "a"] = SECRET
     keys = (
         'trait = "a * b"\ndif.i2 = "a * b"\nmethod = "laplace"\nvariance_by = "none"\nimpact = true\ncalibration = true'
     )
     done, text = run(tmp_path, f"[dif]\n{keys}", data)
-    others = data.drop(inside[0]).assign(cell=lambda d: d.a + d.b)
+    others = data.drop(inside[0]).query("a != @SECRET").assign(cell=lambda d: d.a + d.b)
     expected = dif.fit(others, NAMES, trait="cell", dif={"i2": "cell"}, method="laplace", variance_by=None)
     found = raschdif.load_results(done.folder)["results"]["DIF models"]["S"]["models"]["Model"]
     assert (found["n_parameters"], found["deviance"]) == (expected.n_parameters, pytest.approx(expected.deviance))

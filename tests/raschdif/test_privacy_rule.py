@@ -1,0 +1,42 @@
+"""Who is singled out by sums and differences of totals, against a search through every small set of persons."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from raschdif import privacy
+
+
+def set_apart(groupings, largest):
+    """The members of every set of up to so many rows whose indicator is a sum of multiples of the groups'."""
+    indicators = np.array([one == group for one in groupings for group in range(one.max() + 1)], dtype=float).T
+    residuals = np.eye(len(indicators)) - indicators @ np.linalg.pinv(indicators)
+    sets = (list(rows) for size in range(1, largest + 1) for rows in combinations(range(len(indicators)), size))
+    return [rows for rows in sets if np.abs(residuals[:, rows].sum(axis=1)).max() < 1e-9]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_no_small_set_is_left_that_totals_set_apart(seed):
+    rng, n = np.random.default_rng(seed), 30
+    groupings = [np.zeros(n, dtype=int)]
+    for _ in range(rng.integers(1, 4)):
+        groups = rng.integers(rng.integers(1, 4), size=n)
+        groupings += [np.where(rng.random(n) < rng.choice([0, 0.05, 0.3]), -1, groups) for _ in range(2)]
+    with privacy.at_least(4):
+        found = privacy.singled_out(groupings, privacy.Persons())
+    assert [rows for rows in set_apart(groupings, 3) if not found[rows].all()] == []
+
+
+def test_groups_that_are_just_large_enough_are_kept_however_they_are_crossed():
+    rows = np.arange(600)
+    with privacy.at_least(50):
+        assert not privacy.singled_out([rows // 50, rows % 7, rows % 11], privacy.Persons()).any()
+
+
+def test_persons_are_counted_and_not_rows():
+    everyone, rows = np.zeros(60, dtype=int), np.arange(60)
+    groupings = [everyone, np.where(rows < 6, -1, 0)]
+    assert not privacy.singled_out(groupings, privacy.Persons()).any()
+    assert privacy.singled_out(groupings, privacy.Persons(of_row=rows // 6)).tolist() == (rows < 6).tolist()
+    assert not privacy.singled_out([everyone, np.where(rows, 0, -1)], privacy.Persons(counts=np.full(60, 5.0))).any()
