@@ -28,7 +28,7 @@ class RaschScorer:
     def score(self, data: pd.DataFrame, method: str = "warm") -> pd.DataFrame:
         require_option("method", method, METHODS)
         scores = self.questions.read(data)
-        self.questions.refuse_reversed(data, scores, self.log_weights.T[..., None], np.ones((scores.shape[1], 1)))
+        self.questions.refuse_miscoded(data, scores, self.log_weights.T[..., None], np.ones((scores.shape[1], 1)))
         possible = np.arange(self.log_weights.shape[1]) <= self.questions.tops[:, None]
         statistics, cell = reduce(usable_scores(scores, self._support, possible), possible.shape[1])
         traits = self._traits(statistics.cells, method)

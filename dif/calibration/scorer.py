@@ -63,7 +63,7 @@ class DifScorer:
             predictors = self.predictors if method == "posterior" else self._common
             values = term_values(predictors.terms, profiles)
             typical = values[:, some_of(profiles.of_row, _TYPICAL_ROWS)]
-            self.questions.refuse_reversed(data, scores, predictors.log_weights(typical), predictors.slopes @ typical)
+            self.questions.refuse_miscoded(data, scores, predictors.log_weights(typical), predictors.slopes @ typical)
             estimate[used], se[used] = posterior_moments(predictors, values, profiles.of_row, scores)
         columns = {"score": total, "n_answers": n_answers} | in_reporting_units(estimate, se, self.norm, self.ends)
         table = pd.DataFrame(columns, index=data.index)

@@ -1,7 +1,7 @@
 """What a calibration knows of the questions that were asked, and reading new answers to them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
@@ -13,9 +13,11 @@ from rasch.common.arrays import Flags, Floats, Ints, group_rows
 from rasch.common.columns import require_columns
 from rasch.common.conversion import SumRule
 from rasch.common.doubts.declarations import is_as_coded
+from rasch.common.doubts.evidence import ItemEvidence
+from rasch.common.doubts.order import directions
 from rasch.common.errors import DataError, listing
 from rasch.common.kept_labels import KeptLabels, if_rightly_coded, in_codes, refuse_moved_labels
-from rasch.common.reversal import reversed_items
+from rasch.common.miscoding import FEWEST_PERSONS, Readings
 from rasch.common.sampling import Sampling
 
 Form = tuple[str, ...]
@@ -57,19 +59,37 @@ class Questionnaire:
         refuse_moved_labels(data, self.labels)
         return read_coded_answers(in_codes(data, self.labels), self.codes, self.words)
 
-    def refuse_reversed(self, data: pd.DataFrame, scores: Scores, log_weights: Floats, slopes: Floats) -> None:
-        """`log_weights` is (score, item, profile) and `slopes` (item, profile), for some of the persons' profiles."""
+    def refuse_miscoded(self, data: pd.DataFrame, scores: Scores, log_weights: Floats, slopes: Floats) -> None:
+        """Stop at answers that fit far better if their codes are turned round, or put in some other order.
+
+        `log_weights` is (score, item, profile) and `slopes` (item, profile), for some of the persons' profiles.
+        """
+        if len(scores) < FEWEST_PERSONS:
+            return
+        evidence = ItemEvidence.of(scores)
         judged = np.array([not is_as_coded(data, item) for item in self.codes])
-        judged &= np.isfinite(log_weights[..., 0]).sum(axis=0) > 1
-        turned = reversed_items(scores, judged, log_weights, slopes, self.tops, self.n_persons)
-        if names := list(compress(self.codes, turned)):
-            which = "all the items" if turned.all() else listing(map(repr, names))
-            raise DataError(
-                f"The answers to {which} fit the calibration far better when they are turned round, so they seem to be "
-                "coded the other way from those that were fitted. Code them alike. A study's calibration applies the "
-                "study's `reverse` itself, so give it answers that have not been reversed. "
-                + if_rightly_coded("the coding is right", names)
-            )
+        judged &= evidence.given.any(axis=1) & (np.isfinite(log_weights[..., 0]).sum(axis=0) > 1)
+        if len(items := list(compress(self.codes, judged))) < 2:
+            return
+        evidence = replace(evidence, scores=evidence.scores[judged])
+        signs = directions(evidence, items)
+        readings = Readings(evidence, signs, self.tops[judged], log_weights[:, judged], slopes[judged], self.n_persons)
+        best = readings.best()
+        if not (changed := (best != readings.as_coded).any(axis=1)).any():
+            return
+        names = list(compress(items, changed))
+        if (best == readings.turned)[changed].all():
+            how = "turned round"
+            remedy = " A study's calibration applies `reverse` itself, so give it answers that have not been reversed."
+        else:
+            order = best[changed][0].argsort()[: len(self.codes[names[0]])]
+            how = f"in the order {[self.words.get(names[0], self.codes[names[0]])[score] for score in order]}"
+            remedy = ' Give any code for "Not sure" as a missing code.'
+        raise DataError(
+            f"The answers to {'all the items' if len(names) == len(self.codes) else listing(map(repr, names))} fit the "
+            f"calibration far better when their codes are {how}. Code them as the fitted answers were.{remedy} "
+            + if_rightly_coded("the coding is right", names)
+        )
 
     def sums_of(self, summed: Flags) -> list[Flags]:
         """The sets of items that a conversion table adds up: all the `summed` ones, or those of each form."""

@@ -12,8 +12,9 @@ import pandas as pd
 
 from rasch.common.answers import Scores
 from rasch.common.arrays import Floats, Ints, group_rows, some_of
-from rasch.common.components import leading_component
 from rasch.common.doubts.declarations import if_as_coded, is_as_coded
+from rasch.common.doubts.evidence import ItemEvidence
+from rasch.common.doubts.order import directions
 from rasch.common.errors import DataError, counted
 
 _LOW_STABILITY = 0.3
@@ -39,7 +40,7 @@ def refuse_false_panel(data: pd.DataFrame, column: str | None, scores: Scores, r
     person, first = group_rows([ids[chosen]], len(chosen))
     if len(first) < 2:
         return
-    answer = leading_component(scores[chosen])[1]
+    answer = _mean_answers(scores[chosen])
     if not _are_strangers(answer, person, turn):
         return
     within = _telling_apart(data.iloc[rows[chosen]], person)
@@ -57,6 +58,13 @@ def refuse_false_panel(data: pd.DataFrame, column: str | None, scores: Scores, r
         "[design]. If it is a panel, give each person a value that no other has. "
         + if_as_coded("each has one already", column)
     )
+
+
+def _mean_answers(scores: Scores) -> Floats:
+    """With each item centred, and turned round if it runs against the others."""
+    evidence = ItemEvidence(scores.T, np.ones(len(scores), dtype=np.float32))
+    signs = directions(evidence, [""] * scores.shape[1])
+    return np.asarray(signs @ evidence.centred / evidence.given.sum(axis=0))
 
 
 def _are_strangers(answer: Floats, person: Ints, occasion: Ints) -> bool:

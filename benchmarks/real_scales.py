@@ -23,7 +23,7 @@ _SCALES = [
     ("anes2012.sav", "resent_", [], ["dem_raceeth", "pid_3"]),
     ("cces2016.csv", "angry|white|fear|racerare", [], ["racef", "ideo"]),
     ("pirls.csv", "R31", [], ["country"]),
-    ("timss_austria.csv", "M0", [], ["sex", "booklet"]),
+    ("timss_austria.csv", "M0", [], ["sex"]),
     ("pisa_reading.csv", "R4", [], ["female", "migra"]),
     ("state_anxiety.csv", "(?!person|wave)", [], ["wave"]),
     ("tolerance.csv", "TOL", [], ["RACE", "DEGREE"]),
