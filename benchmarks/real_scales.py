@@ -28,6 +28,7 @@ _SCALES = [
     ("state_anxiety.csv", "(?!person|wave)", [], ["wave"]),
     ("tolerance.csv", "TOL", [], ["RACE", "DEGREE"]),
     ("family_carers.sav", r"c8[3-8]cop", [], ["e42dep", "c161sex"]),
+    ("gss2018.dta", "ab(any|defect|hlth|nomore|poor|rape|single)$", [], ["polviews", "degree"]),
 ]
 
 

@@ -81,20 +81,24 @@ class Readings:
     def turned(self) -> Ints:
         return np.where(self.as_coded <= self.tops[:, None], self.tops[:, None] - self.as_coded, self.as_coded)
 
+    @cached_property
+    def _fitted_signs(self) -> Singles:
+        return np.where(self.slopes.mean(axis=1) < 0, -1, 1).astype(np.float32)
+
     def _reversals(self, posterior: Floats) -> Iterator[tuple[Ints, int]]:
         """Likely sets of reversed items, each with the number of sets of its size.
 
         Where half of the items are reversed the trait seems not to vary, and turning any one round gains nothing. Their
         correlations then show the two camps.
         """
-        gains, camp = self._gains(self._under(self.turned), posterior), self.signs * self.slopes.mean(axis=1) < 0
+        gains, camp = self._gains(self._under(self.turned), posterior), self.signs != self._fitted_signs
         sets = [gains > 0, gains == gains.max(), camp, ~camp, np.ones_like(camp)]
         for items in np.unique(sets, axis=0):
             yield np.where(items[:, None], self.turned, self.as_coded), math.comb(len(items), int(items.sum()))
 
     def _other_orders(self, posterior: Floats) -> Iterator[tuple[Ints, int]]:
         """The order in which the rest of the scale rises, for all items and for one, with the number of such orders."""
-        for ladder in Ladder.all_of(self.evidence, self.signs, self.tops):
+        for ladder in Ladder.all_of(self.evidence, self._fitted_signs, self.tops):
             n_orders, shared, own = math.factorial(ladder.top + 1), self.as_coded.copy(), self.as_coded.copy()
             for reading, is_shared in ((shared, True), (own, False)):
                 reading[ladder.items, : ladder.top + 1] = ladder.fitting_orders(shared=is_shared).argsort(axis=1)

@@ -95,12 +95,13 @@ class Questionnaire:
         """The sets of items that a conversion table adds up: all the `summed` ones, or those of each form."""
         if self.forms is None:
             return [summed]
-        if not self.forms:
+        of_forms = [summed & np.isin(list(self.codes), form) for form in self.forms]
+        if not (sums := [items for items in of_forms if items.any()]):
             raise DataError(
                 "A conversion table is for persons who answered the same items, and in these data hardly any did. "
                 "Score each person from their own answers."
             )
-        return [items for form in self.forms if (items := summed & np.isin(list(self.codes), form)).any()]
+        return sums
 
     def joined(self, tables: Sequence[pd.DataFrame], sums: Sequence[Flags]) -> pd.DataFrame:
         """The conversion tables of `sums_of` as one. Forms are numbered, and `attrs["forms"]` has their items."""

@@ -200,8 +200,11 @@ def _of_half_samples(changes: Floats) -> _Shown:
     roots, sizes = np.sqrt((changes**2).mean(axis=1)), np.abs(changes).mean(axis=1)
     if np.mean(changes < _DROPPED) > 0.1:
         sizes = np.minimum(roots, 1.0)
+    # A bootstrap's changes are random, so a row's mean square may fall short of the true one by two standard errors.
+    highest = np.sqrt(roots**2 + 2 * (changes**2).std(axis=1) / np.sqrt(n))
     # The quartiles pass over rows of odd strata, such as those with three PSUs.
-    (smallest, size), (root, largest) = np.quantile(sizes, [0.25, 0.5]), np.quantile(roots, [0.5, 0.75])
+    smallest, largest = np.quantile(sizes, 0.25), np.quantile(highest, 0.75)
+    size, root = np.median(sizes), np.median(roots)
     step = size if size > 0.85 * root else root  # their ratio is 1 under BRR, and 0.8 at most under the others
     fay = f"with fay={1 - step:.2g}" if step * _TOLERANCE < 1 else "without fay"
     return _Shown(1 / (n * largest**2), 1 / (n * step**2), 1 / (n * smallest**2), f'"brr" or "bootstrap" {fay}')

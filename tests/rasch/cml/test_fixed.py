@@ -113,3 +113,20 @@ def test_a_rating_scale_takes_rounded_thresholds_and_refuses_others(ordinal):
 def test_bad_values_are_refused(fixed, message):
     with pytest.raises(rasch.DataError, match=message):
         rasch.fit(case("clean"), ["i1", "i2", "i3"], fixed=fixed)
+
+
+@pytest.mark.parametrize("answer", [0, 1])
+def test_with_every_item_fixed_one_person_with_an_extreme_score_is_scored(answer):
+    values = np.array([-1.0, 0.2, 1.5])
+    data = pd.DataFrame([[answer] * 3], columns=["a", "b", "c"])
+    fit = rasch.fit(data, data.columns, fixed=pd.Series(values, data.columns))
+
+    def loss(trait):
+        p = 1 / (1 + np.exp(values - trait))
+        return -np.log(p if answer else 1 - p).sum() - np.log(p @ (1 - p)) / 2
+
+    assert fit.persons()["estimate"].item() == pytest.approx(minimize(loss, 0.0).x[0], abs=1e-4)
+    assert fit.score(data)["t_score"].isna().all() and np.isnan(fit.r1c().p_value)
+    assert fit.item_fit()["infit"].isna().all() and fit.wald()["p_value"].isna().all()
+    with pytest.raises(rasch.DataError, match="No item has a finite estimate"):
+        rasch.fit(data, data.columns, fixed={"a": 0.0})

@@ -6,6 +6,7 @@ import pytest
 from enumeration import draw
 from studies import ITEMS, results_of, write_study
 
+import dif
 import rasch
 import raschdif
 from raschdif.study.data.preparing import prepare
@@ -100,3 +101,26 @@ def test_a_stratum_without_psus(tmp_path, panel):
     body = f'{SCALE}[design]\nstrata = "web"\npsu = "psu"\nblank_psu = "person"'
     path = write_study(tmp_path, data.assign(psu=data["psu"].mask(data["web"])), body, data_keys="drop = {w = 2}")
     assert_same(path, rasch.fit(data.assign(w=1.0 * (data["w"] != 2)), NAMES, weights="w", strata="web", psu="filled"))
+
+
+@pytest.mark.parametrize("n_schools", [2, 60])
+def test_numbers_that_start_again_in_each_school_are_no_panel(tmp_path, n_schools):
+    rng, size = np.random.default_rng(1), 1500 // n_schools
+    trait = np.repeat(rng.normal(0, 0.5, n_schools), size) + rng.normal(size=1500)
+    data = draw(rng, trait, np.linspace(-1, 1, 5)[:, None])
+    data = data.assign(id=np.arange(1500) % size, school=np.arange(1500) // size).sample(frac=1, random_state=0)
+    message = f"'id' would make 1,500 rows into {size} persons"
+    with pytest.raises(rasch.DataError, match=message):
+        raschdif.run(write_study(tmp_path, data, SCALE, data_keys='id = "id"'))
+    for fit in (rasch.fit, dif.fit):
+        with pytest.raises(rasch.DataError, match=f"{message}.*start again in each 'school'"):
+            fit(data, NAMES, person="id")
+    assert fitted(write_study(tmp_path, data, SCALE, data_keys='id = "id"\nas_coded = "id"')).n_persons == size
+
+
+def test_a_panel_is_not_doubted_for_a_large_change_or_for_its_order():
+    rng, later = np.random.default_rng(2), np.arange(2000) % 2
+    data = draw(rng, np.repeat(rng.normal(size=1000), 2) + 3 * later - 1.5, np.linspace(-1, 1, 5)[:, None])
+    data = data.assign(id=np.arange(2000) // 2, when=later)
+    for rows in (data.drop(columns="when"), data.sample(frac=1, random_state=0)):
+        assert rasch.fit(rows, NAMES, person="id").n_persons == 1000
