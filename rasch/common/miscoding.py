@@ -35,7 +35,7 @@ _EM_STEPS = 20  # after which the likelihood ratios change by little
 
 
 @dataclass(frozen=True, eq=False)
-class Readings:
+class CodeOrders:
     """A reading is an array by item and score as coded, of the score that is meant. The last is a missing answer."""
 
     evidence: ItemEvidence

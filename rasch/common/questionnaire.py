@@ -17,7 +17,7 @@ from rasch.common.doubts.evidence import ItemEvidence
 from rasch.common.doubts.order import directions
 from rasch.common.errors import DataError, listing
 from rasch.common.kept_labels import KeptLabels, if_rightly_coded, in_codes, refuse_moved_labels
-from rasch.common.miscoding import FEWEST_PERSONS, Readings
+from rasch.common.miscoding import FEWEST_PERSONS, CodeOrders
 from rasch.common.sampling import Sampling
 
 Form = tuple[str, ...]
@@ -73,7 +73,9 @@ class Questionnaire:
             return
         evidence = replace(evidence, scores=evidence.scores[judged])
         signs = directions(evidence, items)
-        readings = Readings(evidence, signs, self.tops[judged], log_weights[:, judged], slopes[judged], self.n_persons)
+        readings = CodeOrders(
+            evidence, signs, self.tops[judged], log_weights[:, judged], slopes[judged], self.n_persons
+        )
         best = readings.best()
         if not (changed := (best != readings.as_coded).any(axis=1)).any():
             return

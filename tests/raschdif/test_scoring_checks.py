@@ -132,6 +132,15 @@ def test_a_study_in_labels_scores_bare_codes_and_keeps_no_small_groups_label(tmp
         np.testing.assert_allclose(scores["estimate"], own["estimate"][-398:], atol=2e-4)
 
 
+def test_a_label_that_may_be_one_persons_words_is_not_kept(tmp_path):
+    data = answers(0).assign(job=np.where(np.arange(400) == 7, 3, 1 + np.arange(400) % 2))
+    file = labelled(tmp_path / "old.sav", data, job={1: "Nurse", 2: "Clerk", 3: "I keep bees in Ulm"})
+    body = f"""{SCALE}codes = [1, 2, 3, 4]\n[recode.job]\nmissing = 3
+[dif]\ntrait = "job"\ncalibration = true\npersons = true\n"""
+    text = studied(tmp_path, file, body)[0].read_text()
+    assert "Nurse" in text and "bees" not in text
+
+
 def test_a_calibration_of_waves_scores_its_own_file_and_any_one_wave(tmp_path):
     pre, post = answers(0), answers(0, mean=0.5)
     wide = pre.add_suffix("_pre").join(post.add_suffix("_post")).rename(columns={"i1_pre": "first"})
