@@ -5,14 +5,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rasch.common.columns import VALUE_LABELS, distinct_values, value_labels
 from rasch.common.doubts.codes import means_no_answer
 from rasch.common.doubts.declarations import is_as_coded
 from rasch.common.errors import DataError, listing
-from rasch.common.spelling import folded, number, shown
+from rasch.common.spelling import folded, level_name, number, shown
 
 KeptLabels = Mapping[str, Mapping[int, str]]
 """By column and code."""
@@ -57,14 +56,15 @@ def in_codes(data: pd.DataFrame, kept: KeptLabels) -> pd.DataFrame:
         return data
     coded, labels = data.copy(deep=False), dict(data.attrs.get(VALUE_LABELS, {}))
     for column in bare:
+        labels[column] = kept[column]
         if not pd.api.types.is_numeric_dtype(data[column]):
             positions, texts = distinct_values(data, column)
             code_of = _codes_by_label(kept[column])
-            codes = [code_of.get(_wording(text), number(str(text), ".")) for text in texts]
-            if None in codes:
-                continue
-            coded[column] = np.array([*codes, np.nan])[positions]
-        labels[column] = kept[column]
+            codes: list[Any] = [code_of.get(_wording(text), number(str(text), ".")) for text in texts]
+            if None in codes:  # the column stays text, so that its other words can be made missing or refused
+                codes = [text if code is None else level_name(code) for text, code in zip(texts, codes, strict=True)]
+                labels[column] = {str(code): label for code, label in kept[column].items()}
+            coded[column] = pd.Series([*codes, None]).take(positions).array
     coded.attrs[VALUE_LABELS] = labels
     return coded
 

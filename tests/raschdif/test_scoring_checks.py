@@ -69,6 +69,8 @@ def test_codes_labels_and_a_translation_give_the_same_scores(calibration, tmp_pa
     labelled(tmp_path / "german.sav", new, {1: "Nie", 2: "Selten", 3: "Oft", 4: "Immer"})
     for name in ("codes.csv", "words.csv", "german.sav"):
         pd.testing.assert_frame_equal(calibration.score_file(tmp_path / name), expected)
+    with pytest.raises(raschdif.DataError, match=r"(has|know:) 'Dunno' \(1 row\)\. "):
+        calibration.score(new.replace(LABELS).assign(i1=["Dunno", *["Never"] * 29]))
 
 
 @pytest.mark.parametrize(
@@ -118,7 +120,7 @@ def test_a_study_in_labels_scores_bare_codes_and_keeps_no_small_groups_label(tmp
     data.loc[9, "i1"] = 9
     parties = {1: "Left", 2: "Right", 3: "Pirates"}
     file = labelled(tmp_path / "old.sav", data, LABELS | {9: "Refused"}, party=parties)
-    body = f"""{SCALE}codes = {WORDS}\nmissing = "Refused"\n[recode.party]\nreference = "Right"
+    body = f"""{SCALE}codes = {WORDS}\nmissing = ["Refused", "no idea"]\n[recode.party]\nreference = "Right"
 [dif]\ntrait = "party"\ndif = {{ i2 = "party" }}\ncalibration = true\npersons = true\n"""
     path, own = studied(tmp_path, file, body)
     assert "Pirates" not in path.read_text()
@@ -127,7 +129,9 @@ def test_a_study_in_labels_scores_bare_codes_and_keeps_no_small_groups_label(tmp
     labelled(tmp_path / "moved.sav", data[2:].assign(**(5 - data[ITEMS][2:])), party=parties, labels={
         5 - code: word for code, word in (LABELS | {9: "Refused"}).items()
     })  # fmt: skip
-    for name in ("codes.csv", "moved.sav"):
+    words = data[2:].replace(dict.fromkeys(ITEMS, LABELS | {9: -99}) | {"party": parties})
+    words.replace(-99, "no idea").to_csv(tmp_path / "words.csv", index=False)
+    for name in ("codes.csv", "moved.sav", "words.csv"):
         scores = raschdif.load_calibration(path).score_file(tmp_path / name)
         np.testing.assert_allclose(scores["estimate"], own["estimate"][-398:], atol=2e-4)
 
