@@ -28,7 +28,6 @@ _SCALES = [
     ("state_anxiety.csv", "(?!person|wave)", [], ["wave"]),
     ("tolerance.csv", "TOL", [], ["RACE", "DEGREE"]),
     ("family_carers.sav", r"c8[3-8]cop", [], ["e42dep", "c161sex"]),
-    ("gss2018.dta", "ab(any|defect|hlth|nomore|poor|rape|single)$", [], ["polviews", "degree"]),
 ]
 
 
@@ -38,8 +37,8 @@ class RealScale(NamedTuple):
     groups: pd.DataFrame
 
 
-def real_scales() -> Iterator[RealScale]:
-    for file, pattern, opposed, groups in _SCALES:
+def real_scales(*more: tuple[str, str, list[str], list[str]]) -> Iterator[RealScale]:
+    for file, pattern, opposed, groups in (*_SCALES, *more):
         data = raschdif.read(SURVEYS / file)
         answers = pd.DataFrame(data.loc[:, data.columns.str.match(pattern)].to_dict("list"), dtype=float)
         answers[opposed] = answers.min(axis=None) + answers.max(axis=None) - answers[opposed]

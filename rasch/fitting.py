@@ -390,8 +390,8 @@ def fit(
     person
         In a panel, the column that shows which rows are the same person. Standard errors and tests allow for it.
     replicates, replicate_method, fay
-        In place of strata and PSUs, the columns of replicate weights and how they were made: "jk1", "jk2", "brr" or
-        "bootstrap". `fay` is Fay's factor, which is 0.5 in PISA.
+        In place of strata and PSUs, the columns of replicate weights and how they were made: "jk1", "jk2", "jkn",
+        "brr" or "bootstrap". `fay` is Fay's factor, which is 0.5 in PISA.
     """
     design = SamplingColumns(counts, weights, strata, psu, blank_psu, person, replicates, replicate_method, fay)
     sample = read_sample(data, items, model, scale, missing, design)

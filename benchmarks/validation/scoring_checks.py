@@ -10,7 +10,7 @@ from scipy.linalg import hadamard
 import dif
 import rasch
 from benchmarks.harness import SURVEYS, markdown
-from benchmarks.real_scales import RealScale, real_scales
+from benchmarks.surveys import RealScale, real_scales
 from benchmarks.validation.rasch.calibration import answers as simulated
 from dif.calibration.learning import learn_scorer
 from rasch.common.answers import read_answers
@@ -21,6 +21,7 @@ from tests.support.enumeration import draw
 
 SIZES, RUNS, FAULT_RUNS, PANELS = (50, 100, 200, 500), 25, 10, 200
 WORLDS, REPLICATE_RUNS = 1_000, 100
+ABORTION = ("gss2018.dta", "ab(any|defect|hlth|nomore|poor|rape|single)$", [], ["polviews", "degree"])
 _MOST_FITTED = 2_000
 Scorer = Callable[[pd.DataFrame], object]
 
@@ -86,7 +87,7 @@ def faults(rng: np.random.Generator, answers: pd.DataFrame, codes: range) -> lis
 
 def scale_rows() -> tuple[list[list[str]], list[list[str]]]:
     good, bad, pooled = [], [], [[], [], []]
-    for seed, scale in enumerate(real_scales()):
+    for seed, scale in enumerate(real_scales(ABORTION)):
         rng, codes = np.random.default_rng(seed), codes_of(scale.answers)
         shuffled = some(rng, scale.answers, len(scale.answers))
         old, new = shuffled[::2], shuffled[1::2]
@@ -165,7 +166,7 @@ def is_false_panel(answers: pd.DataFrame, ids: np.ndarray) -> bool:
 
 def panel_rows() -> list[list[str]]:
     rng, anxiety = np.random.default_rng(0), pd.read_csv(SURVEYS / "state_anxiety.csv")
-    real = [scale.answers for scale in real_scales()]
+    real = [scale.answers for scale in real_scales(ABORTION)]
 
     def true_panel(size: int) -> bool:
         rows = anxiety[anxiety["person"].isin(rng.permutation(anxiety["person"].unique())[:size])]

@@ -81,6 +81,8 @@ def alpha(sample: ConditionalSample) -> tuple[float, int]:
     length, asked = _typical_length(sample), together.diagonal() > 0
     share = together if length < np.count_nonzero(asked) else (together > 0).astype(np.float64)
     pairs = ~np.eye(n_items, dtype=bool)
+    if not share[pairs].any():  # nobody gave two answers, which only fixed items allow
+        return np.nan, length
     variance = np.average(covariance.diagonal(), weights=share.diagonal())
     shared = np.average(covariance[pairs], weights=share[pairs])
     total = variance + (length - 1) * shared

@@ -29,8 +29,8 @@ _MOST_DESCRIBED = 40
 _MOST_NOTES = 5
 _DESIGN_NAMES = {
     "weights": r"w|wts?\w*|\w*(weight|wgt|wght)\w*|\w+_?wt",
-    "strata": r"\w*strat(um|a)?",
-    "psu": r"\w*psu|school(_?id)?|cluster",
+    "strata": r"\w*strat(um|a)?|jkzone",
+    "psu": r"\w*psu|school(_?id)?|cluster|jkrep",
 }
 _REPLICATE_NAMES = r"\w*(wt|wgt|wgtp|wght|weight|rep|bsw|fstr)_?\d+"
 _LEAST_REPLICATES = 10
@@ -229,7 +229,7 @@ def _design(names: Sequence[str]) -> str:
     if replicates:
         offered += [
             f"# replicates = {_toml(replicates)}",
-            '# replicate_method = "brr"   # or "jk1", "jk2" or "bootstrap", as the survey\'s documentation says',
+            '# replicate_method = "brr"   # or "jk1", "jk2", "jkn" or "bootstrap", as the survey\'s documentation says',
             "# fay = 0.5   # only if it gives a Fay factor",
         ]
     if offered:

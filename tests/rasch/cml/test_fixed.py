@@ -128,5 +128,7 @@ def test_with_every_item_fixed_one_person_with_an_extreme_score_is_scored(answer
     assert fit.persons()["estimate"].item() == pytest.approx(minimize(loss, 0.0).x[0], abs=1e-4)
     assert fit.score(data)["t_score"].isna().all() and np.isnan(fit.r1c().p_value)
     assert fit.item_fit()["infit"].isna().all() and fit.wald()["p_value"].isna().all()
+    lone = rasch.fit(data.assign(b=np.nan, c=np.nan), data.columns, fixed=pd.Series(values, data.columns))
+    assert np.isnan(lone.scale_summary()["alpha"])
     with pytest.raises(rasch.DataError, match="No item has a finite estimate"):
         rasch.fit(data, data.columns, fixed={"a": 0.0})

@@ -75,3 +75,10 @@ def test_numbers_that_restart_make_no_panel(initialised, tmp_path, is_panel):
     answers = pd.DataFrame(np.digitize(2 * trait[:, None] + rng.logistic(size=(600, 6)), [-2, -1, 1, 2]))
     answers.add_prefix("q").assign(id=row % 200, year=2020 + row // 200).to_csv(tmp_path / "d.csv", index=False)
     assert ("id" in initialised(tmp_path / "d.csv")["data"]) == is_panel
+
+
+def test_the_zones_of_timss_are_offered_as_strata_and_psus(initialised, tmp_path):
+    data = pd.read_csv(CASES / "clean.csv")
+    data.assign(TOTWGT=1.5 + data.index, JKZONE=data.index // 10, JKREP=data.index % 2).to_csv(tmp_path / "t.csv")
+    initialised(tmp_path / "t.csv")
+    assert '# weights = "TOTWGT"\n# strata = "JKZONE"\n# psu = "JKREP"' in (tmp_path / "s.toml").read_text()
