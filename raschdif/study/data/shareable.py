@@ -19,7 +19,7 @@ from rasch.common.spelling import folded, level_name, shown
 from raschdif import privacy
 from raschdif.document import Section
 from raschdif.study.data.preparing import Prepared
-from raschdif.study.data.recoding import Source
+from raschdif.study.data.recoding import MISSING_TARGET, Recoded, Source
 from raschdif.study.data.small_groups import persons_in
 from raschdif.study.schema import Study
 
@@ -44,10 +44,7 @@ class Words:
         sources += [self._column(name) for name in data.columns if _has_words(data, name)]
         analysed = {name for use in prepared.uses.values() for name in (*use.groups, *use.terms)}
         public = {*data, *dict(items), *(source.name for source in sources), *self._common(sources)}
-        public |= {
-            *_answer_words(study),
-            *(label for _, item in items if item.origin for label in item.origin.labels.values()),
-        }
+        public |= {*_answer_words(study), *(label for _, item in items for label in _answer_labels(item))}
         for source in (self._column(name) for name in analysed if _has_words(data, name)):
             public |= {*_texts(source, self._persons.in_groups(source.codes) >= study.data.smallest_group)}
         given = (text for source in sources for text in (*_texts(source, source.counts > 0), *source.labels.values()))
@@ -197,6 +194,14 @@ def _answer_words(study: Study) -> Iterator[object]:
     for coding in (*study.scales.values(), *study.recode.values()):
         answers += [coding.positive, coding.negative, *coding.codes]
     return (codes[0] for codes in answers if len(codes) == 1)
+
+
+def _answer_labels(item: Recoded) -> Iterator[str]:
+    """So is the label of a code that is an answer by itself."""
+    for move in item.moves:
+        if item.origin and move.becomes != MISSING_TARGET and move.values.sum() == 1:
+            values = compress(item.origin.values, move.values)
+            yield from (item.origin.labels[value] for value in values if value in item.origin.labels)
 
 
 def _without_folders(text: str) -> str:

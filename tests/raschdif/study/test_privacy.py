@@ -236,10 +236,11 @@ def test_free_text_is_in_no_file_and_the_calibration_still_knows_it(tmp_path, co
 def test_free_text_is_hidden_as_a_label_as_a_level_and_in_a_note(tmp_path):
     data = case("clean").assign(coded=lambda d: (d.group == "A").mul(1).mask(d.index == 7, 2), own=DATA.gender)
     data.loc[8, "own"] = OWN.title()
-    labels = {"coded": {0: "B", 1: "A", 2: f"{SECRET} said so"}}
+    labels = {"coded": {0: "B", 1: "A", 2: f"{SECRET} said so"}, "i1": {0: "No", 1: "Yes", 7: f"{SECRET} won't say"}}
+    data.loc[9, "i1"] = 7
     pyreadstat.write_sav(data, tmp_path / "data.sav", variable_value_labels=labels)
     recodes = f'[recode.coded]\nmissing = 2\n[recode.own]\nlevels = {{ A = "A", B = "B", "{OWN}" = "{OWN}" }}'
-    body = f'{recodes}\n[rasch]\nby = "own"\n[dif]\ndif.i2 = "coded"\ncalibration = true'
+    body = f'missing = 7\n{recodes}\n[rasch]\nby = "own"\n[dif]\ndif.i2 = "coded"\ncalibration = true'
     assert "reads (not shown) (1 row) as (not shown)" in run(tmp_path, body, "data.sav")[1]
 
 
