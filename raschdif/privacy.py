@@ -87,7 +87,7 @@ def sealed(text: object) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Persons:
+class Headcount:
     """Who stands behind the rows. A grouping numbers each row's group from 0, and has -1 for a row that is in none."""
 
     of_row: Ints | None = None
@@ -123,7 +123,7 @@ class Persons:
         return counts if self.of_row is None else counts / np.bincount(self.of_row)[self.of_row]
 
 
-def singled_out(groupings: Sequence[Ints], persons: Persons) -> Flags:
+def singled_out(groupings: Sequence[Ints], persons: Headcount) -> Flags:
     """The rows of any few persons who can be set apart by adding and subtracting totals over these groups.
 
     Rows that share all their groups form a cell. Let P project on the sums of totals. A sum that is about a few cells

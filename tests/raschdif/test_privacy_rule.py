@@ -24,19 +24,19 @@ def test_no_small_set_is_left_that_totals_set_apart(seed):
         groups = rng.integers(rng.integers(1, 4), size=n)
         groupings += [np.where(rng.random(n) < rng.choice([0, 0.05, 0.3]), -1, groups) for _ in range(2)]
     with privacy.at_least(4):
-        found = privacy.singled_out(groupings, privacy.Persons())
+        found = privacy.singled_out(groupings, privacy.Headcount())
     assert [rows for rows in set_apart(groupings, 3) if not found[rows].all()] == []
 
 
 def test_groups_that_are_just_large_enough_are_kept_however_they_are_crossed():
     rows = np.arange(600)
     with privacy.at_least(50):
-        assert not privacy.singled_out([rows // 50, rows % 7, rows % 11], privacy.Persons()).any()
+        assert not privacy.singled_out([rows // 50, rows % 7, rows % 11], privacy.Headcount()).any()
 
 
 def test_persons_are_counted_and_not_rows():
     everyone, rows = np.zeros(60, dtype=int), np.arange(60)
     groupings = [everyone, np.where(rows < 6, -1, 0)]
-    assert not privacy.singled_out(groupings, privacy.Persons()).any()
-    assert privacy.singled_out(groupings, privacy.Persons(of_row=rows // 6)).tolist() == (rows < 6).tolist()
-    assert not privacy.singled_out([everyone, np.where(rows, 0, -1)], privacy.Persons(counts=np.full(60, 5.0))).any()
+    assert not privacy.singled_out(groupings, privacy.Headcount()).any()
+    assert privacy.singled_out(groupings, privacy.Headcount(of_row=rows // 6)).tolist() == (rows < 6).tolist()
+    assert not privacy.singled_out([everyone, np.where(rows, 0, -1)], privacy.Headcount(counts=np.full(60, 5.0))).any()

@@ -40,7 +40,7 @@ def _hidden(fit: dif.Fit) -> tuple[Flags, str]:
     sample = solution_of(fit).problem.sample
     assert sample.clusters is not None
     sampling = sample.sampling
-    persons = privacy.Persons(sampling.person, sampling.counts).in_groups(sample.clusters.of_row)
+    persons = privacy.Headcount(sampling.person, sampling.counts).in_groups(sample.clusters.of_row)
     small, every = privacy.is_small(persons), np.ones(len(persons), dtype=bool)
     none = f"None of the {len(persons):,} clusters is shown"
     if privacy.are_identifiers(persons):

@@ -39,7 +39,7 @@ class SharedRows:
         return kept
 
 
-def persons_in(prepared: Prepared) -> privacy.Persons:
+def persons_in(prepared: Prepared) -> privacy.Headcount:
     design, data = prepared.study.design, prepared.data
     of_row = counts = None
     if design.person:  # a row without an ID is a person by itself
@@ -48,7 +48,7 @@ def persons_in(prepared: Prepared) -> privacy.Persons:
     if design.counts:  # the design's reader refuses those that are no counts
         counts = pd.to_numeric(data[design.counts], errors="coerce").to_numpy(float, na_value=0)
         counts = np.nan_to_num(counts, posinf=0).clip(min=0)
-    return privacy.Persons(of_row, counts)
+    return privacy.Headcount(of_row, counts)
 
 
 def smallest_for(prepared: Prepared, key: str) -> int:
@@ -136,7 +136,7 @@ def _without_singled_out(flow: Flow, rows: Flags, sample: SampleKey) -> Flow:
     return _without(flow, rows, "would be singled out by comparing tables", note)
 
 
-def _without_small_groups(prepared: Prepared, flow: Flow, use: ColumnUse, persons: privacy.Persons) -> Flow:
+def _without_small_groups(prepared: Prepared, flow: Flow, use: ColumnUse, persons: privacy.Headcount) -> Flow:
     data, labels = prepared.data, prepared.study.labels
     note = (
         f"Groups of {privacy.too_few()} are left out, since their results would give away their members' answers. "
@@ -179,7 +179,7 @@ def _compared(data: pd.DataFrame, use: ColumnUse) -> list[tuple[str, ...]]:
     return [columns for columns in dict.fromkeys([tuple(use.groups), *crossed]) if columns]
 
 
-def _set_apart_by_terms(data: pd.DataFrame, use: ColumnUse, rows: Flags, persons: privacy.Persons) -> Flags:
+def _set_apart_by_terms(data: pd.DataFrame, use: ColumnUse, rows: Flags, persons: privacy.Headcount) -> Flags:
     """Two columns that nearly agree set apart those in whom they differ. So does a number that is nearly constant."""
     groupings, apart = [_one_group(rows)], np.zeros_like(rows)
     for name in use.terms:
