@@ -87,7 +87,7 @@ class Problem:
         constraints, design = self.settings.constraints, self.design
 
         def others(names: Iterable[str]) -> list[str]:
-            return [design.names[k] for k in design.find(names) if design.kinds[k] in ("item", "trait")]
+            return [design.names[k] for k in design.find(names) if design.kinds[k] in ("item", "trait", "style")]
 
         equal = [kept for names in constraints.get("equal", ()) if len(kept := others(names)) > 1]
         kept_constraints = {"zero": others(as_names(constraints.get("zero"))), "equal": equal}
@@ -97,20 +97,20 @@ class Problem:
     @cached_property
     def model(self) -> Model:
         if not self.settings.on_grid:
-            return self._model(make_blocks(self._rows, self.design.entries))
+            return self._model(make_blocks(self.rows, self.design.entries))
         sets = balanced_sets(self.formulas.trait, self.profiles, self.variance_groups, self.profile_weights)
         penalty = penalty_of(self.settings, self.design, self.profile_weights, sets, self.n_parameters)
-        return self._model(make_blocks(self._rows, self.design.entries, by_pattern=True), penalty)
+        return self._model(make_blocks(self.rows, self.design.entries, by_pattern=True), penalty)
 
     @cached_property
     def linear_model(self) -> Model:
         """The model in cells by raw score, which are enough to tell what the steps and the trait's mean can be."""
         if not self.settings.on_grid:
             return self.model
-        return self._model(make_blocks(self._rows, self.design.entries.linear))
+        return self._model(make_blocks(self.rows, self.design.entries.linear))
 
     @cached_property
-    def _rows(self) -> Rows:
+    def rows(self) -> Rows:
         sample = self.sample
         return Rows(
             scores=sample.answers.scores,
@@ -124,7 +124,7 @@ class Problem:
     def _model(self, blocks: tuple[Block, ...], penalty: Penalty | None = None) -> Model:
         clusters, size, remedy = self.sample.clusters, self.n_parameters, "Fit fewer groups or items at a time."
         is_linear, is_sd = np.zeros(size, dtype=bool), np.arange(size) >= self.design.n_free
-        is_linear[self.design.parameters_of("item", "trait", "dif")] = True
+        is_linear[self.design.parameters_of("item", "trait", "dif", "style")] = True
         partition = Partition.dense(size)
         if size > _ALWAYS_DENSE:
             together = parameters_together(blocks) if clusters is not None else [block.parameters for block in blocks]

@@ -68,7 +68,7 @@ def learn_scorer(fit: Fit, smallest_group: int = 1) -> tuple[DifScorer, int]:
 
 def require_converged(fit: Fit) -> Solution:
     solution = solution_of(fit)
-    if not solution.converged:
+    if not fit.converged:
         raise DataError("The fit did not converge, so nobody can be scored with it. Use fewer terms or more data.")
     return solution
 

@@ -9,6 +9,7 @@ from dif.calibration.learning import require_converged
 from dif.calibration.posterior import posteriors
 from dif.calibration.predictors import ScoringPredictors, term_values
 from dif.calibration.reading import predictors_at
+from dif.fitting.reported import Reported
 from dif.fitting.results import Fit
 from dif.fitting.solution import Solution
 from dif.problem import MAX_DENSE
@@ -40,7 +41,8 @@ def plausible_values(fit: Fit, *, draws: int = 10, seed: int = 0) -> pd.DataFram
     seed
         The same seed gives the same values.
     """
-    solution = require_converged(fit)
+    require_converged(fit)
+    solution = fit._reported.normal
     problem, sample = solution.problem, solution.problem.sample
     require_whole("draws", draws, 1)
     require_within(draws, MAX_DRAWS, "plausible values for each person", "Ten to fifty are enough.")
@@ -50,24 +52,25 @@ def plausible_values(fit: Fit, *, draws: int = 10, seed: int = 0) -> pd.DataFram
             "Each person needs plausible values of their own, but with `counts` a row is several persons. Repeat each "
             "row as often as its count says, and fit again."
         )
-    root, rows = _covariance_root(solution), np.flatnonzero(sample.used)
+    root, rows = _covariance_root(fit._reported), np.flatnonzero(sample.used)
     table = np.full((len(problem.data), draws), np.nan, order="F")
     values = term_values(predictors_at(solution).terms, problem.profiles)
     for number, column in enumerate(table.T):
         rng = generator(seed, number)
         change = root @ rng.standard_normal(root.shape[1])
-        given = _given_clusters(solution, predictors_at(solution, change), values, change, rng)
+        predictors = predictors_at(solution, change)
+        given = _given_clusters(solution, replace(predictors, shapes=predictors.shapes[:0]), values, change, rng)
         for some in posteriors(*given, sample.answers.scores, _FINENESS):
             column[rows[some.rows]] = some.draw(rng)
     table[rows[solution.trait_limits()[problem.profiles.of_row] != 0]] = np.nan
     return pd.DataFrame(table, problem.data.index, [f"pv{number}" for number in range(1, draws + 1)])
 
 
-def _covariance_root(solution: Solution) -> Floats:
+def _covariance_root(reported: Reported) -> Floats:
     """A matrix that turns standard normal draws into draws of the parameters' errors."""
-    size = len(solution.parameters)
+    size = len(reported.parameters)
     require_within(size, MAX_DENSE, "parameters behind plausible values", "Fit fewer groups at a time.")
-    variances, directions = np.linalg.eigh(solution.covariance.among(np.arange(size)))
+    variances, directions = np.linalg.eigh(reported.times_normal_covariance(np.eye(size)))
     # The symmetric root, unlike the eigenvectors, is the same on every machine.
     root: Floats = directions * np.sqrt(np.maximum(variances, 0)) @ directions.T
     return root

@@ -13,8 +13,12 @@ from rasch.common.arrays import Ints
 from rasch.common.columns import as_names, is_list
 from rasch.common.errors import DataError, require_option, suggestion
 
-LISTED_KINDS = ("item", "trait", "dif", "slope_dif")
+LISTED_KINDS = ("item", "trait", "dif", "slope_dif", "style")
 """Those in a fit's `coefficients`. They come first; the kinds "slope", "spread" and "shape" follow."""
+NO_STYLES = (
+    "These items can show no style of answering: that takes more than two answers, or some items that are worded the "
+    "other way. Name those in `opposed`, or leave out `styles`."
+)
 _BETWEEN_FACTORS = re.compile(r":(?![^\[]*\])")
 
 
@@ -80,6 +84,22 @@ def dif_coefficients(answers: Answers, columns: Mapping[str, list[Term]], dif_st
         parts = _steps(item, [position], codes) if dif_steps == "separate" else [(item, shift(position, codes))]
         for owner, loadings in parts:
             yield from (with_term(owner, "dif", item, column, loadings) for column in columns.get(item, ()))
+
+
+def style_coefficients(answers: Answers, opposed: Sequence[str], columns: Sequence[Term]) -> Iterator[Coefficient]:
+    """Agreeing moves every step by an item's wording. The extreme style adds an answer's distance from the middle."""
+    tops = [len(codes) - 1 for codes in answers.codes]
+    cells = [(position, score, top) for position, top in enumerate(tops) for score in range(1, top + 1)]
+    wording = [-1 if item in opposed else 1 for item in answers.items]
+    styles = {
+        "agreeing": [Loading(Role.STEP, k, score, wording[k] * score) for k, score, _ in cells if np.ptp(wording)],
+        # |score - top / 2|, less its value at score 0
+        "extreme": [Loading(Role.STEP, k, score, -min(score, top - score)) for k, score, top in cells if score < top],
+    }
+    if columns and not any(styles.values()):
+        raise DataError(NO_STYLES)
+    for style, loadings in styles.items():
+        yield from (with_term(style, "style", "", column, tuple(loadings)) for column in columns if loadings)
 
 
 def slope_coefficients(items: Sequence[str], columns: Mapping[str, list[Term]], kind: str) -> Iterator[Coefficient]:

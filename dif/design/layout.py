@@ -198,7 +198,7 @@ def _coefficients(
     settings: Settings, formulas: Formulas, sample: ModelSample, profiles: Profiles, groups: VarianceGroups
 ) -> list[Coefficient]:
     answers, remedy = sample.answers, "Use fewer groups, or more anchors."
-    distinct = {formulas.trait, *formulas.dif.values(), *formulas.slope_dif.values()}
+    distinct = {formulas.trait, formulas.styles, *formulas.dif.values(), *formulas.slope_dif.values()}
     columns = {terms: profiles.expand(terms, sample.sampling.n_records) for terms in distinct}
     dif, slope_dif = ({item: columns[terms] for item, terms in by.items()} for by in (formulas.dif, formulas.slope_dif))
     require_within(sum(map(len, dif.values())), limits.MAX_PARAMETERS, "DIF coefficients", remedy)
@@ -207,6 +207,7 @@ def _coefficients(
         *build.trait_coefficients(columns[formulas.trait]),
         *build.dif_coefficients(answers, dif, settings.dif_steps),
         *build.slope_coefficients(answers.items, slope_dif, "slope_dif"),
+        *build.style_coefficients(answers, settings.opposed, columns[formulas.styles]),
     ]
     require_within(len(coefficients), limits.MAX_PARAMETERS, "coefficients", remedy)
     if settings.slopes != "equal":

@@ -23,6 +23,8 @@ class Settings:
     dif: str | Mapping[str, str] | None = None
     anchors: Sequence[str] = ()
     slope_dif: str | Mapping[str, str] | None = None
+    styles: bool | str = False
+    opposed: Sequence[str] = ()
     slopes: str = "auto"
     shape: str = "auto"
     same_trait: bool = False
@@ -47,7 +49,7 @@ class Settings:
         for name in options:
             require_option("An option", name, of_model + of_sampling)
         sampling = SamplingColumns(**{name: options.pop(name) for name in of_sampling if name in options})
-        lists = {name: as_names(options.get(name)) for name in ("anchors", "categorical")}
+        lists = {name: as_names(options.get(name)) for name in ("anchors", "opposed", "categorical")}
         mappings = {name: options.get(name) or {} for name in ("reference", "constraints")}
         # Later tests refit the model, by which time the caller may have changed these objects for another fit.
         return cls(as_names(items), sampling=sampling, **_copied(options | lists | mappings))
@@ -64,6 +66,10 @@ class Settings:
             object.__setattr__(self, "shape", "normal")
         if self.slope_dif and self.slopes == "equal":
             raise DataError('slope_dif needs items with slopes of their own. Leave out slopes="equal".')
+        if not isinstance(self.styles, bool | str):
+            raise DataError(f"styles is True, False or a formula such as 'mode + race', not {self.styles!r}.")
+        if self.opposed and not self.styles:
+            raise DataError("opposed serves to fit styles of answering. Set styles=True, or leave out `opposed`.")
         require_option("missing", self.missing, ("keep", "drop"))
         require_option("dif_steps", self.dif_steps, ("together", "separate"))
         for name, example in (("reference", '{"ideology": "moderate"}'), ("constraints", '{"zero": ["q2:lib"]}')):
@@ -108,6 +114,7 @@ class Formulas:
     """Only the items that have DIF terms, in the order of the items."""
     slope_dif: dict[str, tuple[Term, ...]]
     """Likewise. An item's terms here are among its DIF terms too."""
+    styles: tuple[Term, ...]
     trait_text: str
     dif_text: dict[str, str]
     slope_dif_text: dict[str, str]
@@ -118,7 +125,7 @@ class Formulas:
 
     @property
     def terms(self) -> list[Term]:
-        return [*self.trait, *self.dif_terms]
+        return [*self.trait, *self.dif_terms, *self.styles]
 
 
 def columns_of(terms: Iterable[Term]) -> list[str]:
@@ -128,6 +135,7 @@ def columns_of(terms: Iterable[Term]) -> list[str]:
 def read_formulas(settings: Settings, columns: Sequence[str]) -> Formulas:
     items, terms_of = settings.items, cache(lambda text: parse(text, columns))
     require_items("anchors", settings.anchors, items)
+    require_items("opposed", settings.opposed, items)
     texts, slope_texts = (_by_item(name, settings, terms_of) for name in ("dif", "slope_dif"))
     slope_dif = {item: terms_of(text) for item, text in slope_texts.items()}
     # Where two groups' curves differ in slope they cross, and nothing says that they cross at the trait's zero.
@@ -138,10 +146,14 @@ def read_formulas(settings: Settings, columns: Sequence[str]) -> Formulas:
     dif = {item: terms_of(texts[item]) for item in items if item in texts}
     trait = settings.trait
     if trait is None:  # without the same terms in the trait, a gap between groups would pass for DIF
-        for_all = [text for text in (settings.dif, settings.slope_dif) if isinstance(text, str)]
+        for_all = [text for text in (settings.dif, settings.slope_dif, settings.styles) if isinstance(text, str)]
         formulas = dict.fromkeys([*for_all, *texts.values()])
         trait = write((term for text in formulas for term in parse(text, columns)), columns)
-    found = Formulas(parse(trait, columns), dif, slope_dif, trait, {item: texts[item] for item in dif}, slope_texts)
+    styles = parse(trait if settings.styles is True else settings.styles or "", columns)
+    if settings.styles and not styles:
+        raise DataError("Styles of answering differ between persons, but the model has no terms. Give `trait`.")
+    dif_texts = {item: texts[item] for item in dif}
+    found = Formulas(parse(trait, columns), dif, slope_dif, styles, trait, dif_texts, slope_texts)
     if answers := [repr(name) for name in columns_of(found.terms) if name in items]:
         raise DataError(f"{listing(answers)} cannot be both an item and a term of a formula. Remove it from one.")
     return found

@@ -83,7 +83,7 @@ def terms_outside_trait(problem: Problem, *, as_constrained: bool = False) -> li
     in_trait = [0, *design.column[(design.kinds == "trait") & counted].tolist()]
     others = {
         int(design.column[k]): design.coefficients[k].term
-        for k in np.flatnonzero((design.kinds == "dif") & counted & ~np.isin(design.column, in_trait))
+        for k in np.flatnonzero(np.isin(design.kinds, ("dif", "style")) & counted & ~np.isin(design.column, in_trait))
     }
     if not others:
         return []
@@ -176,6 +176,11 @@ def _refuse_unless_never_asked(problem: Problem, flat_parameters: Flags) -> None
             owners.setdefault(coefficient.loadings, []).append(position)
     for positions in {tuple(design.column[positions]): positions for positions in owners.values()}.values():
         _refuse_collinear(problem, positions)
+    if styles := [repr(coefficient.name) for coefficient in coefficients if coefficient.kind == "style"]:
+        raise DataError(
+            f"The style {listing(styles)} is not identified: the DIF terms can do all that it does. Agreeing takes an "
+            "anchor of each wording, and the extreme style an item whose steps do not shift separately."
+        )
     if terms := [repr(coefficient.term) for coefficient in coefficients if coefficient.kind == "trait"]:
         if any(coefficient.kind == "dif" for coefficient in coefficients):
             raise DataError(

@@ -8,6 +8,7 @@ from dif.design.priors import LARGEST_SLOPE_DIF, USUAL_SDS
 from dif.engine.separation import movers
 from dif.engine.shapes import HUMPS, TraitDistribution
 from dif.fitting.identification import idle_slopes, terms_outside_trait
+from dif.fitting.reported import Reported
 from dif.fitting.solution import Solution
 from dif.problem import Problem
 from rasch.cml.existence import reachable
@@ -18,7 +19,8 @@ from rasch.common.notes import Note, listed, named, quoted
 _NOTABLE_SHARE = 0.02
 
 
-def notes_on(solution: Solution, infinite: Flags, undetermined: Flags) -> Iterator[str]:
+def notes_on(reported: Reported, infinite: Flags, undetermined: Flags) -> Iterator[str]:
+    solution = reported.fitted
     problem, design = solution.problem, solution.problem.design
     yield from problem.sample.notes
     yield from problem.variance_groups.notes
@@ -63,7 +65,7 @@ def notes_on(solution: Solution, infinite: Flags, undetermined: Flags) -> Iterat
     yield from _on_floors(solution)
     if problem.settings.method == "pql":
         yield "Penalised quasi-likelihood has no likelihood, so there is no deviance, AIC or BIC."
-    if not solution.converged:
+    if not reported.converged:
         yield "The fit did not converge. Do not use its numbers; try fewer terms or fewer variances."
 
 
@@ -78,7 +80,7 @@ def _on_floors(solution: Solution) -> Iterator[str]:
         if share >= _NOTABLE_SHARE:
             yield (
                 f"About {share:.0%} of persons form a {end}, far {side} the others. The answers do not say just how "
-                "far, so the trait's variance and gaps are surer in standard deviations than in logits."
+                "far. The variances and gaps are those of the normal trait that best reproduces the answers."
             )
 
 

@@ -25,6 +25,8 @@ def fit(
     dif: str | Mapping[str, str] | None = None,
     anchors: str | Iterable[str] | None = None,
     slope_dif: str | Mapping[str, str] | None = None,
+    styles: bool | str = False,
+    opposed: str | Iterable[str] | None = None,
     slopes: str = "auto",
     shape: str = "auto",
     same_trait: bool = False,
@@ -61,6 +63,9 @@ def fit(
         One formula for every item but the anchors, or a formula by item. Items without one are anchors.
     slope_dif
         Terms by which an item's slope differs (non-uniform DIF), written like `dif`. The item gets them in `dif` too.
+    styles, opposed
+        Terms by which the liking for the end categories differs, as a formula, or True for the trait's terms. If some
+        items are `opposed` (worded the other way, and already recoded), so does the readiness to agree.
     slopes
         "auto" gives each item a slope, shrunk towards equal. "free" is plain maximum likelihood, and "equal" the Rasch
         model, which takes unequal slopes for DIF wherever the groups differ on the trait.
@@ -98,6 +103,8 @@ def fit(
         dif=dif,
         anchors=anchors,
         slope_dif=slope_dif,
+        styles=styles,
+        opposed=opposed,
         slopes=slopes,
         shape=shape,
         same_trait=same_trait,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dif.fitting.reported import Reported
 from dif.fitting.solution import Solution
 from dif.formula import Term
 from rasch.common.columns import as_names
@@ -23,8 +24,9 @@ class Fit(Result):
     ----------
     coefficients
         By name: estimate, se, z, p_value, lower and upper (95%), difficulty, kind, item, term and status. `kind` is
-        "item", "trait", "dif" or "slope_dif". `status` is "estimated", "separated" (an infinite estimate, with a
-        profile bound and no Wald test), "not estimable" or "fixed" (at zero, by a constraint).
+        "item", "trait", "dif", "slope_dif" or "style". `status` is "estimated", "separated" (an infinite estimate,
+        with a profile bound and no Wald test), "not estimable" or "fixed" (at zero, by a constraint). The trait's
+        terms, like `variances`, are those of the normal trait that best reproduces the answers.
     slopes
         By item: estimate and se. Their root mean square is 1. Under `slope_dif` they are the reference group's.
     variances
@@ -105,7 +107,11 @@ class Fit(Result):
     iterations: int
     nodes: int
     notes: tuple[str, ...]
-    _solution: Solution = field(repr=False)
+    _reported: Reported = field(repr=False)
+
+    @property
+    def _solution(self) -> Solution:
+        return self._reported.fitted
 
     def covariance(self, names: str | Iterable[str] | None = None) -> pd.DataFrame:
         """The covariance of the coefficients with these `names`, or of all; NaN for one without a finite estimate.
@@ -117,7 +123,7 @@ class Fit(Result):
         finite = np.append(np.isfinite(self.coefficients.estimate), np.ones(len(design.names) - design.n_listed, bool))
         parameters = design.parameter[positions]
         scale = np.where(finite[positions], (parameters >= 0) / design.scale[positions], np.nan)
-        matrix = self._solution.covariance.among(parameters) * scale * scale[:, None]
+        matrix = self._reported.covariance(parameters) * scale * scale[:, None]
         index = pd.Index([design.names[position] for position in positions], name="coefficient")
         return pd.DataFrame(matrix, index, index)
 

@@ -10,6 +10,7 @@ from dif.engine.separation import movers
 from dif.engine.shapes import HUMPS, SHAPE_NAMES
 from dif.fitting.intervals import infinite_bound
 from dif.fitting.notes import notes_on
+from dif.fitting.reported import Reported
 from dif.fitting.results import Fit
 from dif.fitting.solution import Solution
 from dif.fitting.wald import equal_slopes_test, normal_shape_test
@@ -25,10 +26,11 @@ _ON_GRID, _ON_GRID_WITH_CLUSTERS = 5, 250
 
 def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
     problem, sample, settings = solution.problem, solution.problem.sample, solution.problem.settings
-    estimates = _estimates(solution)
+    reported = Reported.of(solution)
+    estimates = _estimates(solution, reported.parameters)
     listed = estimates[: problem.design.n_listed]
-    notes = list(notes_on(solution, np.isinf(listed), np.isnan(listed)))
-    errors = _standard_errors(solution, estimates, notes)
+    notes = list(notes_on(reported, np.isinf(listed), np.isnan(listed)))
+    errors = _standard_errors(reported, estimates, notes)
     coefficients = _coefficients(solution, listed, errors[: len(listed)], bounds, notes)
     n_parameters, n_answers = solution.identification.n_parameters, int(sample.counts @ sample.n_answered)
     deviance = math.nan if settings.method == "pql" else solution.estimate.deviance
@@ -41,7 +43,7 @@ def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
         ends=tuple(end for end in SHAPE_NAMES[HUMPS] if f"trait[{end}]" in problem.design.names),
         equal_slopes=equal_slopes_test(solution),
         normal_shape=normal_shape_test(solution),
-        variances=pd.Series(solution.sds**2, problem.variance_names, name="variance"),
+        variances=pd.Series(reported.normal.sds**2, problem.variance_names, name="variance"),
         deviance=deviance,
         n_parameters=n_parameters,
         effective_parameters=effective,
@@ -65,13 +67,13 @@ def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
         method=settings.method,
         weighted=solution.design_based,
         cluster=settings.cluster,
-        icc=_intraclass_correlation(solution),
+        icc=_intraclass_correlation(reported.normal),
         cluster_effects=_cluster_effects(solution),
-        converged=solution.converged,
+        converged=reported.converged,
         iterations=solution.estimate.optimum.iterations,
         nodes=likelihood.person_nodes if isinstance(likelihood, Quadrature) else 1,
         notes=tuple(notes),
-        _solution=solution,
+        _reported=reported,
     )
 
 
@@ -88,8 +90,8 @@ def _reference_levels(problem: Problem) -> dict[str, str]:
     return {column.name: column.levels.levels[column.reference] for column in variables if column.levels is not None}
 
 
-def _estimates(solution: Solution) -> Floats:
-    parameters = solution.parameters.copy()
+def _estimates(solution: Solution, finite: Floats) -> Floats:
+    parameters = finite.copy()
     for parameter in np.flatnonzero(movers(solution.limit.directions)):
         parameters[parameter] = solution.limit.destination(solution.limit.directions[parameter])
     design = solution.problem.design
@@ -99,10 +101,10 @@ def _estimates(solution: Solution) -> Floats:
     return design.values(parameters)
 
 
-def _standard_errors(solution: Solution, estimates: Floats, notes: list[str]) -> Floats:
-    design = solution.problem.design
+def _standard_errors(reported: Reported, estimates: Floats, notes: list[str]) -> Floats:
+    solution, design = reported.fitted, reported.fitted.problem.design
     estimated = np.isfinite(estimates) & (design.parameter >= 0)
-    se = np.where(estimated, design.values(np.sqrt(np.maximum(solution.covariance.diagonal(), 0))), np.nan)
+    se = np.where(estimated, design.values(np.sqrt(np.maximum(reported.variances(), 0))), np.nan)
     if solution.design_based:
         vanished = se <= 1e-3 * design.values(np.sqrt(np.abs(solution.model_covariance.diagonal())))
         if (vanished := vanished & (np.arange(len(se)) < design.n_listed)).any():
@@ -145,7 +147,7 @@ def _coefficients(solution: Solution, estimates: Floats, se: Floats, bounds: boo
         "p_value": sampling.p_values(z),
         "lower": lower,
         "upper": upper,
-        "difficulty": np.where(np.isin(kinds, ("trait", "slope_dif")), np.nan, 0.0 - estimates),
+        "difficulty": np.where(np.isin(kinds, ("trait", "slope_dif", "style")), np.nan, 0.0 - estimates),
         "kind": kinds,
         "item": items,
         "term": terms,

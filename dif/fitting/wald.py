@@ -2,15 +2,22 @@
 
 import numpy as np
 
-from dif.design.coefficients import LISTED_KINDS
-from dif.fitting.sandwich import Sandwich
+from dif.fitting.reported import Reported
 from dif.fitting.solution import Solution
 from rasch.common.arrays import Floats, Ints
 from rasch.common.significance import TestResult, rao_scott
 
 
+def coefficient_test(name: str, reported: Reported, parameters: Ints) -> TestResult:
+    """The test that some of a fit's listed coefficients, which no prior pulls, are zero."""
+    values, model = reported.parameters[parameters], reported.covariance(parameters, by_design=False)
+    if not reported.fitted.design_based:
+        return _test(name, reported.fitted, values, model, None)
+    return _test(name, reported.fitted, values, model, reported.covariance(parameters))
+
+
 def wald_test(name: str, solution: Solution, parameters: Ints, contrasts: Floats | None = None) -> TestResult:
-    """The test that the parameters, or these (contrast, parameter) combinations of them, are zero.
+    """The test that slopes, spreads or shapes, or these (contrast, parameter) combinations of them, are zero.
 
     A prior on the parameters pulls them towards that hypothesis, so under it they vary less than their covariance says.
     """
@@ -19,16 +26,22 @@ def wald_test(name: str, solution: Solution, parameters: Ints, contrasts: Floats
     vectors[parameters] = contrasts.T
     moved = solution.model_covariance.times(vectors)
     values, model = contrasts @ solution.parameters[parameters], vectors.T @ moved
-    shrunk = np.setdiff1d(parameters, solution.problem.design.parameters_of(*LISTED_KINDS))
-    from_priors = solution.prior_root[solution.prior_root[:, shrunk].any(axis=1)] @ moved
+    from_priors = solution.prior_root[solution.prior_root[:, parameters].any(axis=1)] @ moved
+    if not len(from_priors) and not solution.design_based:
+        return _test(name, solution, values, model, None)
+    varying = vectors.T @ solution.covariance.times(vectors) - from_priors.T @ from_priors
+    return _test(name, solution, values, model, varying)
+
+
+def _test(name: str, solution: Solution, values: Floats, model: Floats, varying: Floats | None) -> TestResult:
+    """`varying` is the values' covariance under the hypothesis, unless that is the `model`'s."""
     try:
         statistic = float(values @ np.linalg.solve(model, values))
     except np.linalg.LinAlgError:
         return TestResult.not_testable(name, "the estimates have no standard errors")
-    if not len(from_priors) and not solution.design_based:
+    if varying is None:
         return TestResult.chi_square(name, statistic, len(values))
-    varying = vectors.T @ solution.covariance.times(vectors) if isinstance(solution.covariance, Sandwich) else model
-    effects = np.linalg.solve(model, varying - from_priors.T @ from_priors).astype(np.float64)
+    effects = np.linalg.solve(model, varying).astype(np.float64)
     if solution.design_based:
         return rao_scott(name, statistic, len(values), effects, solution.problem.sample.sampling.df)
     return shrunk_chi_square(name, statistic, len(values), np.trace(effects), np.einsum("ij,ji->", effects, effects))

@@ -63,7 +63,7 @@ def impact(fit: Fit) -> Impact:
     with_dif, without = (
         each.coefficients[each.coefficients.kind == "trait"].set_index("term") for each in (fit, plain)
     )
-    sd = np.sqrt(solution.person_variance + solution.equations.cluster_sd**2)
+    sd = np.sqrt(fit._reported.normal.person_variance + solution.equations.cluster_sd**2)
     gaps = pd.DataFrame(
         {
             "with_dif": with_dif.estimate,

@@ -11,7 +11,7 @@ from dif.design.priors import USUAL_SDS
 from dif.fitting.intervals import infinite_bound, sd_limits, with_sd
 from dif.fitting.results import Fit, solution_of
 from dif.fitting.solution import Solution, solve
-from dif.fitting.wald import wald_test
+from dif.fitting.wald import coefficient_test, wald_test
 from dif.inference.likelihood_ratio import between, holding, of_restriction, require_likelihood
 from rasch.common.columns import as_names
 from rasch.common.errors import DataError, listing, require_share
@@ -28,9 +28,10 @@ def variance_intervals(fit: Fit, *, level: float = 0.95) -> pd.DataFrame:
     problem = solution.problem
     limits = [sd_limits(solution, parameter, level) for parameter in np.flatnonzero(problem.model.is_sd).tolist()]
     if problem.settings.on_grid:
-        jacobian = solution.sd_jacobian(problem.shown_groups.covariates).T
-        sds = solution.sds[: jacobian.shape[1]]
-        errors = np.sqrt((jacobian * solution.covariance.times(jacobian)).sum(axis=0)) / sds
+        reported = fit._reported
+        jacobian = reported.normal.sd_jacobian(problem.shown_groups.covariates).T
+        sds = reported.normal.sds[: jacobian.shape[1]]
+        errors = np.sqrt((jacobian * reported.times_normal_covariance(jacobian)).sum(axis=0)) / sds
         factors = np.exp(problem.sample.sampling.critical_value(level) * errors)
         # Below the usual spreads a prior holds the estimate up, so a limit there says nothing against zero.
         lowest = np.where(problem.settings.is_penalised & (sds / factors < USUAL_SDS[0]), 0.0, sds / factors)
@@ -96,4 +97,4 @@ def wald(fit: Fit, names: str | Iterable[str]) -> TestResult:
     status = fit.coefficients.status.iloc[positions]
     if (status != "estimated").any() or not positions:
         return TestResult.not_testable(name, "it needs coefficients with finite estimates")
-    return wald_test(name, solution, np.unique(design.parameter[positions]))
+    return coefficient_test(name, fit._reported, np.unique(design.parameter[positions]))
