@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
-from dif.screening.decision import Decision, SlopeDif, decide
+from dif.screening.decision import Decision, decide
 from dif.screening.grouping import read_grouping
 from dif.screening.marginal.answers import Tallies
-from dif.screening.marginal.fits import FreeModel
-from dif.screening.marginal.readings import Readings
-from dif.screening.sources import Sources, fit_sources
+from dif.screening.sources import Request, Sources, fit_sources
 from rasch.cml.sample import read_sample
 from rasch.common.sampling import SamplingColumns
 
@@ -21,15 +20,10 @@ def screened(
     slopes: str = "auto",
     method: str = "majority",
     design: SamplingColumns | None = None,
-    test_slopes: bool = True,
 ) -> tuple[Sources, Decision]:
     design = design or SamplingColumns()
     sample = read_sample(data, items, "partial_credit", None, "keep", design)
     grouping = read_grouping(data, sample, ["group"], None, "keep")
-    tallies = Tallies.of(grouping)
-    if test_slopes:
-        sources = fit_sources(data, grouping, tallies, design, slopes, None, separate=False)
-    else:
-        readings = Readings(FreeModel(data, grouping, tallies.finite, design, slopes), tallies)
-        sources = Sources(grouping, readings, readings.easiness, SlopeDif.untested(grouping))
+    request = Request(design, slopes, None, np.zeros(len(items), dtype=bool), styles=False, separate=False)
+    sources = fit_sources(data, grouping, Tallies.of(grouping), request)
     return sources, decide(grouping, sources.evidence, sources.slope_dif, None, method, 0.05)

@@ -21,13 +21,13 @@ SLOPE_SHARE = 0.1
 class SlopeDif:
     tests: list[TestResult]
     estimates: Floats
-    """Each slope less the reference group's, by item and focal group."""
+    """By item and two groups: the first's slope less the second's."""
 
     @classmethod
     def untested(cls, grouping: Grouping) -> "SlopeDif":
-        n_items = len(grouping.sample.items)
+        n_items, n_groups = len(grouping.sample.items), len(grouping.levels)
         test = TestResult.not_testable("Slopes", "they are taken to be equal")
-        return cls([test] * n_items, np.full((n_items, len(grouping.focal)), np.nan))
+        return cls([test] * n_items, np.full((n_items, n_groups, n_groups), np.nan))
 
     @property
     def p_values(self) -> Floats:
@@ -95,4 +95,4 @@ def slope_dif(grouping: Grouping, evidence: Evidence, named: Flags | None) -> Sl
     if np.count_nonzero(candidates.eligible) < 2:
         return SlopeDif.untested(grouping)
     examined = list(evidence.examine(majority(candidates).anchors if named is None else named))
-    return SlopeDif([found.test for found in examined], np.array([found.estimates[:, 0] for found in examined]))
+    return SlopeDif([found.test for found in examined], np.array([found.estimates[..., 0] for found in examined]))

@@ -1,32 +1,27 @@
-"""How much easier each item is for each focal group than for the reference, and whether that is much."""
+"""How much easier each item is for one group than for another, and whether that is much."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dif.screening.decision import Decision
 from dif.screening.evidence import Examined
 from dif.screening.grouping import Grouping
 from dif.screening.marginal.answers import PooledCurves
-from rasch.common.arrays import Flags, Floats
+from rasch.common.arrays import Flags, Floats, Ints
 
 ESTIMATED, SEPARATED, NOT_ESTIMABLE = "estimated", "separated", "not estimable"
 NEGLIGIBLE, MODERATE, LARGE = "negligible", "moderate", "large"
+_SIZES = ["", NEGLIGIBLE, MODERATE, LARGE]
 BINARY_LIMITS = 0.43, 0.64
 """The logits from which DIF in a binary item is moderate, and large: the ETS limits of 1 and 1.5 delta units."""
 ORDINAL_LIMITS = 0.17, 0.25
 """The same for an ordinal item, as the gap in its expected score over its standard deviation: NAEP's limits."""
 _FAR = 50.0  # logits: an infinite effect moves the expected score no further than this does
 _STEP_COLUMNS = ["item", "group", "lower_code", "upper_code", "estimate", "se", "lower", "upper", "status"]
-
-
-def effect_table(grouping: Grouping, examined: Sequence[Examined]) -> pd.DataFrame:
-    """By item and focal group."""
-    estimate, variance = np.concatenate([_over_steps(found) for found in examined], axis=1)
-    focal = [grouping.levels[group] for group in grouping.focal]
-    names = {"item": [item for item in grouping.sample.items for _ in focal], "group": focal * len(examined)}
-    return pd.DataFrame(names | _with_intervals(grouping, estimate, variance))
 
 
 def step_table(grouping: Grouping, examined: Sequence[Examined]) -> pd.DataFrame:
@@ -40,8 +35,9 @@ def step_table(grouping: Grouping, examined: Sequence[Examined]) -> pd.DataFrame
         for group in grouping.focal
         for lower, upper in found.steps
     ]
-    estimate = np.concatenate([found.estimates.ravel() for found in examined])
-    variance = np.concatenate([found.covariances.diagonal(axis1=1, axis2=2).ravel() for found in examined])
+    pairs = grouping.focal, grouping.reference
+    estimate = np.concatenate([found.estimates[pairs].ravel() for found in examined])
+    variance = np.concatenate([found.covariances[pairs].diagonal(axis1=1, axis2=2).ravel() for found in examined])
     return pd.DataFrame(rows, columns=_STEP_COLUMNS[:4]).assign(**_with_intervals(grouping, estimate, variance))
 
 
@@ -49,11 +45,11 @@ def _over_steps(found: Examined) -> Floats:
     """The mean over the steps that both groups have, and its variance. With no such step it may be infinite."""
     finite = np.isfinite(found.estimates)
     widths = finite * (found.steps[:, 1] - found.steps[:, 0])
-    shares = widths / np.maximum(widths.sum(axis=1, keepdims=True), 1)
-    mean = (shares * np.where(finite, found.estimates, 0)).sum(axis=1)
-    rises, falls = (found.estimates == np.inf).any(axis=1), (found.estimates == -np.inf).any(axis=1)
-    estimate = np.select([finite.any(axis=1), rises & ~falls, falls & ~rises], [mean, np.inf, -np.inf], np.nan)
-    return np.array([estimate, np.einsum("fk,fkl,fl->f", shares, found.covariances, shares)])
+    shares = widths / np.maximum(widths.sum(axis=2, keepdims=True), 1)
+    mean = (shares * np.where(finite, found.estimates, 0)).sum(axis=2)
+    rises, falls = (found.estimates == np.inf).any(axis=2), (found.estimates == -np.inf).any(axis=2)
+    estimate = np.select([finite.any(axis=2), rises & ~falls, falls & ~rises], [mean, np.inf, -np.inf], np.nan)
+    return np.array([estimate, np.einsum("ghk,ghkl,ghl->gh", shares, found.covariances, shares)])
 
 
 def _with_intervals(grouping: Grouping, estimate: Floats, variance: Floats) -> dict[str, Any]:
@@ -64,50 +60,81 @@ def _with_intervals(grouping: Grouping, estimate: Floats, variance: Floats) -> d
     return {"estimate": estimate, "se": se, "lower": estimate - margin, "upper": estimate + margin, "status": status}
 
 
-def with_sizes(
-    grouping: Grouping,
-    effects: pd.DataFrame,
-    curves: PooledCurves,
-    flagged: Flags,
-    slopes: Floats,
-    slopes_differ: Flags,
-) -> pd.DataFrame:
-    """Adds each effect's size, and whether it matters. `slopes` holds the differences in slope, by item and group.
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """By item, first group and second. Sizes go by all the pairs, so that the reference group decides none of them."""
 
-    Where an item's slopes differ too, the size goes by the root mean square of the two curves' distance in logits.
-    """
-    estimate, se = (effects[name].to_numpy().reshape(len(flagged), -1) for name in ("estimate", "se"))
-    distance = np.hypot(estimate, np.where(slopes_differ[:, None], np.nan_to_num(slopes), 0))
-    shifts = np.clip(np.nan_to_num(np.copysign(distance, estimate)), -_FAR, _FAR)
-    score_gap = np.array([curves.score_gaps(item, shift) for item, shift in enumerate(shifts)])
-    score_gap[np.isnan(estimate)] = np.nan
-    ordinal = (grouping.sample.highest > 1)[:, None]
-    amount = np.where(ordinal, np.abs(score_gap), distance)
-    moderate, large = np.where(ordinal, ORDINAL_LIMITS, BINARY_LIMITS).T[:, :, None]
-    size = np.select([np.isnan(amount), amount >= large, amount >= moderate], ["", LARGE, MODERATE], NEGLIGIBLE)
-    matters = flagged[:, None] & (amount >= moderate) & (_stands_out(grouping, estimate, se) | slopes_differ[:, None])
-    return effects.assign(
-        slope_dif=slopes.ravel(), score_gap=score_gap.ravel(), size=size.ravel(), matters=matters.ravel()
-    )
+    grouping: Grouping
+    estimate: Floats
+    variance: Floats
+    slope_dif: Floats
+    score_gap: Floats
+    level: Ints
+    """A position in `_SIZES`."""
+    stands_out: Flags
+    """The effects that chance does not explain or, failing any, the item's surest."""
+    matters: Flags
 
+    @classmethod
+    def of(cls, grouping: Grouping, decision: Decision, curves: PooledCurves) -> "Effects":
+        """Where an item's slopes differ too, its size goes by the root mean square distance between two logits."""
+        estimate, variance = np.stack([_over_steps(found) for found in decision.examined], axis=1)
+        n_groups, tilted = len(grouping.levels), decision.slopes_differ[:, None, None]
+        estimate[:, np.arange(n_groups), np.arange(n_groups)] = np.nan
+        distance = np.hypot(estimate, np.where(tilted, np.nan_to_num(decision.slopes.estimates), 0))
+        shifts = np.clip(np.nan_to_num(np.copysign(distance, estimate)), -_FAR, _FAR)
+        score_gap, (first, second) = np.zeros_like(shifts), np.triu_indices(n_groups, 1)
+        score_gap[:, first, second] = [
+            curves.score_gaps(item, shift[first, second]) for item, shift in enumerate(shifts)
+        ]
+        score_gap = np.where(np.isnan(estimate), np.nan, score_gap - score_gap.transpose(0, 2, 1))
 
-def _stands_out(grouping: Grouping, estimate: Floats, se: Floats) -> Flags:
-    """By item and focal group: the effects that chance does not explain, or failing any, the surest one.
+        ordinal = (grouping.sample.highest > 1)[:, None, None]
+        amount = np.where(ordinal, np.abs(score_gap), distance)
+        limits = np.where(ordinal[..., None], (0, *ORDINAL_LIMITS), (0, *BINARY_LIMITS))
+        level = (amount[..., None] >= limits).sum(axis=-1)
+        # Among many groups the largest estimate is usually a small group's noise, which must not size the item.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            z = np.where(np.isinf(estimate), np.inf, np.nan_to_num(np.abs(estimate) / np.sqrt(variance), nan=-1))
+        critical = grouping.sample.sampling.critical_value(1 - 0.05 / len(first))
+        stands_out = z >= np.minimum(critical, z.max(axis=(1, 2), keepdims=True) - 1e-9)
+        matters = decision.flagged[:, None, None] & (level > _SIZES.index(NEGLIGIBLE)) & (stands_out | tilted)
+        return cls(grouping, estimate, variance, decision.slopes.estimates, score_gap, level, stands_out, matters)
 
-    Among many groups the largest estimate is usually a small group's noise, which must not give the item its size.
-    """
-    with np.errstate(divide="ignore", invalid="ignore"):
-        z = np.where(np.isinf(estimate), np.inf, np.nan_to_num(np.abs(estimate) / se, nan=-1))
-    critical = grouping.sample.sampling.critical_value(1 - 0.05 / estimate.shape[1])
-    stands_out: Flags = z >= np.minimum(critical, z.max(axis=1, keepdims=True))
-    return stands_out
+    def _rows(self, item: Ints, first: Ints, second: Ints | int) -> dict[str, Any]:
+        cells = item, first, second
+        sizes = {"size": np.array(_SIZES)[self.level[cells]], "matters": self.matters[cells]}
+        effects = _with_intervals(self.grouping, self.estimate[cells], self.variance[cells])
+        return effects | {"slope_dif": self.slope_dif[cells], "score_gap": self.score_gap[cells]} | sizes
 
+    def table(self) -> pd.DataFrame:
+        """By item and focal group, against the reference."""
+        grouping = self.grouping
+        item, group = (part.ravel() for part in np.meshgrid(range(len(self.level)), grouping.focal, indexing="ij"))
+        names = {"item": [grouping.sample.items[k] for k in item], "group": [grouping.levels[k] for k in group]}
+        return pd.DataFrame(names | self._rows(item, group, grouping.reference))
 
-def leading_effects(grouping: Grouping, effects: pd.DataFrame) -> pd.DataFrame:
-    """Each item's largest effect among those that matter or, if none does, among those that stand out."""
-    n_items = len(grouping.sample.items)
-    columns = ("estimate", "se", "score_gap", "matters")
-    estimate, se, score_gap, matters = (effects[name].to_numpy().reshape(n_items, -1) for name in columns)
-    shown = np.where(matters.any(axis=1, keepdims=True), matters, _stands_out(grouping, estimate, se))
-    leading = np.where(shown, np.nan_to_num(np.abs(score_gap), nan=-1), -2).argmax(axis=1)
-    return effects.take(np.arange(n_items) * estimate.shape[1] + leading)
+    def _largest(self, *pairs: Ints | int) -> Ints:
+        """For each item, which of these pairs has the largest effect: of those that matter, or else that stand out."""
+        merit = (
+            4 * self.matters
+            + 2 * (self.stands_out & ~self.matters)
+            + np.nan_to_num(np.tanh(np.abs(self.score_gap)), nan=-1)
+        )
+        largest: Ints = merit[:, *pairs].argmax(axis=1)
+        return largest
+
+    def leading_rows(self) -> Ints:
+        """The row of `table` with each item's largest effect."""
+        focal = self.grouping.focal
+        return np.arange(len(self.level)) * len(focal) + self._largest(focal, self.grouping.reference)
+
+    def widest(self) -> pd.DataFrame:
+        """By item: the two groups between which it differs most, the one that finds it easier first."""
+        items, pairs = np.arange(len(self.level)), np.array(np.triu_indices(len(self.grouping.levels), 1))
+        chosen = pairs[:, self._largest(*pairs)]
+        easier, harder = np.where(self.estimate[items, *chosen] < 0, chosen[::-1], chosen)
+        levels = np.array(self.grouping.levels, dtype=object)
+        return pd.DataFrame(
+            {"easier_for": levels[easier], "harder_for": levels[harder]} | self._rows(items, easier, harder)
+        )

@@ -39,9 +39,17 @@ class Examined:
     steps: Ints
     """A row for each of its columns: the lower and the upper score that the column spans."""
     estimates: Floats
-    """Easiness less the reference group's, by focal group and column. Infinite or NaN where the answers say so."""
+    """The first group's easiness less the second's, by both and column. Infinite or NaN where the answers say so."""
     covariances: Floats
-    """Of each focal group's estimates."""
+    """Of each pair's estimates."""
+
+
+def of_pairs(covariance: Floats) -> Floats:
+    """From a (group, column, group, column) covariance to that of each group's values less each other group's."""
+    blocks = covariance.transpose(0, 2, 1, 3)
+    own = np.einsum("ggkl->gkl", blocks)
+    covariances: Floats = own[:, None] + own - blocks - blocks.transpose(1, 0, 2, 3)
+    return covariances
 
 
 class Evidence(Protocol):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -10,19 +11,19 @@ import pandas as pd
 from dif.formula import Factor, Term
 from dif.screening.anchors import given
 from dif.screening.decision import METHODS, Decision, decide
-from dif.screening.effects import effect_table, step_table, with_sizes
+from dif.screening.effects import Effects, step_table
 from dif.screening.grouping import Grouping, read_grouping
-from dif.screening.linking.verdict import camp_table, mean_table, overall, pair_table, pair_verdicts
+from dif.screening.linking.verdict import camp_table, mean_table, overall, pair_table, style_table, with_notable_camps
 from dif.screening.marginal.answers import Tallies
 from dif.screening.observed import Observed, observed_statistics, typical_curves
-from dif.screening.reporting import caveats, item_table, unused_categories
+from dif.screening.reporting import cause_of_bias, caveats, item_table, link_notes, unused_categories
 from dif.screening.result import Screen
-from dif.screening.sources import Sources, fit_sources, require_size
+from dif.screening.sources import Request, fit_sources, require_size
 from rasch.cml.sample import read_sample
 from rasch.common.answers import Scale
 from rasch.common.arrays import Flags
 from rasch.common.columns import as_names
-from rasch.common.errors import DataError, require_option, require_share
+from rasch.common.errors import DataError, require_items, require_option, require_share
 from rasch.common.replications import Progress
 from rasch.common.sampling import SamplingColumns
 
@@ -37,6 +38,8 @@ def screen(
     method: str = "majority",
     alpha: float = 0.05,
     tolerance: float = 0.1,
+    opposed: str | Iterable[str] | None = None,
+    styles: bool | str = "auto",
     slopes: str = "auto",
     matching: str = "anchors",
     model: str = "rasch",
@@ -65,7 +68,7 @@ def screen(
         One row per person, and the columns that hold the answers.
     group, reference
         The column that holds the groups, or several to cross; and the group that effects and means are measured from,
-        by default the first. The reference changes no test, gap or verdict.
+        by default the first. The reference changes no test, size, gap or verdict.
     anchors, method
         The items known to be free of DIF or, without them, how to choose some. "majority" takes the majority whose
         differences between the groups are most alike, and the items that agree with it. "purification" removes the
@@ -73,7 +76,10 @@ def screen(
     alpha
         The chance of flagging any item when none has DIF.
     tolerance
-        How far DIF may move a gap, in standard deviations of the trait, for the groups to count as comparable.
+        How far plain scores may be from a gap, in standard deviations, for the groups to count as comparable.
+    opposed, styles
+        The items that are worded the other way, and already recoded; and whether to correct for the groups' readiness
+        to agree and their liking for the end categories. "auto" does so on an ordered scale with some opposed items.
     slopes
         "auto" and "free" let the items differ in slope and the trait in shape, as in `dif.fit`. "equal" assumes the
         Rasch model, and tests by conditional likelihood ratio.
@@ -89,6 +95,8 @@ def screen(
         Is called with the number of steps done, and their total.
     """
     _require_options(method, alpha, tolerance, slopes, matching, model, dif_steps)
+    if not isinstance(styles, bool) and styles != "auto":
+        raise DataError(f"styles cannot be {styles!r}. Choose 'auto', True or False.")
     design = SamplingColumns(counts, weights, strata, psu, blank_psu, person, replicates, replicate_method, fay)
     offered = read_sample(data, items, model, scale, missing, design)
     if isinstance(anchors, str) and anchors in METHODS and anchors not in offered.items:
@@ -100,31 +108,37 @@ def screen(
     require_size(grouping, slopes, method, separate=separate)
 
     tallies = Tallies.of(grouping)
-    sources = fit_sources(data, grouping, tallies, design, slopes, named, separate=separate)
+    request = Request(design, slopes, named, _opposed(opposed, offered.items), styles, separate)
+    sources = fit_sources(data, grouping, tallies, request)
     decision = decide(grouping, sources.evidence, sources.slope_dif, named, method, alpha)
     matched_on = decision.choice.anchors | (matching == "total")
     observed = list(_reported(observed_statistics(grouping, tallies, matched_on), len(matched_on), progress))
-    effects = _effects(grouping, tallies, sources, decision, observed)
-    table = item_table(grouping, decision, sources.slopes, effects, observed)
+    sized = Effects.of(grouping, decision, sources.readings.curves if sources.readings else typical_curves(tallies))
+    effects = sized.table().join(pd.DataFrame([contrast for side in observed for contrast in side.contrasts]))
+    table = item_table(sized, decision, sources.slopes, effects, observed)
 
-    gaps = sources.gaps(decision, tolerance, chosen=named is None)
-    pairs = pair_table(grouping, gaps, sources.sds, pair_verdicts(gaps, tolerance, any_flagged=decision.any_flagged))
-    camps = tuple(tuple(table.index[camp.items]) for camp in gaps.camps)
-    verdict, reason = overall(pairs, camps, tolerance)
+    linked = sources.link(tolerance)
+    linked = replace(linked, gaps=with_notable_camps(linked.gaps))
+    pairs = pair_table(grouping, linked, sources.sds)
+    camps = tuple(tuple(table.index[camp.items]) for camp in linked.gaps.camps)
+    verdict, reason = overall(pairs, camps, tolerance, cause_of_bias(sources, tallies))
     notes = (
         *grouping.notes,
         *unused_categories(grouping, tallies),
         *sources.notes,
-        *sources.notes_on_means,
+        *link_notes(sources, linked, request),
         *decision.choice.notes,
     )
     return Screen(
         verdict=verdict,
         reason=reason,
-        means=mean_table(grouping, gaps, sources.sds),
+        means=mean_table(grouping, linked, sources.sds),
         pairs=pairs,
         camps=camps,
-        camp_means=camp_table(grouping, gaps),
+        camp_means=camp_table(grouping, linked.gaps),
+        styles=style_table(grouping, linked),
+        styles_corrected=sources.corrected,
+        opposed=tuple(table.index[sources.items.opposed]),
         items=table,
         effects=effects,
         steps=step_table(grouping, decision.examined if separate else []),
@@ -174,13 +188,11 @@ def _reported(observed: Iterator[Observed], total: int, progress: Progress | Non
             progress(done, total)
 
 
-def _effects(
-    grouping: Grouping, tallies: Tallies, sources: Sources, decision: Decision, observed: Sequence[Observed]
-) -> pd.DataFrame:
-    curves = typical_curves(tallies) if sources.readings is None else sources.readings.curves
-    effects = effect_table(grouping, decision.examined)
-    effects = with_sizes(grouping, effects, curves, decision.flagged, decision.slopes.estimates, decision.slopes_differ)
-    return effects.join(pd.DataFrame([contrast for side in observed for contrast in side.contrasts]))
+def _opposed(names: str | Iterable[str] | None, items: Sequence[str]) -> Flags:
+    """A scale whose items were all turned round has one wording."""
+    require_items("opposed", named := as_names(names), items)
+    opposed = np.array([item in named for item in items])
+    return np.zeros_like(opposed) if opposed.all() else opposed
 
 
 def _freed(decision: Decision, matters: Flags) -> Flags:

@@ -6,24 +6,29 @@ import numpy as np
 import pandas as pd
 
 from dif.screening.decision import Decision
-from dif.screening.effects import NOT_ESTIMABLE, SEPARATED, leading_effects
+from dif.screening.effects import NOT_ESTIMABLE, SEPARATED, Effects
 from dif.screening.grouping import Grouping
+from dif.screening.linking.styles import Linked
 from dif.screening.marginal.answers import Tallies
+from dif.screening.marginal.links import shares_of
 from dif.screening.observed import Observed
-from rasch.common.arrays import Floats
+from dif.screening.sources import Request, Sources
+from rasch.common.arrays import Floats, members
 from rasch.common.errors import counted, listing
 from rasch.common.notes import Note, bare, listed, named
 from rasch.common.significance import TestResult
 
 FEW_ITEMS = 4
+_OTHER_ITEMS = 0.1  # a share of the answers. It decides one sentence's wording, and no number.
 _OF_EFFECT = ["group", "estimate", "se", "lower", "upper", "score_gap", "slope_dif"]
 _OF_MANTEL = ["mh_odds_ratio", "mh_delta", "ets_class"]
 
 
 def item_table(
-    grouping: Grouping, decision: Decision, slopes: Floats, effects: pd.DataFrame, observed: Sequence[Observed]
+    sized: Effects, decision: Decision, slopes: Floats, effects: pd.DataFrame, observed: Sequence[Observed]
 ) -> pd.DataFrame:
-    tests, leading = [found.test for found in decision.examined], leading_effects(grouping, effects)
+    grouping, tests = sized.grouping, [found.test for found in decision.examined]
+    leading, widest = effects.take(sized.leading_rows()), sized.widest()
     n_focal = len(grouping.focal)
     by_item = (effects.iloc[start : start + n_focal] for start in range(0, len(effects), n_focal))
     columns = {
@@ -32,7 +37,11 @@ def item_table(
         "p_value": decision.p_values,
         "p_holm": decision.p_holm,
         "flagged": decision.flagged,
-        **{name: leading[name].to_numpy() for name in ["size", "matters", *_OF_EFFECT]},
+        **{name: widest[name].to_numpy() for name in ("size", "matters")},
+        **{name: leading[name].to_numpy() for name in _OF_EFFECT},
+        **{name: widest[name].to_numpy() for name in ("easier_for", "harder_for")},
+        **{f"pair_{name}": widest[name].to_numpy() for name in ("estimate", "se", "score_gap")},
+        "slope_pair_dif": widest["slope_dif"].to_numpy(),
         "slope": slopes,
         "easiness_p_value": [test.p_value for test in tests],
         **_test_columns("slope_", decision.slopes.tests),
@@ -74,6 +83,42 @@ def unused_categories(grouping: Grouping, tallies: Tallies) -> Iterator[str]:
         yield Note("Unused category: ", listed(names), ". The other scores keep their values.")
 
 
+def cause_of_bias(sources: Sources, tallies: Tallies) -> str:
+    """What can put plain scores off, as the subject of a sentence."""
+    asked = shares_of(tallies.sizes.T)
+    others = ["styles of answering"] * sources.corrected
+    others += ["the groups' answering different items"] * bool(np.ptp(asked, axis=1).sum() > _OTHER_ITEMS)
+    return f"DIF, together with {' and '.join(others)}," if others else "DIF"
+
+
+def link_notes(sources: Sources, linked: Linked, request: Request) -> Iterator[str]:
+    """What the gaps assume about items that are nearly the same, and about styles of answering."""
+    items, sets = np.array(sources.grouping.sample.items, dtype=object), sources.items.sets
+    if sources.plain is None:
+        return
+    for twins in (twins for twins in members(sets, sets.max() + 1) if len(twins) > 1):
+        yield Note("So alike that they count as one item: ", named(items[twins]), ".")
+    if sources.items.opposed.any():
+        yield Note(
+            "The data cannot tell a readiness to agree from DIF in all the items that are worded the other way (",
+            named(items[sources.items.opposed]),
+            "). The gaps take it to be a readiness to agree.",
+        )
+    elif "extreme" in linked.styles and not request.opposed.any():
+        yield Note(
+            "No item is named as worded the other way, so a group's readiness to agree with anything cannot be seen.",
+            advice="If some are, name them with `opposed`.",
+        )
+    if linked.in_doubt:
+        yield Note(
+            "The groups differ in how often they choose the end categories. That may be a style of answering or part "
+            "of the trait, so the gaps are not corrected for it, and the verdict weighs both readings alike.",
+            advice="To correct for it, set `styles` to true.",
+        )
+    if sources.corrected and (request.slopes == "equal" or request.separate):
+        yield "The gaps allow for styles of answering, but these tests of the items may take a style for DIF."
+
+
 def caveats(grouping: Grouping, items: pd.DataFrame, *, chosen: bool, camps: bool) -> Iterator[str]:
     """What a reader must know before trusting the flags."""
     tested = items["p_value"].notna()
@@ -106,7 +151,7 @@ def caveats(grouping: Grouping, items: pd.DataFrame, *, chosen: bool, camps: boo
         )
     if not tested.all():
         yield Note("Not testable, and so not counted in Holm's correction: ", named(items.index[~tested]), ".")
-    if len(infinite := items.index[np.isinf(items["estimate"])]):
+    if len(infinite := items.index[np.isinf(items["pair_estimate"])]):
         yield Note("Boundary fit: a group's effect is infinite for ", named(infinite), ". No item was dropped.")
     if (grouping.sample.scores < 0).any():
         yield (

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from dif.formula import Term, write
-from dif.screening.linking.verdict import most_disputed
+from dif.screening.linking.verdict import UNSIGNED, most_disputed
 from rasch.common.columns import level_name
 from rasch.common.errors import DataError, counted, suggestion
 from rasch.common.results import Result
@@ -22,24 +22,33 @@ class Screen(Result):
     Attributes
     ----------
     verdict, reason
-        "comparable" (DIF's likely effect on every gap is within `tolerance`, so plain scores will do), "adjust" (it is
-        larger, so report `means`) or "undecided" (the data cannot say, or the items fall into two camps); and the same
-        in a sentence.
+        "comparable" (the chance is 90% or more that plain scores are within `tolerance` of each gap, so they will do),
+        "adjust" (for some gap it is 20% or less, so report `means`) or "undecided" (the data cannot say, or the items
+        fall into two camps); and the same in a sentence.
     means
         By group: its mean less the reference's (estimate, se, lower, upper), the linking_error that those include, its
-        standard deviation (sd), and the gap that plain scores imply (unadjusted).
+        standard deviation (sd), and the gap that plain scores imply (unadjusted). se_fixed, lower_fixed and upper_fixed
+        leave the linking error out: they are for statements about these very items, and the others for statements about
+        the trait. Where styles were fitted, with_styles and without_styles are the gap both ways.
     pairs
-        The same for every two groups, as the first less the second, with the pair's verdict. doubt is the standard
-        error of the link alone. Where there are camps, camp_1 and camp_2 are the gap under each.
+        The same for every two groups, as the first less the second, with p_comparable, the chance that plain scores are
+        within the tolerance, and the pair's verdict. doubt is the standard error of the link alone. Where there are
+        camps, camp_1 and camp_2 are the gap under each.
+    styles, styles_corrected, opposed
+        By group, less the reference and in logits: agreeing, extreme, and their sampling errors agreeing_se and
+        extreme_se. There are no rows if no style was fitted. Then whether the gaps are corrected for the styles, and
+        the items by which agreeing was measured.
     camps, camp_means
         The items of each of two camps, or nothing; and by camp and group, the mean that the camp's items give.
     items
         By item. The decision: anchor, p_value, p_holm, flagged (p_holm <= alpha), size ("negligible", "moderate" or
         "large") and matters (flagged and not negligible). p_value joins the test of easiness (statistic, df,
         easiness_p_value) and that of slopes (slope_statistic, slope_df, slope_p_value); slopes_differ is whether
-        the latter alone flags the item. slope is the item's, in logits
-        per standard deviation. group names the largest effect that chance does not explain, and estimate to slope_dif
-        and mh_odds_ratio to ets_class are its row of `effects`. Tests that are unadjusted and flag nothing: statistic,
+        the latter alone flags the item. slope is the item's, in logits per standard deviation. The size is that of the
+        largest effect between any two groups that chance does not explain: easier_for, harder_for, and pair_estimate to
+        slope_pair_dif. group names the largest such effect against the reference, and estimate to slope_dif and
+        mh_odds_ratio to ets_class are its row of `effects`.
+        Tests that are unadjusted and flag nothing: statistic,
         df and p_value after mh_, uniform_ and nonuniform_. delta_r2 is what both logistic terms add to Nagelkerke's R².
         note explains a number that is missing or infinite.
     effects
@@ -73,6 +82,9 @@ class Screen(Result):
     pairs: pd.DataFrame
     camps: tuple[tuple[str, ...], ...]
     camp_means: pd.DataFrame
+    styles: pd.DataFrame
+    styles_corrected: bool
+    opposed: tuple[str, ...]
     items: pd.DataFrame
     effects: pd.DataFrame
     steps: pd.DataFrame
@@ -120,8 +132,9 @@ class Screen(Result):
         row = self.pairs.index.get_loc((one, other) if in_order else (other, one))
         gap = pd.Series(self.pairs[self.means.columns].to_numpy(float)[row], self.means.columns)
         if not in_order:
-            gap = gap.where(gap.index.isin(["se", "linking_error"]), -gap)
-            gap["lower"], gap["upper"] = gap["upper"], gap["lower"]
+            gap = gap.where(gap.index.isin(UNSIGNED), -gap)
+            for ends in (["lower", "upper"], ["lower_fixed", "upper_fixed"]):
+                gap[ends] = gap[ends].to_numpy()[::-1]
         return gap.rename(f"{one} less {other}")
 
     def _level(self, group: object) -> str:
@@ -141,7 +154,12 @@ class Screen(Result):
         unanchored = self.items.index[~self.items["anchor"] & (self.items["df"] > 0)]
         freed = self._freed if free == "matters" else unanchored
         formula = write(self._terms, self.by)
-        terms = {"trait": formula, "dif": dict.fromkeys(freed, formula), "categorical": list(self.by)}
+        terms: dict[str, Any] = {"trait": formula, "dif": dict.fromkeys(freed, formula), "categorical": list(self.by)}
+        if self.styles_corrected:
+            # Agreeing takes an anchor of each wording. Where there is none, the DIF terms do its work.
+            anchored = self.items.index.difference(list(freed)).isin(self.opposed)
+            opposed = list(self.opposed) if anchored.any() and not anchored.all() else []
+            terms |= {"styles": formula, "opposed": opposed} if opposed or self.styles["extreme"].notna().any() else {}
         return terms | {"reference": dict(zip(self.by, self._reference_parts, strict=True))}
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
@@ -152,4 +170,5 @@ class Screen(Result):
             f"{len(self.flagged)} at Holm's {self.alpha:.3g} level."
         )
         shown = ["matters", "size", "group", "estimate", "se", "flagged", "p_holm", "anchor"]
-        return headline, [self.means, self.items[shown]]
+        means = self.means.drop(columns=["se_fixed", "lower_fixed", "upper_fixed"])
+        return headline, [means, *([self.styles] if len(self.styles) else []), self.items[shown]]

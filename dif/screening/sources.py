@@ -1,63 +1,74 @@
 """The fits that a screen draws on: what tests the items, what tests their slopes, and what links the groups."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from dif.design.coefficients import NO_STYLES
 from dif.screening.conditional.ratios import LikelihoodRatios
-from dif.screening.decision import Decision, SlopeDif, slope_dif
+from dif.screening.decision import SlopeDif, slope_dif
 from dif.screening.evidence import Evidence
 from dif.screening.grouping import MAX_SCREEN_SIZE, MAX_SCREEN_THRESHOLDS, Grouping
 from dif.screening.lasso import MAX_LASSO_TERMS
-from dif.screening.linking.gaps import Gaps, link_groups
+from dif.screening.linking.consensus import LinkItems
+from dif.screening.linking.styles import Linked, link_groups
 from dif.screening.marginal.answers import Tallies
 from dif.screening.marginal.fits import FreeModel, NoFitError
+from dif.screening.marginal.links import components, shared_columns
 from dif.screening.marginal.readings import Readings
+from dif.screening.marginal.twins import find_twins, thinned
 from rasch.cml.routing import refuse_routing
 from rasch.common.arrays import Flags, Floats
 from rasch.common.bounds import require_within
+from rasch.common.errors import DataError
 from rasch.common.sampling import SamplingColumns
 from rasch.limits import MAX_PARAMETERS
 
-MAX_SLOPE_CELLS = 3_000
-"""Groups times items. Past it the slopes are not compared, which would take a second fit of twice the size."""
 _NO_TRAIT = (
     "These answers do not determine the trait's spread, so the groups have no means. The items were tested by "
     "conditional likelihood, which assumes equal slopes."
 )
 _NO_SLOPES = "These answers are too few to compare the items' slopes between the groups."
-_TOO_MANY_SLOPES = (
-    f"The items' slopes were not compared between the groups, since groups times items exceed {MAX_SLOPE_CELLS:,}. "
-    "A screen of fewer groups compares them."
-)
-_NORMAL_MEANS = (
-    "The items say too little about the ends of the trait for its shape to be estimated there, so the groups' means "
-    "assume a normal trait."
-)
-_ENDLESS_DF = 1e9
+_NO_EXTREME = "These answers do not determine every group's liking for the end categories, so it was left out."
+_NO_AGREEING = "Agreeing was left out, because the groups are not all linked by items of both wordings."
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What the user asked of the models."""
+
+    design: SamplingColumns
+    slopes: str
+    anchors: Flags | None
+    opposed: Flags
+    """All false unless the items have two wordings."""
+    styles: bool | str
+    separate: bool
+
+    def corrects_styles(self, grouping: Grouping) -> bool:
+        ordered, worded = bool((grouping.sample.highest > 1).any()), bool(self.opposed.any())
+        if self.styles is True and not (ordered or worded):
+            raise DataError(NO_STYLES)
+        return ordered and worded if self.styles == "auto" else bool(self.styles)
 
 
 @dataclass(frozen=True, eq=False)
 class Sources:
     grouping: Grouping
-    readings: Readings | None
+    plain: Readings | None
     """None where the answers are too few for a model of the trait, and so for the groups' means."""
+    styled: Readings | None
+    """With the styles of answering, where they were fitted."""
+    corrected: bool
+    items: LinkItems
     evidence: Evidence
     slope_dif: SlopeDif
     notes: tuple[str, ...] = ()
 
-    @cached_property
-    def _for_means(self) -> Readings | None:
-        try:
-            return self.readings and self.readings.for_means()
-        except NoFitError:
-            return self.readings
-
     @property
-    def notes_on_means(self) -> tuple[str, ...]:
-        return () if self._for_means is self.readings else (_NORMAL_MEANS,)
+    def readings(self) -> Readings | None:
+        return self.styled if self.corrected else self.plain
 
     @property
     def slopes(self) -> Floats:
@@ -65,18 +76,13 @@ class Sources:
 
     @property
     def sds(self) -> Floats:
-        return np.full(len(self.grouping.levels), np.nan) if self._for_means is None else self._for_means.sds
+        return np.full(len(self.grouping.levels), np.nan) if self.readings is None else self.readings.sds
 
-    def gaps(self, decision: Decision, tolerance: float, *, chosen: bool) -> Gaps:
-        if self._for_means is None or not self._for_means.easiness.eligible.any():
-            return Gaps.unknown(len(self.grouping.levels))
-        sampling, values, anchors = (
-            self.grouping.sample.sampling,
-            self._for_means.easiness.values,
-            decision.choice.anchors,
-        )
-        df = sampling.df if sampling.design_based else _ENDLESS_DF
-        return link_groups(values, anchors, df, chosen=chosen, tolerance=tolerance, any_flagged=decision.any_flagged)
+    def link(self, tolerance: float) -> Linked:
+        if self.plain is None or not self.plain.easiness.eligible.any():
+            return Linked.unknown(len(self.grouping.levels))
+        sampling = self.grouping.sample.sampling
+        return link_groups(self.plain, self.styled, self.items, sampling, tolerance, correct=self.corrected)
 
 
 def require_size(grouping: Grouping, slopes: str, method: str, *, separate: bool) -> None:
@@ -97,32 +103,54 @@ def _require_conditional_size(grouping: Grouping) -> None:
     require_within(size, MAX_SCREEN_SIZE, "groups times items times thresholds to screen with equal slopes", remedy)
 
 
-def fit_sources(
-    data: pd.DataFrame,
-    grouping: Grouping,
-    tallies: Tallies,
-    design: SamplingColumns,
-    slopes: str,
-    named: Flags | None,
-    *,
-    separate: bool,
-) -> Sources:
+def fit_sources(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, request: Request) -> Sources:
     """The conditional likelihood knows nothing of the trait, so even with equal slopes the means need the model."""
-    untested = SlopeDif.untested(grouping)
-    if slopes == "equal":
+    untested, conditional, notes = SlopeDif.untested(grouping), request.slopes == "equal", list[str]()
+    correct, twins = request.corrects_styles(grouping), find_twins(grouping.sample)
+    one_wording, seen = np.zeros_like(request.opposed), thinned(grouping, twins)
+    if conditional:
         refuse_routing(data, grouping.sample)
     try:
-        readings = Readings(FreeModel(data, grouping, tallies.finite, design, slopes), tallies)
-        evidence = readings.steps() if separate and slopes != "equal" else readings.easiness
+        model = FreeModel(data, seen, tallies if seen is grouping else Tallies.of(seen), request.design, request.slopes)
+        opposed = _linked_wordings(model.cells, request, notes) if correct else one_wording
+        plain = Readings(model.fit(), tallies, one_wording)
+        styled = _with_styles(plain, tallies, opposed, notes) if request.styles else None
+        correct &= styled is not None
+        readings = styled if correct and styled else plain
+        evidence: Evidence = readings.steps() if request.separate and not conditional else readings.easiness
     except NoFitError:
         _require_conditional_size(grouping)
         refuse_routing(data, grouping.sample)
-        return Sources(grouping, None, LikelihoodRatios(grouping, separate=separate), untested, (_NO_TRAIT,))
-    if slopes == "equal":
-        return Sources(grouping, readings, LikelihoodRatios(grouping, separate=separate), untested)
-    if tallies.sizes.size > MAX_SLOPE_CELLS:
-        return Sources(grouping, readings, evidence, untested, (_TOO_MANY_SLOPES,))
-    try:
-        return Sources(grouping, readings, evidence, slope_dif(grouping, readings.group_slopes(), named))
-    except NoFitError:
-        return Sources(grouping, readings, evidence, untested, (_NO_SLOPES,))
+        items, evidence = LinkItems(one_wording, None, twins), LikelihoodRatios(grouping, separate=request.separate)
+        return Sources(grouping, None, None, False, items, evidence, untested, (_NO_TRAIT,))
+    slopes = untested
+    if conditional:
+        evidence = LikelihoodRatios(grouping, separate=request.separate)
+    else:
+        try:
+            slopes = slope_dif(grouping, readings.group_slopes(), request.anchors)
+        except NoFitError:
+            notes.append(_NO_SLOPES)
+    items = LinkItems(opposed, request.anchors, twins)
+    return Sources(grouping, plain, styled, correct, items, evidence, slopes, tuple(notes))
+
+
+def _linked_wordings(cells: Flags, request: Request, notes: list[str]) -> Flags:
+    """The opposed items, if either wording alone links the groups as all the items do."""
+    cells = cells if request.anchors is None else cells & request.anchors
+    whole, *parts = (components(shared_columns(cells & chosen)) for chosen in (True, request.opposed, ~request.opposed))
+    if not request.opposed.any() or (whole == parts).all():
+        return request.opposed
+    notes.append(_NO_AGREEING)
+    return np.zeros_like(request.opposed)
+
+
+def _with_styles(plain: Readings, tallies: Tallies, opposed: Flags, notes: list[str]) -> Readings | None:
+    """With every easiness free, agreeing is a matter for the link. So only the extreme style takes another fit."""
+    model = plain.fit.model
+    if (model.grouping.sample.highest[model.cells.any(axis=0)] > 1).any():
+        try:
+            return Readings(model.fit(plain.fit, styles=True), tallies, opposed)
+        except NoFitError:
+            notes.append(_NO_EXTREME)
+    return Readings(plain.fit, tallies, opposed) if opposed.any() else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from dif.screening.conditional.blocks import inner
 from dif.screening.conditional.models import ConditionalPoint, GroupModels
-from dif.screening.evidence import NOT_LINKED, NOT_SHARED, Examined, GroupValues
+from dif.screening.evidence import NOT_LINKED, NOT_SHARED, Examined, GroupValues, of_pairs
 from dif.screening.grouping import Grouping
 from rasch.cml.existence import calibrate
 from rasch.common.arrays import Flags, Floats, Ints
@@ -56,7 +56,7 @@ class LikelihoodRatios:
     def examine(self, anchors: Flags) -> Iterator[Examined]:
         for ratio in self._ratios(anchors, np.ones_like(anchors)):
             steps = self._steps(ratio.item)
-            shape = len(self._grouping.focal), len(steps)
+            shape = *[len(self._grouping.levels)] * 2, len(steps)
             if ratio.test.df:
                 yield Examined(ratio.test, steps, *self._effects(ratio))
             else:
@@ -99,21 +99,21 @@ class LikelihoodRatios:
         """Shifts per score point. Each is judged finite or not as a log-odds between two categories."""
         models, grouping, point = self._models, self._grouping, ratio.freed
         spans = np.diag(models.width.astype(np.float64))[:, models.item == ratio.item]
-        signs = np.eye(len(grouping.levels))[:, grouping.focal]
-        signs[grouping.reference] = -1
-        contrasts = np.kron(signs[:, None, :], spans[None]).astype(np.float64, copy=False)
-        estimate = inner(contrasts, point.values[:, :, None])[:, 0]
-        influence = models.inverse(point, ratio.others) @ contrasts
+        widths, shape = spans.sum(axis=0), (len(grouping.levels), spans.shape[1])
+        contrasts = np.kron(np.eye(shape[0])[:, None, :], spans[None]).astype(np.float64, copy=False)
+
+        def variances(covariance: Floats) -> Floats:
+            return of_pairs(covariance.reshape(*shape, *shape)).diagonal(axis1=2, axis2=3)
+
+        values = inner(contrasts, point.values[:, :, None]).reshape(shape)
+        estimate, influence = values[:, None] - values, models.inverse(point, ratio.others) @ contrasts
         covariance = inner(contrasts, influence)
         # Only the ridge holds a contrast that has no information, so its variance is of the order of 1 / ridge.
         vast = np.clip(1e-3 / models.ridge, 20, 1e5)
-        if (loose := covariance.diagonal() > vast).any():
-            at_pooled = models.inverse(models.pooled, ratio.others) @ contrasts
-            linked = np.einsum("gpc,gpc->c", contrasts, at_pooled) < vast
+        if (loose := variances(covariance) > vast).any():
+            linked = variances(inner(contrasts, models.inverse(models.pooled, ratio.others) @ contrasts)) < vast
             infinite = np.where(linked & (np.abs(estimate) > _RUN_OFF), np.copysign(np.inf, estimate), np.nan)
             estimate = np.where(loose, infinite, estimate)
         if models.sample.sampling.design_based:
             covariance = models.design_covariance(point, influence)
-        widths, shape = spans.sum(axis=0), (len(grouping.focal), spans.shape[1])
-        by_group = np.einsum("fkfl->fkl", covariance.reshape(*shape, *shape))
-        return estimate.reshape(shape) / widths, by_group / np.outer(widths, widths)
+        return estimate / widths, of_pairs(covariance.reshape(*shape, *shape)) / np.outer(widths, widths)

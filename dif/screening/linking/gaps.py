@@ -1,15 +1,17 @@
-"""The gap between every two groups, with its sampling and its linking error."""
+"""The gap between every two groups, its intervals, and the chance that plain scores come close enough to it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from dif.screening.linking.camps import find_camps
-from dif.screening.linking.robust import Weighting, bisquare, sampling_variances
-from dif.screening.marginal.links import FittedValues, Link, Origins
+from dif.screening.linking.consensus import Consensus, LinkItems, find_consensus
+from dif.screening.linking.posterior import Posterior, Spread
+from dif.screening.marginal.links import Origins, Places
 from rasch.common.arrays import Flags, Floats
 
-_FLATTEST = 0.05  # logits per standard deviation: a flatter item is weighted as if it had this slope
+_NORMAL_CRITICAL = 1.959963984540054
+_HALVINGS = 18  # of ten standard errors, in the search for an interval's end
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,79 +27,131 @@ class Gaps:
 
     estimate: Floats
     se: Floats
+    lower: Floats
+    upper: Floats
+    se_fixed: Floats
+    """The sampling error alone."""
     linking_error: Floats
-    df: Floats
-    unadjusted: Floats
-    """What plain scores on all the items imply."""
     doubt: Floats
     """The standard error of the link itself: how far the items disagree, by DIF and by chance together."""
+    p_comparable: Floats
+    disputed: Flags
+    """Where the posterior has two peaks."""
     camps: list[Camp] = field(default_factory=list)
 
     @classmethod
     def unknown(cls, n_groups: int) -> "Gaps":
-        return cls(*np.full((6, n_groups, n_groups), np.nan))
+        blank = np.full((n_groups, n_groups), np.nan)
+        return cls(blank, blank, blank, blank, blank, blank, blank, blank, np.zeros(blank.shape, dtype=bool))
 
 
-def link_groups(
-    table: FittedValues, anchors: Flags, design_df: float, *, chosen: bool, tolerance: float, any_flagged: bool
-) -> Gaps:
-    """Anchors that the user named carry the link alone. Chosen ones only start it. The table has a column per item."""
-    variances = sampling_variances(table, Link(table, table.weights))
-    camps = find_camps(table, variances, tolerance) if chosen and any_flagged else None
-    if not chosen:
-        weighting = Weighting(table.weights * anchors)
-    else:
-        weighting = Weighting(table.weights) if camps else bisquare(table, variances, anchors)
-    link = Link(table, weighting.weights)
-    scatter, by_chance, n_items = _disagreement(table, link)
-    scatter *= weighting.sensitivity**2
-    found = [_camp(table, items) for items in camps or ()]
-    # The factor makes the sandwich a jackknife, without which intervals from a few items are too short.
-    linking = np.maximum(scatter - by_chance, 0) * n_items / np.maximum(n_items - 1, 1)
-    if found:  # either camp may be the right one, however many items it has
-        linking = np.maximum(linking, np.nan_to_num(found[0].gaps - found[1].gaps) ** 2 / 4)
-    sampling = _of_differences(link.covariance)
-    total, doubt = sampling + linking, by_chance + linking
-    # Satterthwaite's degrees of freedom: the scatter is known only from the items.
-    noise = doubt**2 / np.maximum(n_items - 1, 1) + np.maximum(total - doubt, 0) ** 2 / design_df
-    df = np.minimum((total**2 + 1e-100) / (noise + 1e-200), design_df)
+class Linking:
+    """One model's values, linked."""
 
-    # A sum score follows each item in proportion to its information, whatever its slope.
-    plain = Origins(table, table.weights / np.maximum(np.abs(table.slopes), _FLATTEST))
-    estimate = _differences(link)
-    errors = (np.where(np.isnan(estimate), np.nan, np.sqrt(variance)) for variance in (total, linking, doubt))
-    se, linking_error, doubt_se = errors
-    return Gaps(estimate, se, linking_error, np.maximum(df, 1), _differences(plain), doubt_se, found)
+    def __init__(self, places: Places, items: LinkItems, tolerance: float) -> None:
+        self._places, self._items, self._tolerance = places, items, tolerance
+        self._consensus = find_consensus(places.values, items, tolerance)
+        self.estimate = differences(self._consensus.origins + places.offsets, self._consensus.link)
+
+    def by_wording(self, weights: Floats | None = None) -> list[Origins]:
+        """A link for each wording, by default with the consensus's weights. The gap lies halfway between them."""
+        opposed, weights = self._items.opposed, self._consensus.link.weights if weights is None else weights
+        return [Origins(self._places.values, weights * chosen) for chosen in (~opposed, opposed) if chosen.any()]
+
+    def gaps(self, plain: Floats, critical: float, of_model: Floats | float = 0, of_plain: Floats | float = 0) -> Gaps:
+        """`plain` holds the gaps in plain scores, and `critical` is the sampling design's 97.5% point.
+
+        Two variances may be added: `of_model` to the linking error, and `of_plain` to the error of plain scores alone.
+        """
+        consensus, estimate, camps = self._consensus, self.estimate, self._camps()
+        errors = _PairErrors(consensus, lambda posterior: posterior.gap)
+        sampling = self._sampling_variances(self.by_wording())
+        linking = of_differences(consensus.covariance(np.maximum(errors.own - consensus.by_chance, 0))) + of_model
+        # Few PSUs leave the sampling variance itself in doubt.
+        lower = estimate + errors.quantile(0.025, sampling * (critical / _NORMAL_CRITICAL) ** 2 + linking)
+        divided = consensus.by_group(lambda posterior: posterior.camps is not None) > 0
+        apart = np.abs(camps[0].gaps - camps[1].gaps) > self._tolerance if camps else False
+        return Gaps(
+            estimate=estimate,
+            se=errors_of(estimate, sampling + linking),
+            lower=lower,
+            upper=-lower.T,
+            se_fixed=errors_of(estimate, sampling),
+            linking_error=errors_of(estimate, linking),
+            doubt=errors_of(estimate, errors.variances + of_model),
+            p_comparable=self._within_tolerance(plain, of_model + of_plain),
+            disputed=apart & (divided | divided[:, None]),
+            camps=camps,
+        )
+
+    def _within_tolerance(self, plain: Floats, added: Floats | float) -> Floats:
+        """Plain scores are set against what they would be without DIF, so that their sampling error does not count."""
+        consensus, errors = self._consensus, _PairErrors(self._consensus, lambda posterior: posterior.without_dif)
+        by_chance = consensus.by_group(lambda posterior: posterior.without_dif.mean - posterior.gap.mean)
+        bias = plain - self.estimate - differences(consensus.as_origins(by_chance), consensus.link)
+        variances = errors.variances + added
+        return errors.below(bias + self._tolerance, variances) - errors.below(bias - self._tolerance, variances)
+
+    def _sampling_variances(self, links: list[Origins]) -> Floats:
+        return of_differences(self._places.covariance(np.mean([link.loadings for link in links], axis=0)))
+
+    def _camps(self) -> list[Camp]:
+        """Those of the most divided group. Items that both camps accept carry both links, and belong to neither."""
+        by_doubt = sorted(self._consensus.posteriors.values(), key=lambda posterior: -posterior.gap.variance)
+        accepted, camps = next((each.camps for each in by_doubt if each.camps is not None), None), []
+        if accepted is None or not (accepted & ~accepted[::-1]).any(axis=1).all():
+            return []
+        for own, other in (accepted, accepted[::-1]):
+            links = self.by_wording(self._places.values.weights * own)
+            gaps = np.mean([differences(link.origins + self._places.offsets, link) for link in links], axis=0)
+            camps.append(Camp(own & ~other, gaps, errors_of(gaps, self._sampling_variances(links))))
+        return sorted(camps, key=lambda camp: int(camp.items.argmax()))
 
 
-def _disagreement(table: FittedValues, link: Link) -> tuple[Floats, Floats, Floats]:
-    """For each gap: the sandwich variance over items, what chance alone would make it, and the effective items."""
-    n_groups = len(link.origins)
-    scatter, by_chance, squares = np.zeros((3, n_groups, n_groups))
-    for item in np.flatnonzero(link.weights.any(axis=0)).tolist():
-        aligned, influence = link.align(item, without_itself=False), link.influence(item)
-        pull = influence @ aligned.values
-        scatter += np.outer(pull, pull)
-        by_chance += influence @ aligned.covariance @ influence.T
-        # The item's share of each gap: what the gap would do if the first group rose on this item alone.
-        rise = influence * table.slopes[item]
-        squares += (_of_differences(rise) / 2) ** 2
-    n_items = 1 / np.maximum(squares, 1e-12)
-    # Residuals about a fitted link are too small, as those about a mean are. One item alone has none.
-    correction = np.where(n_items > 1.01, n_items / np.maximum(n_items - 1, 0.25), 0.0)
-    return correction * _of_differences(scatter), correction * _of_differences(by_chance), n_items
+class _PairErrors:
+    """Each pair's error has the shape of its less certain group's posterior, and a normal part makes up the variance.
+
+    That is exact for two groups, and for one doubtful group among any number of others.
+    """
+
+    def __init__(self, consensus: Consensus, spread_of: Callable[[Posterior], Spread]) -> None:
+        self.own = consensus.by_group(lambda posterior: spread_of(posterior).variance)
+        self.variances = of_differences(consensus.covariance(self.own))
+        self._quantiles = {group: spread_of(each).quantiles for group, each in consensus.posteriors.items()}
+
+    def below(self, limits: Floats, variances: Floats) -> Floats:
+        """The chance that the first group's error less the second's is below its limit, given its whole variance."""
+        from scipy.special import ndtr
+
+        chances, order = np.full(limits.shape, np.nan), np.argsort(self.own, kind="stable")
+        for rank, group in enumerate(order.tolist()):
+            if group in self._quantiles:
+                surer, own = order[:rank], self.own[group] + 1e-100
+                total = variances[group, surer] + 1e-12
+                # The normal part is at least enough to smooth the steps between the quantiles.
+                shaped = np.minimum(np.minimum(self.variances[group, surer], own), 0.99 * total)
+                points, sds = np.outer(self._quantiles[group], np.sqrt(shaped / own)), np.sqrt(total - shaped)
+                chances[group, surer] = ndtr((limits[group, surer] - points) / sds).mean(axis=0)
+                chances[surer, group] = ndtr((limits[surer, group] + points) / sds).mean(axis=0)
+        return chances
+
+    def quantile(self, level: float, variances: Floats) -> Floats:
+        middle, step = np.zeros(variances.shape), 5 * np.sqrt(variances)
+        for _ in range(_HALVINGS):
+            middle += np.where(self.below(middle, variances) < level, step, -step)
+            step /= 2
+        return middle
 
 
-def _camp(table: FittedValues, items: Flags) -> Camp:
-    link = Link(table, table.weights * items)
-    gaps = _differences(link)
-    return Camp(items, gaps, np.where(np.isnan(gaps), np.nan, np.sqrt(_of_differences(link.covariance))))
+def errors_of(estimates: Floats, variances: Floats) -> Floats:
+    return np.where(np.isnan(estimates), np.nan, np.sqrt(variances))
 
 
-def _differences(link: Origins) -> Floats:
-    return np.where(link.component[:, None] == link.component, link.origins[:, None] - link.origins, np.nan)
+def differences(origins: Floats, link: Origins) -> Floats:
+    """Each group's origin less each other's, where the link joins them."""
+    return np.where(link.component[:, None] == link.component, origins[:, None] - origins, np.nan)
 
 
-def _of_differences(covariance: Floats) -> Floats:
+def of_differences(covariance: Floats) -> Floats:
     variances = covariance.diagonal()
     return np.maximum(variances[:, None] + variances - covariance - covariance.T, 0)

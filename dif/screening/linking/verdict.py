@@ -1,6 +1,7 @@
 """Whether the groups can be compared: a word for each pair, and a word and a sentence for them all."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,49 +10,73 @@ from numpy.typing import NDArray
 
 from dif.screening.grouping import Grouping
 from dif.screening.linking.gaps import Gaps
+from dif.screening.linking.styles import Linked
 from rasch.common.arrays import Floats
 from rasch.common.notes import Note, named
 
 COMPARABLE, ADJUST, UNDECIDED = "comparable", "adjust", "undecided"
 UNIT = "standard deviations"
+SURE_ENOUGH, UNLIKELY = 0.9, 0.2
+"""The chances of being comparable from which a pair is called so, and up to which it needs adjusting.
+
+They are not alike because a wrong "comparable" gets published, while a needless "adjust" only costs some precision.
+"""
+UNSIGNED = ["se", "se_fixed", "linking_error"]
+"""The columns that stay the same when the two groups of a gap change places."""
 
 
-def pair_verdicts(gaps: Gaps, tolerance: float, *, any_flagged: bool) -> NDArray[Any]:
-    """Plain scores will do if their likely error, from the DIF found and the doubt about it, is tolerable."""
-    shift = np.abs(gaps.estimate - gaps.unadjusted)
-    within = np.hypot(shift, gaps.doubt) <= tolerance
-    beyond = any_flagged & (shift > tolerance) & (shift > gaps.doubt)
-    return np.select([within, beyond], [COMPARABLE, ADJUST], UNDECIDED)
+def pair_verdicts(gaps: Gaps) -> NDArray[Any]:
+    cases = [gaps.disputed, gaps.p_comparable >= SURE_ENOUGH, gaps.p_comparable <= UNLIKELY]
+    return np.select(cases, [UNDECIDED, COMPARABLE, ADJUST], UNDECIDED)
 
 
-def gap_columns(gaps: Gaps, sds: Floats) -> dict[str, Floats]:
-    from scipy.special import stdtrit
-
-    margin = stdtrit(gaps.df, 0.975) * gaps.se
+def _gap_columns(grouping: Grouping, linked: Linked, sds: Floats) -> dict[str, Floats]:
+    gaps = linked.gaps
+    margin = grouping.sample.sampling.critical_value() * gaps.se_fixed
     return {
-        "estimate": gaps.estimate,
-        "se": gaps.se,
-        "linking_error": gaps.linking_error,
-        "lower": gaps.estimate - margin,
-        "upper": gaps.estimate + margin,
+        **{name: getattr(gaps, name) for name in ("estimate", "se", "linking_error", "lower", "upper")},
         "sd": sds[:, None] - sds,
-        "unadjusted": gaps.unadjusted,
+        "unadjusted": linked.unadjusted,
+        "se_fixed": gaps.se_fixed,
+        "lower_fixed": gaps.estimate - margin,
+        "upper_fixed": gaps.estimate + margin,
+        **linked.alternatives,
     }
 
 
-def mean_table(grouping: Grouping, gaps: Gaps, sds: Floats) -> pd.DataFrame:
-    columns = {name: values[:, grouping.reference] for name, values in gap_columns(gaps, sds).items()}
+def mean_table(grouping: Grouping, linked: Linked, sds: Floats) -> pd.DataFrame:
+    columns = {name: values[:, grouping.reference] for name, values in _gap_columns(grouping, linked, sds).items()}
     return pd.DataFrame(columns | {"sd": sds}, index=grouping.sizes.index)
 
 
-def pair_table(grouping: Grouping, gaps: Gaps, sds: Floats, verdicts: NDArray[Any]) -> pd.DataFrame:
+def pair_table(grouping: Grouping, linked: Linked, sds: Floats) -> pd.DataFrame:
     """Each group less each one before it."""
-    second, first = np.triu_indices(len(grouping.levels), 1)
+    gaps, (second, first) = linked.gaps, np.triu_indices(len(grouping.levels), 1)
     levels = np.array(grouping.levels, dtype=object)
     camps = {f"camp_{number}": camp.gaps for number, camp in enumerate(gaps.camps, 1)}
-    columns = gap_columns(gaps, sds) | {"doubt": gaps.doubt} | camps | {"verdict": verdicts}
+    judged = {"doubt": gaps.doubt, **camps, "p_comparable": gaps.p_comparable, "verdict": pair_verdicts(gaps)}
+    columns = _gap_columns(grouping, linked, sds) | judged
     index = pd.MultiIndex.from_arrays([levels[first], levels[second]], names=["first", "second"])
     return pd.DataFrame({name: values[first, second] for name, values in columns.items()}, index=index)
+
+
+def style_table(grouping: Grouping, linked: Linked) -> pd.DataFrame:
+    """Each group less the reference, or no rows where no style was fitted."""
+    columns = ["agreeing", "agreeing_se", "extreme", "extreme_se"]
+    table = pd.DataFrame(np.nan, grouping.sizes.index[: None if linked.styles else 0], columns)
+    for name, style in linked.styles.items():
+        table[name], table[f"{name}_se"] = style.estimate[:, grouping.reference], style.se[:, grouping.reference]
+    return table
+
+
+def with_notable_camps(gaps: Gaps) -> Gaps:
+    """Among many groups, the camps of one are no account of the scale if more pairs plainly need adjusting."""
+    return gaps if gaps.disputed.sum() >= max((pair_verdicts(gaps) == ADJUST).sum(), 1) else replace(gaps, camps=[])
+
+
+def chance(share: float) -> str:
+    """Rounded down, as the verdict's limit is. The model is not exact enough to call anything certain."""
+    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{int(100 * share)}%"
 
 
 def camp_table(grouping: Grouping, gaps: Gaps) -> pd.DataFrame:
@@ -68,10 +93,9 @@ def most_disputed(pairs: pd.DataFrame) -> tuple[str, ...]:
     return tuple(pairs.index[int(np.nanargmax((pairs["camp_1"] - pairs["camp_2"]).abs().to_numpy()))])
 
 
-def overall(pairs: pd.DataFrame, camps: Sequence[Sequence[str]], tolerance: float) -> tuple[str, Note]:
-    """The verdict on all the groups, and the reason for it."""
-    shift, verdicts = (pairs["estimate"] - pairs["unadjusted"]).abs(), pairs["verdict"]
-    limit = f"{tolerance:g} {UNIT}"
+def overall(pairs: pd.DataFrame, camps: Sequence[Sequence[str]], tolerance: float, cause: str) -> tuple[str, Note]:
+    """The verdict on all the groups, and the reason for it. `cause` is what would make plain scores wrong."""
+    verdicts = pairs["verdict"]
     if camps:
         first, second = most_disputed(pairs)
         one, other = pairs[["camp_1", "camp_2"]].to_dict("index")[first, second].values()
@@ -82,18 +106,21 @@ def overall(pairs: pd.DataFrame, camps: Sequence[Sequence[str]], tolerance: floa
             named(camps[1]),
             ". The data cannot say which camp is right.",
         )
-    if (verdicts == COMPARABLE).all():
-        most = f"the largest is {shift.max():.2f}, give or take {pairs['doubt'].max():.2f}"
-        return COMPARABLE, Note(f"DIF's likely effect on a gap is within {limit} ({most}), so plain scores will do.")
-    if (moved := verdicts == ADJUST).any():
-        which = "the gap by" if len(pairs) == 1 else f"{moved.sum():,} of the {len(pairs):,} gaps by up to"
-        return ADJUST, Note(f"DIF moves {which} {shift[moved].max():.2f} {UNIT}, so report the linked means.")
-    open_pairs = pairs[verdicts == UNDECIDED]
-    which = "the gap" if len(pairs) == 1 else f"{len(open_pairs):,} of the {len(pairs):,} gaps"
-    if open_pairs["estimate"].isna().all():
+    verdict = next(word for word in (ADJUST, UNDECIDED, COMPARABLE) if (verdicts == word).any())
+    concerned, alone = pairs[verdicts == verdict], len(pairs) == 1
+    which = "the gap" if alone else f"{len(concerned):,} of the {len(pairs):,} gaps"
+    if concerned["estimate"].isna().all():
         return UNDECIDED, Note(f"The answers do not determine {which}.")
-    return UNDECIDED, Note(
-        f"The data cannot say whether DIF moves {which} by more than {limit}: it seems to be "
-        f"{'' if len(open_pairs) == 1 else 'up to '}{shift[open_pairs.index].max():.2f}, give or take "
-        f"{open_pairs['doubt'].max():.2f}. The linked means' intervals allow for that."
+    shift = f"{'' if alone else 'up to '}{(concerned['estimate'] - concerned['unadjusted']).abs().max():.2f}"
+    within = f"plain scores are within {tolerance:g} {UNIT} of"
+    least, most = chance(concerned["p_comparable"].min()), chance(concerned["p_comparable"].max())
+    if verdict == COMPARABLE:
+        subject = "the gap is" if alone else "a gap is, at the lowest,"
+        return verdict, Note(f"The chance that {within} {subject} {least}, so plain scores will do.")
+    if verdict == ADJUST:
+        return verdict, Note(f"{cause} moves {which} by {shift} {UNIT}, so report the linked means.")
+    chances = least if least == most else f"{least} to {most}"
+    return verdict, Note(
+        f"The data cannot say whether {within} {which}: the chance is {chances}. "
+        "The linked means' intervals allow for the doubt."
     )

@@ -1,6 +1,6 @@
 """Each group's answers to each item: which have a finite easiness, and how much they say about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,8 @@ class Tallies:
     """The weight of the answers, by score, group and item."""
     sizes: Floats
     """The number of answers, by group and item."""
+    longest: int
+    """The most answers that anybody gave."""
 
     @classmethod
     def of(cls, grouping: Grouping) -> "Tallies":
@@ -30,7 +32,7 @@ class Tallies:
             (np.bincount(key, sample.weight, length), np.bincount(key, sample.sampling.counts, length)) for key in keys
         ]
         weighted, plain = np.array(counts, dtype=float).transpose(1, 2, 0).reshape(2, sample.width + 1, n_groups, -1)
-        return cls(weighted[1:], plain[1:].sum(axis=0))
+        return cls(weighted[1:], plain[1:].sum(axis=0), int((sample.scores >= 0).sum(axis=1).max()))
 
     @cached_property
     def means(self) -> Floats:
@@ -59,7 +61,7 @@ class Tallies:
 class PooledCurves:
     """Item curves without DIF that reproduce the pooled answers, with a normal trait in each group.
 
-    They give working weights and the size of an effect in score points. No estimate rests on them.
+    They give working weights, and turn effects into score points and back. No linked estimate rests on them.
     """
 
     log_weights: Floats
@@ -78,28 +80,25 @@ class PooledCurves:
             target = np.log(pooled / pooled.sum(axis=0))
         curves = cls(target.copy(), (means + np.outer(_NODES, sds))[:, :, None] * slopes, shares)
         for _ in range(_ROUNDS):  # iterative proportional fitting
-            fitted = curves._pooled(curves.probabilities())
+            fitted = (replace(curves).by_group * shares).sum(axis=1)
             curves.log_weights[pooled > 0] += target[pooled > 0] - np.log(fitted[pooled > 0] + 1e-100)
         return curves
 
+    @cached_property
     def probabilities(self) -> Floats:
         """By score, node, group and item."""
         return score_probabilities(self.log_weights[:, None, None, :], self.logits)[0]
 
-    def _pooled(self, probabilities: Floats) -> Floats:
-        pooled: Floats = (np.einsum("cngi,n->cgi", probabilities, _MASSES) * self.shares).sum(axis=1)
-        return pooled
-
     @cached_property
     def by_group(self) -> Floats:
         """The share of each score, by score, group and item."""
-        shares: Floats = np.einsum("cngi,n->cgi", self.probabilities(), _MASSES)
+        shares: Floats = np.einsum("cngi,n->cgi", self.probabilities, _MASSES)
         return shares
 
     @cached_property
     def information(self) -> Floats:
         """What one answer says about easiness, by group and item. It is also the mean score's slope in easiness."""
-        return np.tensordot(_MASSES, moments(self.probabilities())[1], axes=1) + 1e-12
+        return np.tensordot(_MASSES, moments(self.probabilities)[1], axes=1) + 1e-12
 
     def score_gaps(self, item: int, shifts: Floats) -> Floats:
         """What these differences in easiness do to an item's mean score, in its standard deviations."""

@@ -11,12 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from dif.design.coefficients import Coefficient
 from dif.design.settings import Settings
+from dif.engine.separation import movers
 from dif.fitting.solution import Solution, solve
 from dif.problem import pose
 from dif.screening.grouping import Grouping
+from dif.screening.marginal.answers import Tallies
+from dif.screening.marginal.normal import NormalMatcher
 from dif.screening.marginal.shrinkage import CorrectedEstimates
-from rasch.common.arrays import Flags, Floats, Ints
+from rasch.common.arrays import Floats, Ints
 from rasch.common.errors import DataError
 from rasch.common.sampling import SamplingColumns
 
@@ -33,6 +37,8 @@ class NoFitError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Spread:
+    """Of the normal traits that stand for the groups' own. See `normal`."""
+
     pooled: float
     """The trait's standard deviation within groups, in the model's unit."""
     slopes: Floats
@@ -41,15 +47,18 @@ class Spread:
     """Of the slopes in the parameters."""
     sds: Floats
     """By group, over the pooled standard deviation within groups."""
+    offsets: Floats
+    """By group: its normal trait's mean less its fitted mean, in that unit."""
+    offset_jacobian: Floats
 
 
 class FreeModel:
     """The model of the answers in some cells of groups by items. It names them by number, for its formulas."""
 
     def __init__(
-        self, data: pd.DataFrame, grouping: Grouping, cells: Flags, design: SamplingColumns, slopes: str
+        self, data: pd.DataFrame, grouping: Grouping, tallies: Tallies, design: SamplingColumns, slopes: str
     ) -> None:
-        self.grouping, self.cells = grouping, cells
+        self.grouping, self.tallies, self.cells = grouping, tallies, (cells := tallies.finite)
         self._groups, self._items = np.flatnonzero(cells.any(axis=1)), np.flatnonzero(cells.any(axis=0))
         if len(self._groups) < 2:
             raise NoFitError("Fewer than two groups have two items whose answers vary.")
@@ -93,25 +102,17 @@ class FreeModel:
             raise NoFitError(str(error)) from error
         if not solution.converged:
             raise NoFitError("The fit did not converge.")
-        shrink = problem.settings.slopes == "auto" and not problem.settings.slope_dif
-        return FreeFit(
-            self, solution, CorrectedEstimates.shrunk(solution) if shrink else CorrectedEstimates.as_fitted(solution)
-        )
-
-    def fit_slopes(self, near: "FreeFit", information: Floats) -> "FreeFit":
-        """With a slope for each cell that has information, but for a group's best item, which sets its unit."""
-        merit = (information / information.max()).round(4) + (information[self._base] > 0) * (information > 0)
-        by_name = np.argsort([str(name) for name in self.grouping.sample.items])  # so that ties ignore their order
-        held = information == 0
-        held[np.arange(len(held)), by_name[merit[:, by_name].argmax(axis=1)]] = True
-        zero = list(self._settings.constraints["zero"])
-        for group in self._others:
-            zero += [f"{_item_name(item)}[slope]:{_GROUP}[g{group}]" for item in self._items if held[group, item]]
-        return self.fit(near, slope_dif=_GROUP, constraints={"zero": zero})
+        if movers(solution.limit.directions)[problem.design.parameters_of("style")].any():
+            raise NoFitError("Some group's style is infinite.")
+        return FreeFit(self, solution, CorrectedEstimates.shrunk(solution))
 
 
 def _item_name(item: "int | np.integer[Any]") -> str:
     return f"screened item {item}"
+
+
+def _group_number(coefficient: Coefficient) -> int:
+    return int(str(coefficient.factors[0].level)[1:])
 
 
 def _item_number(name: str) -> int:
@@ -128,23 +129,42 @@ class FreeFit:
     def parameters(self) -> Floats:
         return self.estimates.parameters
 
-    def _positions(self, kind: str) -> dict[tuple[int, int], list[int]]:
-        """By group and item: the parameters of its coefficients of one kind, step by step."""
+    @cached_property
+    def groups(self) -> Ints:
+        """The group of each of the model's profiles."""
+        fitted = np.flatnonzero(self.model.cells.any(axis=1))
+        groups: Ints = fitted[self.solution.problem.profiles.variables[_GROUP].values]
+        return groups
+
+    @cached_property
+    def items(self) -> Ints:
+        """The screen's position for each of the model's items."""
+        return np.flatnonzero(self.model.cells.any(axis=0))
+
+    def _positions(self) -> dict[tuple[int, int], list[int]]:
+        """By group and item: the parameters of its DIF, step by step."""
         design, found = self.solution.problem.design, dict[tuple[int, int], list[int]]()
         for coefficient, parameter in zip(design.coefficients, design.parameter.tolist(), strict=True):
-            if coefficient.kind == kind and parameter >= 0:
-                group, item = int(str(coefficient.factors[0].level)[1:]), _item_number(coefficient.item)
+            if coefficient.kind == "dif" and parameter >= 0:
+                group, item = _group_number(coefficient), _item_number(coefficient.item)
                 found.setdefault((group, item), []).append(parameter)
         return found
 
-    def readings(self, kind: str, item: Ints, steps: Ints | None = None) -> "csr_array":
+    def extreme_readings(self) -> Floats:
+        """The matrix that takes the parameters to each group's extreme style, less the largest group's."""
+        design, matrix = self.solution.problem.design, np.zeros((len(self.model.cells), len(self.parameters)))
+        for position in np.flatnonzero(design.kinds == "style"):
+            matrix[_group_number(design.coefficients[position]), design.parameter[position]] = 1
+        return matrix
+
+    def readings(self, item: Ints, steps: Ints | None = None) -> "csr_array":
         """The matrix that takes the parameters to each group's value of each column, less the largest group's.
 
         With `steps`, a column is the mean of the item's coefficients from its lower score to its upper.
         """
         from scipy.sparse import csr_array
 
-        positions, cells = self._positions(kind), self.model.cells
+        positions, cells = self._positions(), self.model.cells
         rows, parameters, shares = [], [], []
         for row, (group, column) in enumerate(np.ndindex(len(cells), len(item))):
             if cells[group, item[column]] and (found := positions.get((int(group), int(item[column])))):
@@ -158,26 +178,27 @@ class FreeFit:
     def spread(self) -> Spread:
         problem, (n_groups, n_items) = self.solution.problem, self.model.cells.shape
         design, shares = problem.design, problem.profile_weights / problem.profile_weights.sum()
-        equations = design.equations(self.parameters)
-        by_profile = equations.sds(design.covariates)
-        pooled = float(np.sqrt(shares @ by_profile**2))
-        if pooled < _LEAST_SD:
+        groups, items, equations = self.groups, self.items, design.equations(self.parameters)
+        fitted = equations.sds(design.covariates)
+        if shares @ fitted**2 < _LEAST_SD**2:
             raise NoFitError("The answers show no common trait.")
-        of_pooled = (shares * by_profile) @ self.solution.sd_jacobian(design.covariates) / pooled
+        matcher, asked = NormalMatcher(self.solution, self.parameters), self.model.tallies.sizes * self.model.cells
+        matches = list(map(matcher.match, design.covariates.T, asked[np.ix_(groups, items)] / asked.max()))
+        means, log_ratios = np.array([match.changes for match in matches]).T
+        of_means, of_ratios = np.stack([match.jacobian for match in matches], axis=1)
+        by_profile = fitted * np.exp(log_ratios)
+        pooled = float(np.sqrt(shares @ by_profile**2))
+        of_sds = (
+            self.solution.sd_jacobian(design.covariates) * np.exp(log_ratios)[:, None] + by_profile[:, None] * of_ratios
+        )
+        of_pooled = (shares * by_profile) @ of_sds / pooled
 
-        # Where slopes differ by group, an item's is their mean.
-        items = np.flatnonzero(self.model.cells.any(axis=0))
-        slopes, jacobian, average = (
-            np.ones(n_items),
-            np.zeros((n_items, len(self.parameters))),
-            design.covariates @ shares,
+        slopes, jacobian = np.ones(n_items), np.zeros((n_items, len(self.parameters)))
+        slopes[items], free = equations.slopes[:, 0], design.parameters_of("slope")
+        jacobian[items[: len(free)], free] = 1
+        sds, offsets, of_offsets = np.full(n_groups, np.nan), np.zeros(n_groups), np.zeros((n_groups, len(of_pooled)))
+        sds[groups], offsets[groups] = by_profile / pooled, means / pooled
+        of_offsets[groups] = (of_means - np.outer(offsets[groups], of_pooled)) / pooled
+        return Spread(
+            pooled, slopes * pooled, jacobian * pooled + np.outer(slopes, of_pooled), sds, offsets, of_offsets
         )
-        slopes[items] = equations.slopes @ average
-        for coefficient, parameter, column in zip(design.coefficients, design.parameter, design.column, strict=True):
-            if coefficient.kind in ("slope", "slope_dif") and parameter >= 0:
-                jacobian[_item_number(coefficient.item), parameter] = average[column]
-        sds = np.full(n_groups, np.nan)
-        sds[np.flatnonzero(self.model.cells.any(axis=1))[problem.profiles.variables[_GROUP].values]] = (
-            by_profile / pooled
-        )
-        return Spread(pooled, slopes * pooled, jacobian * pooled + np.outer(slopes, of_pooled), sds)

@@ -31,6 +31,25 @@ class FittedValues(GroupValues):
         return members(self.item, self.n_items)
 
 
+@dataclass(frozen=True, eq=False)
+class Places:
+    """The items' easiness, and the `offsets` from each group's fitted mean to the normal trait that stands for it."""
+
+    values: FittedValues
+    offsets: Floats
+    with_offsets: Floats
+    """(row, column, group): the covariance of the values and slopes with the offsets."""
+    among_offsets: Floats
+
+    def covariance(self, loadings: Floats) -> Floats:
+        """Of the groups' means, where their origins have these loadings."""
+        of_origins, crossed = (
+            np.tensordot(loadings, product, axes=((0, 1), (0, 1)))
+            for product in (self.values.times_covariance(loadings), self.with_offsets)
+        )
+        return of_origins + crossed + crossed.T + self.among_offsets
+
+
 def components(shared: Floats) -> Ints:
     """From a matrix that is not zero where two groups share a column: a label that linked groups have in common."""
     if shared.all():
@@ -48,18 +67,19 @@ def shared_columns(present: Flags) -> Floats:
 
 def centred(values: Floats, weights: Floats) -> Floats:
     """Each column less its weighted mean over the groups."""
-    deviations: Floats = values - (_shares(weights) * values).sum(axis=0)
+    deviations: Floats = values - (shares_of(weights) * values).sum(axis=0)
     return deviations
 
 
-def _shares(weights: Floats) -> Floats:
+def shares_of(weights: Floats) -> Floats:
+    """Of each column's sum."""
     shares: Floats = weights / np.maximum(weights.sum(axis=0), np.finfo(float).tiny)
     return shares
 
 
 def _normal(weights: Floats, slopes: Floats) -> Floats:
     pull = weights * slopes**2
-    normal: Floats = np.diag(pull.sum(axis=1)) - pull @ _shares(weights).T
+    normal: Floats = np.diag(pull.sum(axis=1)) - pull @ shares_of(weights).T
     return normal
 
 
@@ -77,13 +97,25 @@ class Origins:
     """The groups' origins when the values count with these weights."""
 
     def __init__(self, table: GroupValues, weights: Floats) -> None:
-        self.weights = weights
-        self._shared, self._normal = shared_columns(weights > 0), _normal(weights, table.slopes)
+        self.weights, self._slopes = weights, table.slopes
+        self._shared, self.normal = shared_columns(weights > 0), _normal(weights, table.slopes)
         self.component = components(self._shared)
-        self.inverse = _inverse(self._normal, self.component)
+        self.inverse = _inverse(self.normal, self.component)
         self._totals = (weights * centred(table.values, weights)) @ table.slopes
         self.origins = self.inverse @ self._totals
         self.aligned = table.values - np.outer(self.origins, table.slopes)
+
+    @cached_property
+    def _loadings(self) -> Floats:
+        """How the totals move with each value. An error in a slope acts as one of -origin times it in the values."""
+        pull = self.weights * self._slopes
+        by_value = np.eye(len(pull))[:, None, :] * pull[:, :, None] - shares_of(self.weights)[:, :, None] * pull.T
+        return np.concatenate([by_value, -np.tensordot(self.origins, by_value, axes=1)[None]])
+
+    @property
+    def loadings(self) -> Floats:
+        """(row, column, group): how the origins move with each value and each slope."""
+        return self._loadings @ self.inverse
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,21 +134,8 @@ class Link(Origins):
     def __init__(self, table: FittedValues, weights: Floats) -> None:
         super().__init__(table, weights)
         self._table = table
-        # How the totals move with each value. An error in a slope acts as an error of -origin times it in the values.
-        pull = weights * table.slopes
-        by_value = np.eye(len(weights))[:, None, :] * pull[:, :, None] - _shares(weights)[:, :, None] * pull.T
-        self._loadings = np.concatenate([by_value, -np.tensordot(self.origins, by_value, axes=1)[None]])
         self._with_totals = table.times_covariance(self._loadings)
         self._of_totals = np.tensordot(self._loadings, self._with_totals, axes=((0, 1), (0, 1)))
-
-    @property
-    def covariance(self) -> Floats:
-        """Of the origins."""
-        return self.inverse @ self._of_totals @ self.inverse
-
-    def influence(self, item: int) -> Floats:
-        """How the origins move with each of an item's values, group by group."""
-        return self.inverse @ self._loadings[:-1, self._table.columns[item]].reshape(-1, len(self.origins)).T
 
     def align(self, item: int, *, without_itself: bool) -> Aligned:
         table, n_groups = self._table, len(self.origins)
@@ -127,7 +146,7 @@ class Link(Origins):
         if without_itself and weights.any():
             loadings = self._loadings[:, columns].reshape(-1, n_groups)
             component = components(self._shared - shared_columns(weights > 0))
-            inverse = _inverse(self._normal - _normal(weights, slopes), component)
+            inverse = _inverse(self.normal - _normal(weights, slopes), component)
             origins = inverse @ (self._totals - values @ loadings[: len(values)])
             of_totals = of_totals - loadings.T @ with_totals
             with_totals = with_totals - among @ loadings

@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dif.fitting.solution import Solution
 from dif.screening.evidence import GroupValues
+from dif.screening.linking.plain import plain_origins
+from dif.screening.marginal.agreeing import with_even_agreeing
 from dif.screening.marginal.answers import PooledCurves, Tallies
-from dif.screening.marginal.fits import FreeFit, FreeModel, NoFitError
+from dif.screening.marginal.fits import FreeFit, NoFitError
 from dif.screening.marginal.infinite import StandIns
-from dif.screening.marginal.links import FittedValues, Origins, centred
+from dif.screening.marginal.links import FittedValues, Origins, Places, centred
+from dif.screening.marginal.shrinkage import CorrectedEstimates
+from dif.screening.marginal.slopes import fit_own_slopes
 from dif.screening.marginal.wald import WaldTests
 from rasch.common.arrays import Flags, Floats, Ints, members
 
@@ -22,53 +25,57 @@ SLOPE_MARGIN = 0.075
 
 No item's curve has exactly the model's form, so groups at different places on it see slightly different slopes.
 """
-_MOST_COST_OF_SHAPE = 2.0  # times the gaps' sampling variance
 _LEAST_FOR_SLOPE = 50  # answers of one group to one item; with fewer, the slope's likelihood can have several peaks
 
 
 class Readings:
     """One fit gives the items' easiness. Separate steps take another, and so do the slopes."""
 
-    def __init__(self, model: FreeModel, tallies: Tallies, *, normal: bool = False) -> None:
-        self._model, self._tallies = model, tallies
-        self._fit = model.fit(shape="normal") if normal else model.fit()
-        self._items, self.sds = np.arange(model.cells.shape[1]), self._fit.spread.sds
-        slopes, self._readings = self._fit.spread.slopes, self._fit.readings("dif", self._items)
+    def __init__(self, fit: FreeFit, all_answers: Tallies, opposed: Flags) -> None:
+        """The fit may have left out some of `all_answers`. An item is tested against those of its own wording."""
+        self.fit, self._model, self._tallies = fit, (model := fit.model), (tallies := fit.model.tallies)
+        self._all_answers, self._opposed = all_answers, opposed
+        self._items, self.sds = np.arange(model.cells.shape[1]), self.fit.spread.sds
+        slopes, self._readings = self.fit.spread.slopes, self.fit.readings(self._items)
         self.slopes = np.where(model.cells.any(axis=0), slopes, np.nan)
-        values = (self._readings @ self._fit.parameters).reshape(model.cells.shape)
+        values = (self._readings @ self.fit.parameters).reshape(model.cells.shape)
         sizes = tallies.sizes * model.cells
         self._rough = Origins(GroupValues(self._items, values, sizes, slopes), sizes)
-        self.curves = PooledCurves.of(tallies, slopes, self._rough.origins, np.nan_to_num(self.sds, nan=1.0))
+        self._means = self._rough.origins + fit.spread.offsets
+        self.curves = PooledCurves.of(all_answers, slopes, self._means, np.nan_to_num(self.sds, nan=1.0))
         # Where a group's easiness is infinite the model left its answers out, and a finite value stands in.
         self._stand_ins = StandIns.of(tallies, self.curves, model.grouping.sample.highest)
         self._whole_items = np.column_stack([np.zeros_like(self._items), model.grouping.sample.highest])
         self._infinite = self._stand_ins.needed
         self._weights = tallies.sizes * self.curves.information
 
-    def for_means(self) -> "Readings":
-        """These readings or, if the gaps would rest mostly on tails that no item reaches, those with a normal trait.
-
-        With many persons at the ceiling, a flexible shape leaves a group's mean almost open, however clear the gap is
-        wherever it can be seen.
-        """
-        spread, (n_groups, n_items) = self._fit.spread, self._weights.shape
-        pull = self._weights * self._model.cells * spread.slopes
-        pull /= np.maximum(pull @ spread.slopes, 1e-100)[:, None]
-        by_value = (np.eye(n_groups)[:, None, :] * pull[:, :, None]).reshape(n_groups * n_items, n_groups)
-        of_values = self._readings.T @ by_value
-        of_gaps = of_values - spread.jacobian.T @ pull.T * (self._fit.parameters @ of_values)
-        if _cost_of_shape(self._fit.solution, of_gaps) <= _MOST_COST_OF_SHAPE:
-            return self
-        return Readings(self._model, self._tallies, normal=True)
-
     @cached_property
     def easiness(self) -> WaldTests:
         """A column for each item."""
-        steps = self._whole_items
         limits = np.where(self._model.cells, 0.0, np.nan)
         return self._with_stand_ins(
-            self._fit, self._readings, self._items, steps, limits, self._weights, self._infinite
+            self.fit, self._readings, self._items, self._whole_items, limits, self._weights, self._infinite
         )
+
+    @cached_property
+    def places(self) -> Places:
+        spread, table = self.fit.spread, self.easiness.table
+        with_parameters = self.fit.estimates.times_covariance(spread.offset_jacobian.T)
+        readings = _from_finite(self._weights * self._model.cells, self._infinite) @ self._readings
+        with_values = (readings @ with_parameters).reshape(*table.values.shape, -1)
+        crossed = np.concatenate([with_values, (spread.jacobian @ with_parameters)[None]])
+        return Places(table, spread.offsets, crossed, spread.offset_jacobian @ with_parameters)
+
+    @property
+    def score_origins(self) -> Floats:
+        """The groups' means as plain scores have them."""
+        return plain_origins(self._all_answers, self.curves, self._means, self.fit.spread.slopes)
+
+    @property
+    def extreme(self) -> tuple[Floats, Floats]:
+        """Each group's liking for the end categories, and their covariance."""
+        readings = self.fit.extreme_readings()
+        return readings @ self.fit.parameters, readings @ self.fit.estimates.times_covariance(readings.T)
 
     def steps(self) -> WaldTests:
         """A column for each step between the categories in use. A step that is infinite in a group has no weight."""
@@ -85,19 +92,23 @@ class Readings:
         lows, highs = self.curves.by_group[lower, :, item].T, self.curves.by_group[upper, :, item].T
         weights = self._tallies.sizes[:, item] * (lows * highs / (lows + highs + 1e-100) + 1e-12) * (upper - lower) ** 2
         fit, steps = self._model.fit(dif_steps="separate"), np.column_stack([lower, upper])
-        return self._with_stand_ins(fit, fit.readings("dif", item, steps), item, steps, limits, weights, infinite)
+        return self._with_stand_ins(fit, fit.readings(item, steps), item, steps, limits, weights, infinite)
 
     def group_slopes(self) -> WaldTests:
         """Each group's slopes in place of its easiness. A wider trait moves them as a higher one moves easiness."""
         cells = self._model.cells & (self._tallies.sizes >= _LEAST_FOR_SLOPE)
         if np.count_nonzero(cells.sum(axis=0) > 1) < 2:
             raise NoFitError("Too few answers for slopes by group.")
-        weights = self._weights * cells
-        fit = self._model.fit_slopes(self._fit, weights * self._fit.spread.slopes**2)
-        readings = fit.readings("slope_dif", self._items) * fit.spread.pooled
-        table = GroupValues(self._items, (readings @ fit.parameters).reshape(cells.shape), weights, fit.spread.slopes)
-        fitted = _with_covariance(table, fit, readings, fit.spread.jacobian, np.zeros(cells.shape))
-        return WaldTests(self._model.grouping, fitted, self._whole_items, np.where(cells, 0.0, np.nan), SLOPE_MARGIN)
+        own, spread = fit_own_slopes(self.fit, cells), self.fit.spread
+        readings = own.readings * spread.pooled
+        values = (readings @ own.estimates.parameters).reshape(cells.shape)
+        table = GroupValues(self._items, values, self._weights * cells, spread.slopes)
+        # The groups' origins are near zero here, so an error in the common slopes moves none of their differences.
+        exact = np.zeros((len(self._items), readings.shape[1]))
+        fitted = _with_covariance(table, own.estimates, readings, exact, np.zeros(cells.shape), len(self._items))
+        return WaldTests(
+            self._model.grouping, fitted, self._whole_items, np.where(cells, 0.0, np.nan), margin=SLOPE_MARGIN
+        )
 
     def _with_stand_ins(
         self,
@@ -114,22 +125,15 @@ class Readings:
         of_origins = centred(np.outer(self._rough.origins, slopes), weights * finite)
         offsets = np.where(infinite, of_origins + stand_ins.shifts[:, item], 0)
         values = (readings @ fit.parameters).reshape(limits.shape) + offsets
-        table = GroupValues(item, values, weights * (finite | infinite), slopes)
+        table = with_even_agreeing(
+            GroupValues(item, values, weights * (finite | infinite), slopes), self._opposed[item]
+        )
         variances = np.where(infinite, fit.solution.design_effect * stand_ins.variances[:, item], 0)
-        fitted = _with_covariance(table, fit, readings, fit.spread.jacobian[item], variances)
-        return WaldTests(self._model.grouping, fitted, steps, np.where(infinite, stand_ins.infinities[:, item], limits))
-
-
-def _cost_of_shape(solution: Solution, combinations: Floats) -> float:
-    """The variance of some combinations of the parameters, over what it would be if the trait's shape were known."""
-    shapes, covariance = solution.problem.design.parameters_of("shape"), solution.model_covariance
-    shapes = shapes[~solution.fixed[shapes]]
-    if not len(shapes):
-        return 1.0
-    products = covariance.times(combinations)
-    total = float((combinations * products).sum())
-    explained = float((products[shapes] * np.linalg.solve(covariance.among(shapes), products[shapes])).sum())
-    return total / max(total - explained, 1e-100)
+        fitted = _with_covariance(
+            table, fit.estimates, readings, fit.spread.jacobian[item], variances, len(self._items)
+        )
+        limits = np.where(infinite, stand_ins.infinities[:, item], limits)
+        return WaldTests(self._model.grouping, fitted, steps, limits, opposed=self._opposed)
 
 
 def _from_finite(weights: Floats, infinite: Flags) -> "csr_array":
@@ -145,26 +149,31 @@ def _from_finite(weights: Floats, infinite: Flags) -> "csr_array":
 
 
 def _with_covariance(
-    table: GroupValues, fit: FreeFit, readings: "csr_array", jacobian: Floats, independent: Floats
+    table: GroupValues,
+    estimates: CorrectedEstimates,
+    readings: "csr_array",
+    jacobian: Floats,
+    independent: Floats,
+    n_items: int,
 ) -> FittedValues:
     """`readings` and `jacobian` take the parameters to the values and to the slopes. `independent` adds variances."""
     n_groups, n_columns = table.values.shape
-    with_slopes = fit.estimates.times_covariance(jacobian.T)
+    with_slopes = estimates.times_covariance(jacobian.T)
 
     def times(vectors: Floats) -> Floats:
         product = (
-            fit.estimates.times_covariance(readings.T @ vectors[:-1].reshape(-1, vectors.shape[2]))
+            estimates.times_covariance(readings.T @ vectors[:-1].reshape(-1, vectors.shape[2]))
             + with_slopes @ vectors[-1]
         )
         of_values = (readings @ product).reshape(vectors[:-1].shape) + independent[:, :, None] * vectors[:-1]
         return np.concatenate([of_values, (jacobian @ product)[None]])
 
-    covariances, n_items = [], fit.model.cells.shape[1]
+    covariances = []
     for columns in members(table.item, n_items):
         rows = readings[(np.arange(n_groups)[:, None] * n_columns + columns).ravel()]
         parameters = np.unique(rows.indices)
         loadings = rows[:, parameters].toarray()
-        of_values = loadings @ fit.estimates.covariance_among(parameters) @ loadings.T + np.diag(
+        of_values = loadings @ estimates.covariance_among(parameters) @ loadings.T + np.diag(
             independent[:, columns].ravel()
         )
         crossed = loadings @ with_slopes[np.ix_(parameters, columns)]

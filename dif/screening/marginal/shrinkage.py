@@ -28,16 +28,16 @@ class CorrectedEstimates:
     _correction: Floats
 
     @classmethod
-    def as_fitted(cls, solution: Solution) -> "CorrectedEstimates":
-        nothing = np.zeros((len(solution.parameters), 0))
-        return cls(solution.parameters, solution.covariance, nothing, nothing)
+    def unchanged(cls, parameters: Floats, covariance: Inverse | Sandwich) -> "CorrectedEstimates":
+        nothing = np.zeros((len(parameters), 0))
+        return cls(parameters, covariance, nothing, nothing)
 
     @classmethod
     def shrunk(cls, solution: Solution) -> "CorrectedEstimates":
         parameters, slopes = solution.parameters, solution.problem.design.parameters_of("slope")
         slopes = slopes[~solution.fixed[slopes]]
-        if len(slopes) < 3:
-            return cls.as_fitted(solution)
+        if len(slopes) < 3 or solution.problem.settings.slopes != "auto":
+            return cls.unchanged(parameters, solution.covariance)
         # The slopes' deviations from their mean, along the directions in which their errors are independent.
         deviations = np.zeros((len(parameters), len(slopes)))
         deviations[slopes] = np.eye(len(slopes)) - 1 / len(slopes)
