@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ from rasch.common.notes import Note, bare, listed, named
 from rasch.common.questionnaire import Questionnaire
 from rasch.common.replications import Progress
 from rasch.common.results import Result
-from rasch.common.sampling import SamplingColumns
+from rasch.common.sampling import DesignKeywords, SamplingColumns, takes_design
 from rasch.common.significance import TestResult
 from rasch.persons import METHODS, Persons, marginal_reliability, separation_reliability
 from rasch.scoring import RaschScorer
@@ -347,6 +347,7 @@ def scorer_of(fit: Fit, norm: Sequence[float] | None = None) -> RaschScorer:
     return RaschScorer(fit._questions, log_weights, reference)
 
 
+@takes_design
 def fit(
     data: pd.DataFrame,
     items: Iterable[str],
@@ -355,15 +356,7 @@ def fit(
     scale: Scale = None,
     missing: str = "keep",
     fixed: Fixed | None = None,
-    counts: str | None = None,
-    weights: str | None = None,
-    strata: str | None = None,
-    psu: str | None = None,
-    blank_psu: str = "refuse",
-    person: str | None = None,
-    replicates: Sequence[str] | None = None,
-    replicate_method: str | None = None,
-    fay: float | None = None,
+    **design: Unpack[DesignKeywords],
 ) -> Fit:
     """Fit one scale by conditional maximum likelihood.
 
@@ -393,8 +386,7 @@ def fit(
         In place of strata and PSUs, the columns of replicate weights and how they were made: "jk1", "jk2", "jkn",
         "brr" or "bootstrap". `fay` is Fay's factor, which is 0.5 in PISA.
     """
-    design = SamplingColumns(counts, weights, strata, psu, blank_psu, person, replicates, replicate_method, fay)
-    sample = read_sample(data, items, model, scale, missing, design)
+    sample = read_sample(data, items, model, scale, missing, SamplingColumns(**design))
     held = read_fixed(fixed, sample.items, sample.codes)
     if held is None or len(np.unique(held.item)) < len(sample.items):
         refuse_routing(data, sample)

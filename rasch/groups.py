@@ -1,9 +1,9 @@
 """`rasch.fit_groups`: one fit for each group."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from rasch.common.errors import DataError, counted
 from rasch.common.grouping import distinct_names, read_groups
 from rasch.common.replications import Progress
 from rasch.common.results import Result
-from rasch.common.sampling import SamplingColumns
+from rasch.common.sampling import DesignKeywords, SamplingColumns, takes_design
 from rasch.common.significance import TestResult
 from rasch.fitting import MODEL_NAMES, Fit, fit_sample, on_shared_scale
 
@@ -139,6 +139,7 @@ def _levels(key: Key) -> tuple[str, ...]:
     return (key,) if isinstance(key, str) else key
 
 
+@takes_design
 def fit_groups(
     data: pd.DataFrame,
     items: Iterable[str],
@@ -147,16 +148,8 @@ def fit_groups(
     model: str = "rasch",
     scale: Scale = None,
     missing: str = "keep",
-    counts: str | None = None,
-    weights: str | None = None,
-    strata: str | None = None,
-    psu: str | None = None,
-    blank_psu: str = "refuse",
-    person: str | None = None,
-    replicates: Sequence[str] | None = None,
-    replicate_method: str | None = None,
-    fay: float | None = None,
     progress: Progress | None = None,
+    **design: Unpack[DesignKeywords],
 ) -> GroupFits:
     """Fit the scale in each combination of the `by` columns. `progress` is called after each group.
 
@@ -167,8 +160,7 @@ def fit_groups(
     """
     if not (columns := as_names(by)):
         raise DataError("by names no column. Name the columns that form the groups, or use rasch.fit.")
-    design = SamplingColumns(counts, weights, strata, psu, blank_psu, person, replicates, replicate_method, fay)
-    sample = read_sample(data, items, model, scale, missing, design)
+    sample = read_sample(data, items, model, scale, missing, SamplingColumns(**design))
     refuse_routing(data, sample)
     groups = read_groups(data, columns, sample.sampling.persons)
     keys = tuple(map(_key, groups.levels))

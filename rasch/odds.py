@@ -1,8 +1,8 @@
 """Odds ratios between binary items, overall or within groups."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from rasch.common.columns import as_names
 from rasch.common.errors import DataError, counted
 from rasch.common.grouping import Groups, distinct_names, read_groups
 from rasch.common.results import Result
-from rasch.common.sampling import SamplingColumns
+from rasch.common.sampling import DesignKeywords, SamplingColumns, takes_design
 
 _COLUMNS = ("item", "other", "odds_ratio", "lower", "upper", "log_odds_ratio", "se", "p_value", "n_persons")
 _SIGNS = np.array([1.0, -1.0, -1.0, 1.0])[:, None]  # of the cells 00, 01, 10 and 11 in the log odds ratio
@@ -48,29 +48,21 @@ class OddsRatios(Result):
         return "Odds ratios between items, with 95% intervals", [self.table]
 
 
+@takes_design
 def odds_ratios(
     data: pd.DataFrame,
     items: Iterable[str],
     *,
     by: str | Iterable[str] | None = None,
     missing: str = "keep",
-    counts: str | None = None,
-    weights: str | None = None,
-    strata: str | None = None,
-    psu: str | None = None,
-    blank_psu: str = "refuse",
-    person: str | None = None,
-    replicates: Sequence[str] | None = None,
-    replicate_method: str | None = None,
-    fay: float | None = None,
+    **design: Unpack[DesignKeywords],
 ) -> OddsRatios:
     """The odds ratio of each pair of 0/1 items in each combination of the `by` columns, or in the whole sample.
 
     `missing`, `counts`, `weights`, `strata`, `psu`, `blank_psu`, `person`, `replicates`, `replicate_method` and `fay`
     are as in `fit`.
     """
-    design = SamplingColumns(counts, weights, strata, psu, blank_psu, person, replicates, replicate_method, fay)
-    sample = read_sample(data, items, "rasch", None, missing, design)
+    sample = read_sample(data, items, "rasch", None, missing, SamplingColumns(**design))
     if len(sample.items) < 2:
         raise DataError(f"An odds ratio needs two items, but only {sample.items[0]!r} was given.")
     columns = as_names(by)

@@ -1,7 +1,7 @@
 """Fit one DIF model."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,11 @@ from dif.problem import Problem, pose
 from rasch.common.answers import Scale
 from rasch.common.arrays import Floats
 from rasch.common.covariates import check_covariate
+from rasch.common.sampling import DesignKeywords, takes_design
 from rasch.common.sampling.panels import refuse_false_panel
 
 
+@takes_design
 def fit(
     data: pd.DataFrame,
     items: Iterable[str],
@@ -41,15 +43,7 @@ def fit(
     dif_steps: str = "together",
     cluster: str | None = None,
     cluster_weights: str | None = None,
-    weights: str | None = None,
-    counts: str | None = None,
-    strata: str | None = None,
-    psu: str | None = None,
-    blank_psu: str = "refuse",
-    person: str | None = None,
-    replicates: Sequence[str] | None = None,
-    replicate_method: str | None = None,
-    fay: float | None = None,
+    **design: Unpack[DesignKeywords],
 ) -> Fit:
     """Fit a mixed-logit model in which groups differ in the trait and in the easiness of some items.
 
@@ -119,15 +113,7 @@ def fit(
         dif_steps=dif_steps,
         cluster=cluster,
         cluster_weights=cluster_weights,
-        weights=weights,
-        counts=counts,
-        strata=strata,
-        psu=psu,
-        blank_psu=blank_psu,
-        person=person,
-        replicates=replicates,
-        replicate_method=replicate_method,
-        fay=fay,
+        **design,
     )
     problem = pose(data, settings)
     _check_data(data, problem)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -25,9 +26,10 @@ from rasch.common.arrays import Flags
 from rasch.common.columns import as_names
 from rasch.common.errors import DataError, require_items, require_option, require_share
 from rasch.common.replications import Progress
-from rasch.common.sampling import SamplingColumns
+from rasch.common.sampling import DesignKeywords, SamplingColumns, takes_design
 
 
+@takes_design
 def screen(
     data: pd.DataFrame,
     items: Iterable[str],
@@ -46,16 +48,8 @@ def screen(
     scale: Scale = None,
     dif_steps: str = "together",
     missing: str = "keep",
-    counts: str | None = None,
-    weights: str | None = None,
-    strata: str | None = None,
-    psu: str | None = None,
-    blank_psu: str = "refuse",
-    person: str | None = None,
-    replicates: Sequence[str] | None = None,
-    replicate_method: str | None = None,
-    fay: float | None = None,
     progress: Progress | None = None,
+    **design: Unpack[DesignKeywords],
 ) -> Screen:
     """Find out whether groups can be compared on a scale, by how much they differ, and which items have DIF.
 
@@ -97,8 +91,8 @@ def screen(
     _require_options(method, alpha, tolerance, slopes, matching, model, dif_steps)
     if not isinstance(styles, bool) and styles != "auto":
         raise DataError(f"styles cannot be {styles!r}. Choose 'auto', True or False.")
-    design = SamplingColumns(counts, weights, strata, psu, blank_psu, person, replicates, replicate_method, fay)
-    offered = read_sample(data, items, model, scale, missing, design)
+    columns = SamplingColumns(**design)
+    offered = read_sample(data, items, model, scale, missing, columns)
     if isinstance(anchors, str) and anchors in METHODS and anchors not in offered.items:
         raise DataError(f"anchors takes the names of items. To have them chosen that way, give method={anchors!r}.")
     named = None if anchors is None else given(anchors, offered.items)
@@ -108,7 +102,7 @@ def screen(
     require_size(grouping, slopes, method, separate=separate)
 
     tallies = Tallies.of(grouping)
-    request = Request(design, slopes, named, _opposed(opposed, offered.items), styles, separate)
+    request = Request(columns, slopes, named, _opposed(opposed, offered.items), styles, separate)
     sources = fit_sources(data, grouping, tallies, request)
     decision = decide(grouping, sources.evidence, sources.slope_dif, named, method, alpha)
     matched_on = decision.choice.anchors | (matching == "total")

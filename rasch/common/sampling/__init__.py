@@ -5,7 +5,8 @@ a method of `Sampling`, so no other code needs to know which kind of design it h
 """
 
 from rasch.common.sampling.columns import SamplingColumns, read_sampling
+from rasch.common.sampling.keywords import DesignKeywords, takes_design
 from rasch.common.sampling.record import Sampling
 from rasch.common.sampling.totals import sum_rows
 
-__all__ = ["Sampling", "SamplingColumns", "read_sampling", "sum_rows"]
+__all__ = ["DesignKeywords", "Sampling", "SamplingColumns", "read_sampling", "sum_rows", "takes_design"]

@@ -21,7 +21,7 @@ _ONE_COLUMN = ("counts", "weights", "strata", "psu", "person")
 
 @dataclass(frozen=True)
 class SamplingColumns:
-    """The keywords of a sampling design, in the order in which every method takes them. See `rasch.fit`."""
+    """The keywords of a sampling design. See `rasch.fit`."""
 
     counts: str | None = None
     weights: str | None = None
