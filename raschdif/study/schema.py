@@ -69,6 +69,8 @@ class Data(Filter):
 class ScaleSettings(Coding):
     items: OneOrMore[str] = Field(min_length=1)
     reverse: OneOrMore[str] = Field(default=[])
+    opposed: OneOrMore[str] = Field(default=[])
+    """Items that are worded the other way, and that the file has already turned round."""
     key: dict[str, Codes] | list[Codes] = Field(default={})
     """The right answer to each multiple-choice item: by item, or in the order of the items."""
     model: Literal["rasch", "partial_credit", "rating_scale"] | None = None
@@ -80,6 +82,7 @@ class ScaleSettings(Coding):
         if repeated := [item for item, count in Counter(self.items).items() if count > 1]:
             raise ValueError(f"items has {repeated[0]!r} more than once. Name each item once.")
         require_items("reverse", self.reverse, self.items)
+        require_items("opposed", self.opposed, self.items)
         if isinstance(self.key, dict):
             require_items("key", self.key, self.items)
         elif len(self.key) != len(self.items):

@@ -172,6 +172,7 @@ def _scale(data: pd.DataFrame, name: str, items: Sequence[str], *, are_given: bo
         ]
     else:
         lines += [f"# reverse = [{_toml(items[-1])}]   # items that run the other way"]
+    lines += [f"# opposed = [{_toml(items[-1])}]   # items that are worded the other way, but already turned round"]
     return "\n".join(lines)
 
 

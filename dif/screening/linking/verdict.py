@@ -74,9 +74,12 @@ def with_notable_camps(gaps: Gaps) -> Gaps:
     return gaps if gaps.disputed.sum() >= max((pair_verdicts(gaps) == ADJUST).sum(), 1) else replace(gaps, camps=[])
 
 
-def chance(share: float) -> str:
-    """Rounded down, as the verdict's limit is. The model is not exact enough to call anything certain."""
-    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{int(100 * share)}%"
+def chances_in_words(chances: "pd.Series[float]") -> str:
+    """Their range, rounded down as the verdict's limit is. The model is too rough to call anything certain."""
+    ends = (
+        "under 1%" if p < 0.01 else "over 99%" if p > 0.99 else f"{int(100 * p)}%" for p in chances.agg(["min", "max"])
+    )
+    return " to ".join(dict.fromkeys(ends))
 
 
 def camp_table(grouping: Grouping, gaps: Gaps) -> pd.DataFrame:
@@ -113,13 +116,15 @@ def overall(pairs: pd.DataFrame, camps: Sequence[Sequence[str]], tolerance: floa
         return UNDECIDED, Note(f"The answers do not determine {which}.")
     shift = f"{'' if alone else 'up to '}{(concerned['estimate'] - concerned['unadjusted']).abs().max():.2f}"
     within = f"plain scores are within {tolerance:g} {UNIT} of"
-    least, most = chance(concerned["p_comparable"].min()), chance(concerned["p_comparable"].max())
+    chances = chances_in_words(concerned["p_comparable"])
     if verdict == COMPARABLE:
-        subject = "the gap is" if alone else "a gap is, at the lowest,"
-        return verdict, Note(f"The chance that {within} {subject} {least}, so plain scores will do.")
+        subject = "the gap" if alone else "a gap"
+        return verdict, Note(f"The chance that {within} {subject} is {chances}, so plain scores will do.")
     if verdict == ADJUST:
-        return verdict, Note(f"{cause} moves {which} by {shift} {UNIT}, so report the linked means.")
-    chances = least if least == most else f"{least} to {most}"
+        return verdict, Note(
+            f"{cause} moves {which} by {shift} {UNIT}, so report the linked means. The chance that plain scores are "
+            f"within {tolerance:g} is {chances}."
+        )
     return verdict, Note(
         f"The data cannot say whether {within} {which}: the chance is {chances}. "
         "The linked means' intervals allow for the doubt."

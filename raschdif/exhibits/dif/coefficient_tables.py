@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 import dif
+from dif.design.coefficients import LISTED_KINDS
 from raschdif.document import STARS_NOTE, Cell, Column, Panel, Row, Table, starred
 from raschdif.exhibits.dif.assumptions import sufficiency
 from raschdif.exhibits.dif.samples import (
@@ -62,13 +63,14 @@ def _panels(
     differential = [coefficient for coefficient in coefficients if coefficient.kind == "dif"]
     by_item = len({c.item for c in differential}) <= len({frozenset(c.term) for c in differential})
     panels: dict[str, list[tuple[str, tuple[object, ...]]]] = {}
-    for coefficient in sorted(coefficients, key=lambda c: ("item", "trait", "dif", "slope_dif").index(c.kind)):
+    for coefficient in sorted(coefficients, key=lambda c: LISTED_KINDS.index(c.kind)):
         owner, term = coefficient.owner(labels), term_name(coefficient.term, labels)
         heading, name = {
             "item": ("Item easiness", owner),
             "trait": ("Trait", term),
             "dif": (f"DIF in {owner}", term) if by_item else (f"DIF by {term}", owner),
             "slope_dif": ("DIF in slope", f"{label(coefficient.item, labels)}: {term}"),
+            "style": ("Style of answering", f"{owner}: {term}"),
         }[coefficient.kind]
         panels.setdefault(heading, []).append((name, coefficient.key))
     return panels

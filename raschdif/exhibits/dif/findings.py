@@ -36,7 +36,8 @@ def _differences(sample: Sample, labels: Labels) -> str:
     fit = sample.fit
     model = f"“{sample.model}”" if is_named(sample.model) else "the model"
     if not fit.dif:
-        return f"In {model}, every item is taken to work alike in all groups."
+        apart = ", apart from their styles of answering" if (fit.coefficients["kind"] == "style").any() else ""
+        return f"In {model}, every item is taken to work alike in all groups{apart}."
     rows = zip(coefficients_of(fit), fit.coefficients["status"], fit.coefficients["p_value"], strict=True)
     free = [row for row in rows if row[0].kind in ("dif", "slope_dif")]
     columns = in_words(label(column, labels) for coefficient, _, _ in free for column, _ in coefficient.term)

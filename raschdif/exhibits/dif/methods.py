@@ -78,6 +78,13 @@ def _on_terms(fits: Sequence[dif.Fit], labels: Labels) -> Iterator[str]:
         yield f"The trait's mean depended on {named}." if alike else f"The trait's terms were drawn from {named}."
     else:
         yield "The trait's mean depended on no covariate."
+    if any(fit.shape_model == "auto" for fit in fits):
+        yield (
+            "The trait's coefficients and variances are those of a normal trait, fitted in a second step with the "
+            "slopes and the DIF held."
+        )
+    if styled := in_words(term for fit in fits for term in term_names(fit, "style", labels)):
+        yield f"Styles of answering were allowed to differ by {styled}."
     if named := in_words(term for fit in fits for term in term_names(fit, "dif", labels)):
         yield f"The DIF terms were drawn from {named}."
         if on_slopes := in_words(term for fit in fits for term in term_names(fit, "slope_dif", labels)):

@@ -10,6 +10,7 @@ from rasch.common.errors import DataError, suggestion
 from rasch.common.significance import TestResult
 from raschdif.document import Text
 from raschdif.exhibits.kit.wording import (
+    STYLE_NAMES,
     Labels,
     group_label,
     in_words,
@@ -86,7 +87,7 @@ class ShownCoefficient:
     kind: str
     item: str
     step: str
-    """Such as "[1|2]", for one step of an ordinal item."""
+    """Such as "[1|2]", for one step of an ordinal item; or the name of a style."""
     term: Term
 
     @property
@@ -96,6 +97,8 @@ class ShownCoefficient:
     def owner(self, labels: Labels) -> str:
         if self.kind == "slope_dif":
             return f"Slope of {label(self.item, labels)}"
+        if self.kind == "style":
+            return STYLE_NAMES[self.step]
         codes = self.step.removesuffix("]").rpartition("[")[2].replace("|", " to ")
         if not self.item:
             return "Trait" if self.kind == "trait" else f"Shared offset, codes {codes}"

@@ -13,7 +13,7 @@ _MOST_ANCHORS_NAMED = 12
 
 
 def term_names(fit: dif.Fit, kind: str, labels: Labels, item: str | None = None) -> list[str]:
-    """The terms of the "trait", "dif" or "slope_dif", in all items or in one. A whole category is one term."""
+    """The terms of the coefficients of one kind, in all items or in one. A whole category is one term."""
     rows = zip(*(fit.coefficients[column].tolist() for column in ("kind", "item", "term")), strict=True)
     terms = list(
         dict.fromkeys(fit.terms[term] for its_kind, owner, term in rows if its_kind == kind and item in (None, owner))
@@ -90,6 +90,8 @@ def _rows(fit: dif.Fit, labels: Labels) -> Iterator[Row]:
         items = [item for item, stated in fit.slope_dif.items() if stated == formula]
         names = in_words(label(item, labels) for item in items)
         yield [f"DIF in the slope of {names}", ", ".join(term_names(fit, "slope_dif", labels, items[0]))]
+    if styled := term_names(fit, "style", labels):
+        yield ["Styles of answering", ", ".join(styled)]
     yield ["Anchors", anchors_in_words(list(fit.anchors), labels) or "none"] if fit.dif else ["DIF", "none"]
     if zero := fit.constraints.get("zero"):
         names = "; ".join(coefficient_label(name, labels) for name in ([zero] if isinstance(zero, str) else zero))

@@ -14,6 +14,7 @@ P = italic("p")
 N = italic("N")
 CHI_SQUARE = "χ" + sup("2")
 R1C = italic("R") + sub("1c")
+STYLE_NAMES = {"agreeing": "Agreeing", "extreme": "End categories"}
 MODEL_NAMES = {"rasch": "Rasch", "partial_credit": "partial-credit", "rating_scale": "rating-scale"}
 
 

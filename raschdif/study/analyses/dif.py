@@ -60,6 +60,7 @@ class ModelSettings(SectionSettings):
     dif_from: Names = Field(default=[])
     anchors_from: Names = Field(default=[])
     slope_dif: Annotated[Any, PlainValidator(_dif_terms), _AS_GIVEN] = None
+    styles: StrictBool | str = False
     slopes: Literal["auto", "free", "equal"] = "auto"
     shape: Literal["auto", "normal"] = "auto"
     same_trait: bool = False
@@ -100,8 +101,8 @@ class ModelSettings(SectionSettings):
         return [] if given in ("auto", "none") else [given] if isinstance(given, str) else list(given)
 
     def dif_formulas(self) -> list[str]:
-        both = (self.dif, self.slope_dif)
-        return [text for given in both for text in (given.values() if isinstance(given, dict) else [given or ""])]
+        stated = (self.dif, self.slope_dif, self.styles if isinstance(self.styles, str) else "")
+        return [text for given in stated for text in (given.values() if isinstance(given, dict) else [given or ""])]
 
 
 class PowerSettings(SectionSettings):
@@ -329,6 +330,8 @@ def _keywords(model: ModelSettings, trait: str, sample: Selection, context: Cont
         "trait": trait if model.trait is None else model.trait,
         "dif": terms,
         "slope_dif": slope_terms,
+        "styles": model.styles,
+        "opposed": list(sample.opposed) if model.styles else [],
         "anchors": [item for item in sample.items if item not in terms | slope_terms or item in model.anchors],
         "constraints": {kind: names for kind, names in constraints.items() if names},
         "variance_by": "auto" if model.variance_by == "auto" else model.variance_columns() or None,
@@ -353,7 +356,8 @@ def _still_possible(
     possible = {}
     for name, call in calls.items():
         by_item = {key: {item: reduced(text) for item, text in call[key].items()} for key in ("dif", "slope_dif")}
-        possible[name] = call | by_item | {"trait": reduced(call["trait"])}
+        whole = {key: reduced(call[key]) for key in ("trait", "styles") if isinstance(call[key], str)}
+        possible[name] = call | by_item | whole
     return possible, list(lost)
 
 

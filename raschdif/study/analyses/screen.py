@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 import dif
 from dif.screening.grouping import read_grouping
@@ -26,6 +26,8 @@ class ScreenSettings(ScaleAnalysis):
     method: Literal["majority", "purification", "lasso"] = "majority"
     alpha: float = 0.05
     tolerance: float = Field(default=0.1, gt=0)
+    opposed: Names = Field(default=[])
+    styles: StrictBool | Literal["auto"] = "auto"
     slopes: Literal["auto", "free", "equal"] = "auto"
     matching: Literal["anchors", "total"] = "anchors"
     dif_steps: Literal["together", "separate"] = "together"
@@ -38,7 +40,7 @@ class ScreenSettings(ScaleAnalysis):
         return ColumnUse(covariates=self.group, groups=self.group)
 
     def items_named(self) -> dict[str, list[str]]:
-        return {"anchors": self.anchors}
+        return {"anchors": self.anchors, "opposed": self.opposed}
 
     def _reference(self, context: Context) -> str | None:
         if self.reference is not None:
@@ -56,12 +58,13 @@ class ScreenSettings(ScaleAnalysis):
                 require_size(grouping, self.slopes, self.method, separate=self.dif_steps == "separate")
 
     def run(self, context: Context) -> Outcome:
-        options = self.model_dump(include={"group", "method", "alpha", "tolerance", "slopes", "matching", "dif_steps"})
+        options = self.model_dump(exclude={"anchors", "opposed", *ScaleAnalysis.model_fields})
         options["reference"] = self._reference(context)
         screens = {}
         for name, sample in context.samples.items():
             with blamed_on(f"[{context.key}], {name}"):
                 anchors, progress = sample.present(self.anchors) or None, context.progress(f"Screen, {name}")
+                options["opposed"] = list(dict.fromkeys([*sample.opposed, *sample.present(self.opposed)]))
                 screens[name] = dif.screen(
                     sample.data, sample.items, anchors=anchors, progress=progress, **options, **sample.options
                 )

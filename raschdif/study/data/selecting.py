@@ -96,7 +96,14 @@ def _selected(
         **design.keywords(),
     }
     other_items = frozenset(item for scale in prepared.analysed.values() for item in scale if item not in items)
-    return Selection(data, list(items), options, flow.rows, other_items, withheld), flow
+    return Selection(data, list(items), options, flow.rows, other_items, withheld, _opposed(prepared, sample)), flow
+
+
+def _opposed(prepared: Prepared, sample: SampleSettings) -> list[str]:
+    """A testlet is worded the other way if all its parts are."""
+    scale, items = prepared.study.scales[str(sample.scale)], prepared.items[str(sample.scale)]
+    turned = {name for name, item in items.items() if item.rule.reverse or name in scale.opposed}
+    return [name for name in prepared.analysed[str(sample.scale)] if turned >= {*scale.testlets.get(name, [name])}]
 
 
 def _as_domain(

@@ -15,6 +15,10 @@ from raschdif.exhibits.kit.wording import CHI_SQUARE, P
 MOST_EFFECTS = 600
 """Past this many rows, a table has only the effects that matter, or the largest of them. The results keep them all."""
 _MOST_ITEMS_IN_TEXT = 40
+_LARGEST = (
+    "DIF is easiness in logits: a higher answer at the same trait. The largest is the largest between any two groups "
+    "that chance does not explain, or failing that the surest."
+)
 _MANTEL = "Mantel–Haenszel"
 
 
@@ -39,7 +43,10 @@ def _items(shown: ShownScreen) -> Table:
     tilted = items["slopes_differ"].any()
     columns = {"size": Column("Size", spanner=size)}
     if shown.many_groups:
-        columns["group"] = Column("Group", spanner=size)
+        columns |= {"easier_for": Column("Easier for", spanner=size), "harder_for": Column("Than", spanner=size)}
+        between_any = {"pair_estimate": "estimate", "pair_se": "se", "pair_score_gap": "score_gap"}
+        between_any["slope_pair_dif"] = "slope_dif"
+        items = items.drop(columns=list(between_any.values())).rename(columns=between_any)
     columns |= {"estimate": Column("Estimate", 2, spanner=size), "se": Column("SE", 2, "se", size)}
     if screen.model != "rasch":
         columns["score_gap"] = Column("Score gap", 2, spanner=size)
@@ -55,16 +62,14 @@ def _items(shown: ShownScreen) -> Table:
             known = not math.isnan(row["estimate"])
             cells = row | {
                 "size": row["size"] or None,
-                "group": shown.group(row["group"]) if known else None,
+                **{side: shown.group(row[side]) if known else None for side in ("easier_for", "harder_for")},
                 "estimate": row["estimate"] if known else footnotes.on(math.nan, reworded(row["note"], None)),
                 "slope_dif": row["slope_dif"] if row["slopes_differ"] else None,
                 "anchor": _yes(row["anchor"]),
             }
             cells |= {name: beside(row["estimate"], row[name]) for name in ("se", "score_gap", "p_holm")}
             rows.append([shown.item(item), *(cells[name] for name in columns)])
-    notes = [shown.flag_note(), shown.effect_note(), shown.size_note()]
-    if shown.many_groups:
-        notes.append("The largest DIF is the largest that chance does not explain, or failing that the surest.")
+    notes = [shown.flag_note(), _LARGEST if shown.many_groups else shown.effect_note(), shown.size_note()]
     if tilted:
         notes.append("Where the item's slope differs too, in logits per standard deviation, the size counts both.")
     notes += [*for_table(screen.notes, shown.labels), *footnotes.notes]
@@ -120,7 +125,7 @@ def _classical(shown: ShownScreen) -> Table:
         shown.flag_note(),
         "The " + P + "-values here are unadjusted, and flag nothing. These methods take the items' slopes to be equal.",
         f"Persons are matched on their {score}. The odds ratio is that of “{shown.reference}” over "
-        f"{shown.focal('the group with the largest DIF')}, and Δ is −2.35 times its logarithm.",
+        f"{shown.focal('the group that differs most from it')}, and Δ is −2.35 times its logarithm.",
         "The uniform and non-uniform tests are from logistic regression over all the groups, and Δ"
         + (r_squared + " is what their terms add to Nagelkerke's " + r_squared + "."),
     ]

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from dif.screening.linking.verdict import SURE_ENOUGH, UNLIKELY
 from raschdif.document import Cell, Column, Row, Table, Text
 from raschdif.exhibits.dif.screening.shown import ShownScreen
 from raschdif.exhibits.kit.cells import DESIGN_BASED, beside
 from raschdif.exhibits.kit.notes import reworded
-from raschdif.exhibits.kit.wording import N, in_words, label
+from raschdif.exhibits.kit.wording import STYLE_NAMES, N, in_words, label
 
 MOST_PAIRED_GROUPS = 12
 """Past this many, the pairs are too many to print. The results keep them all."""
@@ -16,18 +17,19 @@ _LINKED = "Linked"
 
 def mean_tables(shown: ShownScreen) -> list[Table]:
     paired = shown.many_groups and len(shown.screen.groups) <= MOST_PAIRED_GROUPS
-    return [_means(shown), _pairs(shown)] if paired else [_means(shown)]
+    tables = [_means(shown), _pairs(shown)] if paired else [_means(shown)]
+    return [*tables, _styles(shown)] if len(shown.screen.styles) else tables
 
 
 def _gap_columns(shown: ShownScreen, heading: str) -> list[Column]:
     linked = [Column(heading, 2, spanner=_LINKED), Column("SE", 2, "se", _LINKED)]
-    interval = [Column(end, 2, spanner="95% interval") for end in ("Lower", "Upper")]
+    interval = [Column(end, 2, spanner=what) for what in ("95% interval", "These items") for end in ("Lower", "Upper")]
     camps = [Column(str(number), 2, spanner="Camp") for number, _ in enumerate(shown.screen.camps, 1)]
-    return [*linked, *interval, Column("Linking error", 2), Column("Ignoring DIF", 2), *camps]
+    return [*linked, *interval, Column("Linking error", 2), Column("Plain scores", 2), *camps]
 
 
 def _gap_cells(gap: Mapping[Any, float]) -> list[Cell]:
-    others = ("se", "lower", "upper", "linking_error", "unadjusted")
+    others = ("se", "lower", "upper", "lower_fixed", "upper_fixed", "linking_error", "unadjusted")
     return [gap["estimate"], *(beside(gap["estimate"], gap[name]) for name in others)]
 
 
@@ -52,17 +54,39 @@ def _pairs(shown: ShownScreen) -> Table:
             f"{shown.group(pair['first'])} less {shown.group(pair['second'])}",
             *_gap_cells(pair),
             *(pair[camp] for camp in camps),
+            beside(pair["estimate"], pair["p_comparable"]),
             pair["verdict"],
         ]
         for pair in shown.screen.pairs.reset_index().to_dict("records")
     ]
-    columns = [Column("Groups"), *_gap_columns(shown, "Gap"), Column("Verdict")]
+    columns = [Column("Groups"), *_gap_columns(shown, "Gap"), Column("Chance", 2), Column("Verdict")]
     verdicts = (
-        f"A pair is comparable if DIF moves its gap by no more than {shown.screen.tolerance:g}. “Adjust” means that it "
-        "moves it further, so the linked gap is the one to report; “undecided”, that the data cannot say."
+        f"The chance is that of plain scores being within {shown.screen.tolerance:g} of the gap. From {SURE_ENOUGH:g} "
+        f"a pair is comparable. Up to {UNLIKELY:g} it needs adjusting, so the linked gap is the one to report."
     )
     notes = [verdicts, *_camps(shown), *_notes(shown)]
     return Table(shown.name("screen-pairs"), shown.title("Gaps"), columns, rows, notes, detail=True)
+
+
+def _styles(shown: ShownScreen) -> Table:
+    screen = shown.screen
+    seen = [style for style in STYLE_NAMES if screen.styles[style].notna().any()]
+    names = [*(name for style in seen for name in (style, f"{style}_se")), "without_styles", "with_styles"]
+    frame = screen.styles.join(screen.means)[names].drop(index=screen.reference)
+    columns = []
+    for style in seen:
+        columns += [Column("Estimate", 2, spanner=STYLE_NAMES[style]), Column("SE", 2, "se", STYLE_NAMES[style])]
+    columns += [Column(name, 2, spanner="Mean") for name in ("Uncorrected", "Corrected")]
+    rows = [[shown.group(group), *values] for group, *values in frame.itertuples()]
+    opposed = in_words((label(item, shown.labels) for item in screen.opposed), len(screen.opposed))
+    notes = [
+        f"All are differences from “{shown.reference}”. A style is in logits: above 0, the group agrees more readily "
+        "with anything, or chooses the end categories more often, at the same trait. Means are in standard deviations, "
+        f"and the other tables have the {'corrected' if screen.styles_corrected else 'uncorrected'} ones.",
+        f"Worded the other way: {opposed}." if opposed else "Agreeing cannot be seen in items of one wording.",
+    ]
+    title, detail = shown.title("Styles of answering"), not screen.styles_corrected
+    return Table(shown.name("screen-styles"), title, [Column("Group"), *columns], rows, notes, detail=detail)
 
 
 def _reason(shown: ShownScreen) -> str:
@@ -79,6 +103,8 @@ def _camps(shown: ShownScreen) -> list[str]:
 def _notes(shown: ShownScreen) -> list[Text]:
     unit = (
         "The unit is the trait's pooled standard deviation within groups. The standard error and interval include the "
-        "linking error, which comes from the items' disagreement and does not shrink with more persons."
+        "linking error, which comes from the items' disagreement and does not shrink with more persons. They are "
+        "for statements about the trait. The interval for these items has the sampling error alone, and is for "
+        "statements about this very scale."
     )
     return [unit, DESIGN_BASED] if shown.screen.weighted else [unit]

@@ -50,7 +50,7 @@ def _means(shown: ShownScreen) -> list[Figure]:
         camps = screen.camp_means
         beside = camps.assign(series="Camp " + camps["camp"].astype(str) + " alone")
     else:
-        beside = means[["group", "unadjusted"]].rename(columns={"unadjusted": "estimate"}).assign(series="Ignoring DIF")
+        beside = means[["group", "unadjusted"]].rename(columns={"unadjusted": "estimate"}).assign(series="Plain scores")
     beside = beside[beside["group"] != screen.reference]
     frame = pd.concat([means.assign(series="Linked", filled=True), beside.assign(filled=False)], ignore_index=True)
     frame = frame.assign(row=frame["group"].map(numbers), item=frame["group"].map(numbers), panel="")

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+import dif
+from dif.screening.linking.verdict import SURE_ENOUGH, UNLIKELY, chances_in_words
 from dif.screening.reporting import FEW_ITEMS
 from rasch.common.errors import counted
 from raschdif.document import Finding, Text
@@ -22,14 +24,14 @@ _TERMS = (
 
 def findings(shown: ShownScreen) -> Iterator[Finding]:
     screen = shown.screen
-    if screen.camps:
-        sentences = {"screen-means": _camps(shown)}
-    elif screen.matters:
-        sentences = {"screen-means": f"{_verdict(shown)} {_gaps(shown)}".strip(), "screen": _items(shown)}
-    else:
-        sentences = {"screen-means": f"{_verdict(shown)} {_gaps(shown)}".strip()}
-        if screen.items["p_value"].notna().all():
-            sentences["screen"] = "No item stands out."
+    gaps = " ".join(filter(None, [_verdict(shown), _chance(shown), _gaps(shown)]))
+    sentences = {"screen-means": _camps(shown) if screen.camps else gaps}
+    if styles := _styles(shown):
+        sentences["screen-styles"] = styles
+    if screen.matters and not screen.camps:
+        sentences["screen"] = _items(shown)
+    elif screen.items["p_value"].notna().all() and not screen.camps:
+        sentences["screen"] = "No item stands out."
     for stem, text in sentences.items():
         yield Finding(shown.subject, "comparison", text, shown.name(stem), shown.by)
     if screen.camps:
@@ -69,6 +71,28 @@ def _verdict(shown: ShownScreen) -> str:
     return f"Undecided: plain scores may distort {_which(shown, pairs)}{rest}."
 
 
+def _chance(shown: ShownScreen) -> str:
+    screen = shown.screen
+    chances = screen.pairs["p_comparable"][screen.pairs["verdict"] == screen.verdict].dropna()
+    if chances.empty:
+        return ""
+    return f"The chance that they are off by {screen.tolerance:g} SD or less is {chances_in_words(chances)}."
+
+
+def _styles(shown: ShownScreen) -> str:
+    """Nothing, unless the styles bear on the verdict."""
+    screen = shown.screen
+    if not len(screen.styles):
+        return ""
+    moved = (screen.pairs["with_styles"] - screen.pairs["without_styles"]).abs().max()
+    amount = f"{'a gap by up to' if shown.many_groups else 'the gap by'} {moved:.2f} SD"
+    if screen.styles_corrected:
+        return f"This allows for the groups' styles of answering, which move {amount}."
+    if screen.verdict == "undecided" and moved > screen.tolerance:
+        return f"Allowing for the groups' liking for the end categories would move {amount}."
+    return ""
+
+
 def _gaps(shown: ShownScreen) -> str:
     means = shown.screen.means.dropna(subset="estimate")
     others = means.drop(index=shown.screen.reference, errors="ignore")
@@ -100,7 +124,7 @@ def _items(shown: ShownScreen) -> str:
     if shown.screen.method != "given" and len(shown.screen.items) <= FEW_ITEMS:
         sentence = "Some items work differently (there are too few to say which)"
     elif len(matters) > _MOST_ITEMS:
-        largest = shown.screen.items["estimate"][list(matters)].abs().nlargest(2).index
+        largest = shown.screen.items["pair_estimate"][list(matters)].nlargest(2).index
         sentence += f", most of all {_listed(shown, tuple(largest))}"
     return f"{sentence}, but that hardly moves the gaps." if shown.screen.verdict == "comparable" else f"{sentence}."
 
@@ -140,17 +164,28 @@ def methods(shown: ShownScreen) -> Iterator[Text]:
     yield shown.size_note()
     if screen.model != "rasch":
         yield f"DIF could shift an item's steps {'separately' if len(screen.steps) else 'only together'}."
-    if screen.method == "given":
-        link = "The groups were linked on the anchors"
-    else:
-        link = "The groups were linked by a robust (bisquare) fit to all the items"
-    yield f"{link}, and the standard errors of their means include the linking error."
-    yield (
-        f"Groups count as comparable where DIF moves their gap by at most {screen.tolerance:g} standard deviations, "
-        "allowing for the doubt in the link."
-    )
+    yield from _on_link(screen)
     yield (
         ("Mantel–Haenszel statistics" + cite(HOLLAND_THAYER))
         + (" and logistic regressions" + cite(SWAMINATHAN_ROGERS))
         + " are given for comparison."
+    )
+
+
+def _on_link(screen: dif.Screen) -> Iterator[str]:
+    if screen.method == "given":
+        link = "on the anchors, by a Bayesian model in which each may have a little DIF"
+    else:
+        link = "by a Bayesian model in which every item may have a little DIF and a minority much"
+    yield f"The groups were linked {link}, and the standard errors of their means include the linking error."
+    if screen.slopes != "equal":
+        yield "A group's mean is that of the normal trait which gives the same mean and variance of expected scores."
+    if screen.styles_corrected:
+        styles = {"agreeing": "readiness to agree", "extreme": "liking for the end categories"}
+        fitted = in_words(words for style, words in styles.items() if screen.styles[style].notna().any())
+        yield f"The means were corrected for each group's {fitted}."
+    yield (
+        f"Groups count as comparable where the posterior chance is at least {SURE_ENOUGH:g} that plain scores are "
+        f"within {screen.tolerance:g} standard deviations of their gap, and as needing adjustment where it is at "
+        f"most {UNLIKELY:g}."
     )
