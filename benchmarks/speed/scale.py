@@ -117,8 +117,8 @@ have their own means and variances, and DIF on all items but {len(ANCHORS)}. All
 
 With {SKIPPED:.0%} of the answers skipped, sampling weights and {REPLICATES} replicate weights, `raschdif run` goes from
 a Parquet file through `[screen]` to the written appendix in **{seconds:.0f} s and {peak:,.0f} MB**. Of the countries'
-95% intervals for their means, which include the linking error, {covered:.0%} hold the true gap. At this size
-the screen [does not compare the items' slopes](limits.md) between the countries.
+95% intervals for their means, which include the linking error, {covered:.0%} hold the true gap. Every item's
+slope is tested in every country.
 
 Answers skipped at random give most persons a set of items, and so an integral, of their own. This table shows what that
 costs on a tenth of the study: {FEW_COUNTRIES} countries of the same size, without weights.

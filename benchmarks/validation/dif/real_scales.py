@@ -55,7 +55,7 @@ WITH_DIF = of_world("rasch", 2_000, 8, shift=0.5)
 
 
 def one_run(scenario: Scenario, seed: int) -> list[float]:
-    """Each model's p-value; then for the default, how its intervals cover, and the p-value for equal slopes."""
+    """Each model's p-value; then for the default, its DIF's coverage, its gap and margin, and p for equal slopes."""
     data = scenario.survey(seed=seed)
     items, p_values, large = [name for name in data if name.startswith("q")], [], None
     for model in MODELS.values():
@@ -67,17 +67,12 @@ def one_run(scenario: Scenario, seed: int) -> list[float]:
         except DataError:
             p_values.append(np.nan)
     if large is None or np.isnan(p_values[-1]):
-        return [*p_values, np.nan, np.nan, np.nan]
+        return [*p_values, np.nan, np.nan, np.nan, np.nan]
     fit = summarise(large, bounds=False)
     table = fit.coefficients[fit.coefficients.status == "estimated"]
-    truth = np.where(table.kind == "trait", data.attrs["gap"], 0.0)
-    covered = (table.lower <= truth) & (truth <= table.upper)
-    return [
-        *p_values,
-        covered[table.kind == "dif"].mean(),
-        covered[table.kind == "trait"].mean(),
-        fit.equal_slopes.p_value,
-    ]
+    effects, gap = table[table.kind == "dif"], table[table.kind == "trait"].iloc[0]
+    covered, truth = ((effects.lower <= 0) & (effects.upper >= 0)).mean(), data.attrs["gap"]
+    return [*p_values, covered, gap.estimate / truth, (gap.upper - gap.estimate) / truth, fit.equal_slopes.p_value]
 
 
 def results(scenario: Scenario) -> np.ndarray:
@@ -91,24 +86,28 @@ def rejections(p_values: np.ndarray) -> str:
 
 
 def row(scenario: Scenario, found: np.ndarray) -> list[str]:
-    gap = f"{np.nanmean(found[:, 4]):.1%}" if scenario.has_true_gap else ""
-    return [scenario.name, *map(rejections, found[:, :3].T), f"{np.nanmean(found[:, 3]):.1%}", gap]
+    ratios, margins = found[~np.isnan(found[:, 4]), 4:6].T
+    gap = [f"{ratios.mean():.2f}", f"{np.mean(np.abs(ratios - ratios.mean()) <= margins):.1%}"]
+    rates = [*map(rejections, found[:, :3].T), f"{np.nanmean(found[:, 3]):.1%}"]
+    return [scenario.name, *rates, *(gap if scenario.has_true_gap else ["", ""])]
 
 
 def section(run: Callable[[Scenario], np.ndarray] = results) -> str:
     found = {scenario.name: run(scenario) for scenario in WITHOUT_DIF}
     rows = [row(scenario, found[scenario.name]) for scenario in WITHOUT_DIF]
     equal, free, default = np.mean(run(WITH_DIF)[:, :3] < 0.05, axis=0)
-    on_rasch, on_slopes = (rejections(found[of_world(world).name][:, 5]) for world in ("rasch", "slopes"))
+    on_rasch, on_slopes = (rejections(found[of_world(world).name][:, 6]) for world in ("rasch", "slopes"))
     return f"""## False DIF on scales like real ones
 
 The scales come from `benchmarks/workloads.py`, and have no DIF. The groups are one standard deviation apart, and slopes
 vary by about 30%, except in the two `rasch` worlds. Each row is {RUNS} surveys, so a rate near 5% has a Monte Carlo
 error of 1 point. The first three columns say how often the likelihood-ratio test finds DIF on the items other than the
-first, at the 5% level. Equal and free slopes have a normal trait, as in lme4 and mirt. The last two say how often the
-default's 95% intervals cover the truth. The gap has no true value where the answers follow another kind of model.
+first, at the 5% level. Equal and free slopes have a normal trait, as in lme4 and mirt. The rest are about the
+default. Its gap is [that of a normal trait](methods/dif.md#the-gap), so where the trait is not normal it differs from
+the difference in means: the table gives their mean ratio, and how often the 95% interval covers that multiple of the
+difference. The gap has no true value in logits where the answers follow another kind of model.
 
-{markdown(["Survey", *MODELS, "DIF intervals cover", "Gap's interval covers"], rows)}
+{markdown(["Survey", *MODELS, "DIF intervals cover", "Gap over difference in means", "Its interval covers"], rows)}
 
 On a true Rasch scale of 2,000 persons and 8 items, one of which has DIF of 0.5 logits, the test finds it in {equal:.1%}
 of surveys with equal slopes, {free:.1%} with free slopes and {default:.1%} by default. The default's test of equal

@@ -4,11 +4,10 @@ import sys
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from benchmarks.harness import markdown, run_r
 from benchmarks.screens import screened
-from dif.screening.marginal.links import Link
+from dif.screening.marginal.links import Origins
 from dif.screening.sources import Sources
 
 N_ITEMS, SD = 12, 1.3
@@ -36,10 +35,10 @@ def errors(found: np.ndarray, means: np.ndarray) -> np.ndarray:
 
 def item_parameters(sources: Sources, replication: int) -> pd.DataFrame:
     """What sirt links: each group's easiness and slopes on a trait with mean 0 and sd 1 in that group."""
-    fit = sources.readings._fit
+    fit = sources.readings.fit
     design, problem = fit.solution.problem.design, fit.solution.problem
     of_group = design.covariates[:, np.argsort(problem.profiles.variables["screened group"].values)]
-    easiness = (design.equations(fit.parameters).steps[1] @ of_group).T
+    easiness = (design.equations(fit.parameters).steps[1] @ of_group).T + np.outer(fit.spread.offsets, sources.slopes)
     index = pd.MultiIndex.from_tuples(np.ndindex(easiness.shape), names=["group", "item"])
     columns = {"easiness": easiness.ravel(), "slope": np.outer(sources.sds, sources.slopes).ravel()}
     return pd.DataFrame(columns, index).reset_index().assign(replication=replication)
@@ -48,12 +47,11 @@ def item_parameters(sources: Sources, replication: int) -> pd.DataFrame:
 def run(n_groups: int, persons: int, n_large: int, scatter: float, seed: int) -> tuple:
     """The true means, whether each interval covers, the linked means, those without flagged items, sirt's input."""
     data, means = draw(n_groups, persons, n_large, scatter, seed)
-    sources, decision = screened(data, data.columns[:-1], test_slopes=False)
-    gaps, values = sources.gaps(decision, 0.1, chosen=True), sources.evidence.values
-    margins = (stdtrit(gaps.df, 0.975) * gaps.se)[np.triu_indices(n_groups, 1)]
-    covered = np.abs(errors(gaps.estimate[:, 0], means)) <= margins
+    sources, decision = screened(data, data.columns[:-1])
+    gaps, places, truth = sources.link(0.1).gaps, sources.readings.places, means[:, None] - means
+    covered = ((gaps.lower <= truth) & (truth <= gaps.upper))[np.triu_indices(n_groups, 1)]
     kept = decision.choice.anchors if decision.flagged.all() else ~decision.flagged
-    freed = Link(values, values.weights * kept).origins
+    freed = Origins(places.values, places.values.weights * kept).origins + places.offsets
     return means, covered, gaps.estimate[:, 0], freed, item_parameters(sources, seed)
 
 
@@ -81,9 +79,8 @@ There are {N_ITEMS} Rasch items, and the groups' means are drawn with a standard
 two items 0.8 logits easier in every group but the first. "A little everywhere" gives every item DIF with a standard
 deviation of 0.2 logits between two groups. The table has the coverage of the 95% intervals and the root mean square
 error, in standard deviations of the trait, over all pairs of groups. The other methods link the item parameters of the
-screen's first fit. The screen refits with a normal trait where a gap is so wide that no item reaches the tails.
-"Flagged items freed" links on the items that are not flagged, or on the anchors if all are. The last two are sirt's
-`linking.haberman` with bisquare weights and its `invariance.alignment`. The test of slopes is left out, to save time.
+screen's fit. "Flagged items freed" links on the items that are not flagged, or on the anchors if all are. The last two
+are sirt's `linking.haberman` with bisquare weights and its `invariance.alignment`.
 
 {markdown([*headers, "sirt: robust linking", "sirt: alignment"], rows)}
 """
