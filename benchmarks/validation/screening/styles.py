@@ -55,7 +55,7 @@ def section() -> str:
 
 The scales are `agreement` in `benchmarks/workloads.py`: 4,000 persons, 8 five-point items, and a true gap of {GAP}.
 One group agrees more by 0.45 logits, or its thresholds lie 30% closer together. Persons vary in both styles too. Each
-row has {RUNS} runs, and gives the mean gap three ways, the root mean square error, and the median width of the interval.
+row has {RUNS} runs, and gives the mean gap three ways, the root mean square error, and the interval's median width.
 Without an opposed item the default corrects nothing, and only withholds “comparable”. The form of the correction was
 chosen with those worlds in view. The last row's {2 * RUNS} were drawn afterwards, with 4 to 16 items, 600 to 6,000
 persons, one to half of the items opposed, and styles of either sign.

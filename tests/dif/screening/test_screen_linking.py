@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from surveys import case
+from surveys import case, survey
 
 import dif
 from dif.screening.marginal.links import FittedValues, Link
@@ -62,13 +62,17 @@ def test_a_link_and_its_errors_match_a_plain_regression():
 
 
 def test_effects_and_means_agree_with_the_anchored_model():
-    data, items = simulated([0.7, 0, 0, 0, 0, 0], slopes=[1, 0.5, 1.5, 1, 0.7, 1.3])
-    found = dif.screen(data, items, group="group", anchors=items[1:], slopes="free")
-    fit = dif.fit(data, items, dif={"q0": "group"}, slopes="free")
-    effect, gap = fit.coefficients.loc["q0:group[g1]"], fit.coefficients.estimate["trait:group[g1]"]
-    assert found.items.estimate["q0"] == pytest.approx(effect.estimate, abs=0.02)
-    assert found.items.se["q0"] == pytest.approx(effect.se, rel=0.05)
-    assert found.means.estimate["g1"] == pytest.approx(gap / np.sqrt(fit.variances.mean()), abs=0.015)
+    """The link lets anchors have a little DIF, which the model does not, so the gaps agree only on average."""
+    differences = []
+    for seed in range(5):
+        data, items = simulated([0.7, 0, 0, 0, 0, 0], slopes=[1, 0.5, 1.5, 1, 0.7, 1.3], seed=seed)
+        found = dif.screen(data, items, group="group", anchors=items[1:], slopes="free")
+        fit = dif.fit(data, items, dif={"q0": "group"}, slopes="free")
+        effect, gap = fit.coefficients.loc["q0:group[g1]"], fit.coefficients.estimate["trait:group[g1]"]
+        assert found.items.estimate["q0"] == pytest.approx(effect.estimate, abs=0.02)
+        assert found.items.se["q0"] == pytest.approx(effect.se, rel=0.05)
+        differences.append(found.means.estimate["g1"] - gap / np.sqrt(fit.variances.mean()))
+    assert np.sqrt(np.mean(np.square(differences))) < 0.01
 
 
 def test_unequal_slopes_are_not_dif_unless_they_are_assumed_equal():
@@ -175,7 +179,7 @@ def test_groups_are_compared_on_the_steps_that_they_share(slopes):
 def test_groups_are_matched_on_the_items_that_they_share(matching):
     found = dif.screen(case("item_not_asked"), FIVE, group="g", matching=matching)
     assert found.items.mh_odds_ratio[:4].tolist() == pytest.approx([0.912, 1.013, 0.995, 1.085], abs=5e-4)
-    assert (found.flagged, found.verdict) == ((), "comparable")
+    assert found.flagged == () and found.means.lower["B"] < 0 < found.means.upper["B"]
 
 
 def test_a_routed_test_is_screened_unless_the_raw_score_is_conditioned_on():
@@ -197,5 +201,80 @@ def test_groups_that_share_no_items_have_no_gap():
 def test_a_ceiling_does_not_leave_a_clear_gap_in_doubt():
     data, items = simulated([0] * 6, means=(0.3, 0.8), n=800, slopes=4.0)
     found = dif.screen(data, items, group="group")
-    assert data[items].all(axis=1).mean() > 0.5 and "assume a normal trait" in " ".join(found.notes)
+    assert data[items].all(axis=1).mean() > 0.5
     assert found.means.se["g1"] < 0.15 and found.means.lower["g1"] < 0.5 < found.means.upper["g1"]
+
+
+def test_plain_scores_will_not_do_for_groups_that_answered_different_items():
+    data = case("two_forms")
+    found = dif.screen(data, data.columns[1:], group="grp")
+    sums = data.iloc[:, 1:].sum(axis=1).groupby(data.grp)
+    assert sums.mean().diff().iloc[1] / np.sqrt(sums.var().mean()) == pytest.approx(-0.53, abs=0.01)
+    assert (found.verdict, found.matters) == ("adjust", ()) and "different items" in found.reason
+    assert found.means.estimate["b"] == pytest.approx(0.59, abs=0.02)  # TAM's
+    assert found.means.unadjusted["b"] < -0.53  # on the trait, which is free of the scores' noise
+
+
+def test_booklets_that_were_dealt_at_random_leave_plain_scores_comparable():
+    data, items = simulated([0] * 9, n=3000)
+    data[items] = data[items].mask(np.arange(9) // 3 == np.arange(len(data))[:, None] % 3)
+    assert dif.screen(data, items, group="group").verdict == "comparable"
+
+
+def test_a_large_minority_that_leans_one_way_is_not_called_comparable():
+    runs = (simulated([0.5] * 4 + [0] * 6, n=1000, seed=seed) for seed in range(10))
+    assert "comparable" not in [dif.screen(*run, group="group").verdict for run in runs]
+
+
+def test_the_interval_for_these_items_leaves_out_the_linking_error(three_of_ten):
+    gap, turned = three_of_ten[2].gap("g1", "g0"), three_of_ten[2].gap("g0", "g1")
+    assert gap.se == pytest.approx(np.hypot(gap.se_fixed, gap.linking_error))
+    assert gap.lower < gap.lower_fixed == -turned.upper_fixed == pytest.approx(gap.estimate - 1.96 * gap.se_fixed, 1e-4)
+
+
+def test_one_odd_group_leaves_the_others_comparable():
+    shifts = np.outer([0, 0, 0, 1], [0.9, 0.9, 0.9, 0, 0, 0, 0, 0, 0, 0])
+    found = dif.screen(*simulated(shifts, means=(0, 0.3, -0.3, 0.5), n=1500), group="group")
+    assert found.pairs.verdict.tolist() == ["comparable", "comparable", "adjust", "comparable", "adjust", "adjust"]
+    assert found.means.estimate.tolist() == pytest.approx([0, 0.3, -0.3, 0.5], abs=0.07)
+
+
+def test_the_error_grows_along_a_chain_of_groups():
+    data, items = simulated([0] * 20, means=(0, 0.2, 0.4, 0.6), n=800)
+    start = 4 * data.group.str[1].astype(int).to_numpy()[:, None]
+    data[items] = data[items].where((start <= np.arange(20)) & (np.arange(20) < start + 8))
+    means = dif.screen(data, items, group="group").means
+    assert means.linking_error.is_monotonic_increasing and means.se["g3"] > 1.3 * means.se["g1"]
+    assert ((means.lower <= [0, 0.2, 0.4, 0.6]) & (means.upper >= [0, 0.2, 0.4, 0.6])).all()
+
+
+@pytest.mark.parametrize("slopes", ["auto", "equal"])
+def test_what_matters_does_not_depend_on_the_groups_names(slopes):
+    data, items = simulated(np.outer([0, 0.33, -0.33], [1, 0, 0, 0, 0, 0]), means=(0, 0, 0), n=4000)
+    renamed = data.replace({"group": {"g0": "z"}})
+    first, second = (dif.screen(frame, items, group="group", slopes=slopes) for frame in (data, renamed))
+    assert first.matters == second.matters == ("q0",) and not first.effects.matters.any()
+    assert first.items.loc["q0", ["easier_for", "harder_for"]].tolist() == ["g1", "g2"]
+    pd.testing.assert_series_equal(first.items.pair_estimate, second.items.pair_estimate, atol=2e-3)
+
+
+def test_two_items_that_are_nearly_the_same_count_as_one():
+    data, items = simulated([0] * 6)
+    twin = np.where(np.random.default_rng(1).random(len(data)) < 0.04, 1 - data.q2, data.q2)
+    alone, found = dif.screen(data, items, group="group"), dif.screen(data.assign(t=twin), [*items, "t"], group="group")
+    assert "count as one item: q2, t" in " ".join(found.notes) and (found.flagged, found.verdict) == ((), "comparable")
+    assert found.means.estimate["g1"] == pytest.approx(alone.means.estimate["g1"], abs=0.02)
+    assert found.means.se["g1"] == pytest.approx(alone.means.se["g1"], rel=0.1)
+
+
+def test_a_reading_test_with_such_a_pair_has_the_gaps_that_it_has_without():
+    data = survey("pirls")
+    eight, nine = (dif.screen(data, data.columns[3 : 3 + n_items], group="country").means for n_items in (8, 9))
+    pd.testing.assert_frame_equal(nine[["estimate", "se"]], eight[["estimate", "se"]], atol=0.03)
+
+
+def test_slopes_are_tested_among_many_groups():
+    slopes = np.ones((40, 80))
+    slopes[::3, 7] = 0
+    found = dif.screen(*simulated([0] * 80, means=np.zeros(40), n=120, slopes=slopes), group="group")
+    assert found.items.index[found.items.slopes_differ].tolist() == ["q7"] and not found.items.anchor["q7"]

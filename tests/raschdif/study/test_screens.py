@@ -71,3 +71,26 @@ def test_the_findings_give_the_verdict_the_items_and_both_camps():
     assert "adjust" in verdict and f"{abs(screens['One'].means.estimate['m']):.2f}" in verdict
     assert items == "“Second” works differently between the groups."
     assert "two camps" in both and all(f"{abs(gap):.2f}" in both for gap in screens["Two"].camp_means.estimate)
+
+
+def test_a_study_corrects_for_styles_by_its_reversed_and_its_opposed_items(tmp_path):
+    rng, second = np.random.default_rng(0), np.arange(3000) % 2
+    logit = rng.normal(0, 1.5, (3000, 1)) + np.outer(0.8 * second, [1, 1, 1, -1, -1]) + rng.logistic(size=(3000, 5))
+    data = pd.DataFrame(np.digitize(logit, [-2, 0, 2]) + 1, columns=NAMES).assign(g=second)
+    body = f"""
+        [scales.S]
+        {ITEMS}
+        codes = [1, 2, 3, 4]
+        reverse = "i4"
+        opposed = "i5"
+        [screen]
+        group = "g"
+        [dif]
+        styles = "g"
+        """
+    run = raschdif.run(write_study(tmp_path, data.assign(i4=5 - data.i4), body))
+    screen = raschdif.load_results(run.folder)["results"]["Screening for DIF"]["S"]
+    assert list(screen["opposed"]) == ["i4", "i5"] and screen["styles"]["agreeing"].iloc[1] > 0.3
+    assert abs(screen["means"]["estimate"].iloc[1]) < 0.1 < 0.3 < screen["means"]["without_styles"].iloc[1]
+    tables = "".join(path.read_text("utf-8") for path in run.folder.rglob("*.csv"))
+    assert "Agreeing: g" in tables and "Uncorrected" in tables
