@@ -61,7 +61,7 @@ def _with_intervals(grouping: Grouping, estimate: Floats, variance: Floats) -> d
 
 
 @dataclass(frozen=True, eq=False)
-class Effects:
+class PairEffects:
     """By item, first group and second. Sizes go by all the pairs, so that the reference group decides none of them."""
 
     grouping: Grouping
@@ -76,7 +76,7 @@ class Effects:
     matters: Flags
 
     @classmethod
-    def of(cls, grouping: Grouping, decision: Decision, curves: PooledCurves) -> "Effects":
+    def of(cls, grouping: Grouping, decision: Decision, curves: PooledCurves) -> "PairEffects":
         """Where an item's slopes differ too, its size goes by the root mean square distance between two logits."""
         estimate, variance = np.stack([_over_steps(found) for found in decision.examined], axis=1)
         n_groups, tilted = len(grouping.levels), decision.slopes_differ[:, None, None]

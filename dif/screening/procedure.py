@@ -12,7 +12,7 @@ import pandas as pd
 from dif.formula import Factor, Term
 from dif.screening.anchors import given
 from dif.screening.decision import METHODS, Decision, decide
-from dif.screening.effects import Effects, step_table
+from dif.screening.effects import PairEffects, step_table
 from dif.screening.grouping import Grouping, read_grouping
 from dif.screening.linking.verdict import camp_table, mean_table, overall, pair_table, style_table, with_notable_camps
 from dif.screening.marginal.answers import Tallies
@@ -107,7 +107,7 @@ def screen(
     decision = decide(grouping, sources.evidence, sources.slope_dif, named, method, alpha)
     matched_on = decision.choice.anchors | (matching == "total")
     observed = list(_reported(observed_statistics(grouping, tallies, matched_on), len(matched_on), progress))
-    sized = Effects.of(grouping, decision, sources.readings.curves if sources.readings else typical_curves(tallies))
+    sized = PairEffects.of(grouping, decision, sources.readings.curves if sources.readings else typical_curves(tallies))
     effects = sized.table().join(pd.DataFrame([contrast for side in observed for contrast in side.contrasts]))
     table = item_table(sized, decision, sources.slopes, effects, observed)
 

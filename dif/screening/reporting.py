@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dif.screening.decision import Decision
-from dif.screening.effects import NOT_ESTIMABLE, SEPARATED, Effects
+from dif.screening.effects import NOT_ESTIMABLE, SEPARATED, PairEffects
 from dif.screening.grouping import Grouping
 from dif.screening.linking.styles import Linked
 from dif.screening.marginal.answers import Tallies
@@ -25,7 +25,7 @@ _OF_MANTEL = ["mh_odds_ratio", "mh_delta", "ets_class"]
 
 
 def item_table(
-    sized: Effects, decision: Decision, slopes: Floats, effects: pd.DataFrame, observed: Sequence[Observed]
+    sized: PairEffects, decision: Decision, slopes: Floats, effects: pd.DataFrame, observed: Sequence[Observed]
 ) -> pd.DataFrame:
     grouping, tests = sized.grouping, [found.test for found in decision.examined]
     leading, widest = effects.take(sized.leading_rows()), sized.widest()

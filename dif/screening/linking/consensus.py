@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dif.screening.linking.posterior import Differences, Habits, Posterior, posterior
+from dif.screening.linking.posterior import GapPosterior, Habits, ItemDifferences, posterior
 from dif.screening.marginal.links import FittedValues, Link, Origins, shares_of
 from rasch.common.arrays import Flags, Floats, Ints
 
@@ -35,7 +35,7 @@ class Consensus:
     origins: Floats
     link: Origins
     """With each value's precision, from its sampling error and its DIF, as its weight."""
-    posteriors: dict[int, Posterior]
+    posteriors: dict[int, GapPosterior]
     """Of the groups that share an item with another."""
     by_chance: Floats
     """The variance of each group's distance from its pool that the items' own sampling errors would cause."""
@@ -50,7 +50,7 @@ class Consensus:
         covariance: Floats = scaled @ self.link.normal @ scaled.T
         return covariance
 
-    def by_group(self, value_of: Callable[[Posterior], float]) -> Floats:
+    def by_group(self, value_of: Callable[[GapPosterior], float]) -> Floats:
         """Zero for a group without a posterior."""
         values = np.zeros(len(self.origins))
         values[list(self.posteriors)] = list(map(value_of, self.posteriors.values()))
@@ -118,7 +118,7 @@ class _Pool:
 
     def posterior(
         self, group: int, residuals: Floats, variances: Floats, habits: Habits, tolerance: float
-    ) -> Posterior:
+    ) -> GapPosterior:
         """The items of a set enter as one, their mean. What is said of it is then said of each."""
         present, opposed = np.isfinite(variances), self._items.opposed
         kinds = np.where(present, 4 * self._items.sets + 2 * opposed + self.counted, -1)
@@ -128,7 +128,7 @@ class _Pool:
         # A sum score follows each item in proportion to its information, whatever its slope.
         information = members @ self._table.weights[group]
         in_plain = information / (information @ np.abs(slopes))
-        joined = Differences(values, 1 / precisions, slopes, in_plain, members @ opposed, members @ self.counted)
+        joined = ItemDifferences(values, 1 / precisions, slopes, in_plain, members @ opposed, members @ self.counted)
         found = posterior(joined, habits, tolerance)
         camps = None if found.camps is None else found.camps @ members
         return replace(found, dif_variances=found.dif_variances * members.sum(axis=1) @ members, camps=camps)
@@ -144,7 +144,7 @@ def _by_chance(link: Origins, slopes: Floats, variances: Floats, opposed: Flags)
     return total
 
 
-def _learned(usual: Floats, priors: Floats, found: dict[int, Posterior], normal: Floats) -> Floats:
+def _learned(usual: Floats, priors: Floats, found: dict[int, GapPosterior], normal: Floats) -> Floats:
     """Each group's prior on habits, from the other groups' posteriors, as far as those are not mirrors of its own."""
     posteriors = np.zeros_like(priors)
     for group, each in found.items():

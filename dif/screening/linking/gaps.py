@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dif.screening.linking.consensus import Consensus, LinkItems, find_consensus
-from dif.screening.linking.posterior import Posterior, Spread
+from dif.screening.linking.posterior import GapPosterior, Quantiles
 from dif.screening.marginal.links import Origins, Places
 from rasch.common.arrays import Flags, Floats
 
@@ -75,7 +75,7 @@ class Linking:
             estimate=estimate,
             se=errors_of(estimate, sampling + linking),
             lower=lower,
-            upper=-lower.T,
+            upper=0 - lower.T,
             se_fixed=errors_of(estimate, sampling),
             linking_error=errors_of(estimate, linking),
             doubt=errors_of(estimate, errors.variances + of_model),
@@ -114,10 +114,10 @@ class _PairErrors:
     That is exact for two groups, and for one doubtful group among any number of others.
     """
 
-    def __init__(self, consensus: Consensus, spread_of: Callable[[Posterior], Spread]) -> None:
-        self.own = consensus.by_group(lambda posterior: spread_of(posterior).variance)
+    def __init__(self, consensus: Consensus, of: Callable[[GapPosterior], Quantiles]) -> None:
+        self.own = consensus.by_group(lambda posterior: of(posterior).variance)
         self.variances = of_differences(consensus.covariance(self.own))
-        self._quantiles = {group: spread_of(each).quantiles for group, each in consensus.posteriors.items()}
+        self._quantiles = {group: of(each).quantiles for group, each in consensus.posteriors.items()}
 
     def below(self, limits: Floats, variances: Floats) -> Floats:
         """The chance that the first group's error less the second's is below its limit, given its whole variance."""

@@ -58,7 +58,7 @@ class Habits:
 
 
 @dataclass(frozen=True, eq=False)
-class Differences:
+class ItemDifferences:
     """A group's easiness less the other groups', item by item."""
 
     values: Floats
@@ -74,7 +74,7 @@ class Differences:
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class Quantiles:
     """A distribution, as its mean and the quantiles of the departures from it."""
 
     mean: float
@@ -82,7 +82,7 @@ class Spread:
     quantiles: Floats
 
     @classmethod
-    def of(cls, values: Floats, chances: Floats) -> "Spread":
+    def of(cls, values: Floats, chances: Floats) -> "Quantiles":
         values, which = np.unique(values.round(9), return_inverse=True)
         chances = np.bincount(which.ravel(), chances.ravel()) / chances.sum()
         mean = float(chances @ values)
@@ -91,9 +91,9 @@ class Spread:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
-    gap: Spread
-    without_dif: Spread
+class GapPosterior:
+    gap: Quantiles
+    without_dif: Quantiles
     """The gap that these persons' plain scores would show if no item had DIF: the gap, plus their mean error."""
     agreeing: float
     habits: Floats
@@ -104,7 +104,7 @@ class Posterior:
     """(camp, item): where there are two peaks, the items that each takes to be free of large DIF."""
 
 
-def posterior(found: Differences, habits: Habits, tolerance: float) -> Posterior:
+def posterior(found: ItemDifferences, habits: Habits, tolerance: float) -> GapPosterior:
     """Items of the two wordings each have a place of their own: the gap plus and minus the agreeing."""
     unit = float(np.sqrt(np.mean(found.slopes[found.counted] ** 2)))
     sides = [_Wording(found, chosen, habits, unit) for chosen in (~found.opposed, found.opposed) if chosen.any()]
@@ -126,11 +126,11 @@ def posterior(found: Differences, habits: Habits, tolerance: float) -> Posterior
             sums[side.items] = np.tensordot(getattr(side, name), weights.sum(axis=axis).astype(np.float32))
         return sums
 
-    gap, camps = Spread.of(gaps, chances.sum(axis=0)), None
+    gap, camps = Quantiles.of(gaps, chances.sum(axis=0)), None
     if (valley := _valley(gap, tolerance)) is not None:
         peaks = chances * (gaps < valley), chances * (gaps >= valley)
         camps = np.array([of_items(peak / peak.sum(), "clean") > 0.5 for peak in peaks])
-    return Posterior(
+    return GapPosterior(
         gap=gap,
         without_dif=_normal_mixture(gaps + errors, variances, chances),
         agreeing=float((chances * agreeing).sum()),
@@ -143,7 +143,7 @@ def posterior(found: Differences, habits: Habits, tolerance: float) -> Posterior
 class _Wording:
     """The items that are worded one way, given each habit and each place at which their clean ones might lie."""
 
-    def __init__(self, found: Differences, items: Flags, habits: Habits, unit: float) -> None:
+    def __init__(self, found: ItemDifferences, items: Flags, habits: Habits, unit: float) -> None:
         self.items, self._habits, self._unit = items, habits, unit
         self._values, self._variances, self._slopes, self._in_plain = (
             part[items, None, None] for part in (found.values, found.variances, found.slopes, found.in_plain)
@@ -221,14 +221,14 @@ def _single(values: Floats) -> NDArray[np.float32]:
     return values.astype(np.float32)
 
 
-def _normal_mixture(means: Floats, variances: Floats, chances: Floats) -> Spread:
+def _normal_mixture(means: Floats, variances: Floats, chances: Floats) -> Quantiles:
     """Each normal distribution is three points with its first five moments."""
     kept = chances > 1e-4 * chances.max()
     points = means[kept] + np.sqrt(3 * variances[kept]) * np.array([[-1], [0], [1]])
-    return Spread.of(points, chances[kept] * np.array([[1], [4], [1]]))
+    return Quantiles.of(points, chances[kept] * np.array([[1], [4], [1]]))
 
 
-def _valley(gap: Spread, tolerance: float) -> float | None:
+def _valley(gap: Quantiles, tolerance: float) -> float | None:
     """The lowest point between two peaks, if there are two. Peaks within the tolerance blur into one."""
     points = np.linspace(gap.quantiles[0], gap.quantiles[-1], 101)
     density = _normal(points[:, None] - gap.quantiles, (tolerance / 2) ** 2 + gap.variance / 100).sum(axis=1)

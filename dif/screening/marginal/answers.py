@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from dif.engine.quadrature import normalise
 from dif.screening.grouping import Grouping
 from rasch.common.arrays import Flags, Floats
 from rasch.common.curves import moments, score_probabilities
 
-_NODES, _MASSES = np.polynomial.hermite_e.hermegauss(15)
-_MASSES = _MASSES / _MASSES.sum()
+# An even grid of the trait, in standard deviations. Nodes two logits apart integrate a curve to one part in 10,000.
+_REACH, _WIDEST_STEP, _LOGITS_APART, _MOST_NODES = 4.9, 0.7, 2.0, 201
 _ROUNDS = 20
 
 
@@ -66,6 +67,8 @@ class PooledCurves:
 
     log_weights: Floats
     """By score and item."""
+    nodes: Floats
+    """Of a standard normal variable."""
     logits: Floats
     """Slope times trait, by node, group and item."""
     shares: Floats
@@ -78,11 +81,18 @@ class PooledCurves:
         shares = (tallies.totals.sum(axis=0) + 1e-100) / pooled.sum(axis=0)
         with np.errstate(divide="ignore"):
             target = np.log(pooled / pooled.sum(axis=0))
-        curves = cls(target.copy(), (means + np.outer(_NODES, sds))[:, :, None] * slopes, shares)
+        steepest = np.abs(slopes).max() * sds.max() * np.sqrt(len(pooled) - 1)
+        n_nodes = 1 + int(2 * _REACH * max(1 / _WIDEST_STEP, steepest / _LOGITS_APART))
+        nodes = np.linspace(-_REACH, _REACH, min(n_nodes, _MOST_NODES))
+        curves = cls(target.copy(), nodes, (means + np.outer(nodes, sds))[:, :, None] * slopes, shares)
         for _ in range(_ROUNDS):  # iterative proportional fitting
             fitted = (replace(curves).by_group * shares).sum(axis=1)
             curves.log_weights[pooled > 0] += target[pooled > 0] - np.log(fitted[pooled > 0] + 1e-100)
         return curves
+
+    @cached_property
+    def _masses(self) -> Floats:
+        return normalise(-(self.nodes**2) / 2)[1]
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -92,21 +102,21 @@ class PooledCurves:
     @cached_property
     def by_group(self) -> Floats:
         """The share of each score, by score, group and item."""
-        shares: Floats = np.einsum("cngi,n->cgi", self.probabilities, _MASSES)
+        shares: Floats = np.einsum("cngi,n->cgi", self.probabilities, self._masses)
         return shares
 
     @cached_property
     def information(self) -> Floats:
         """What one answer says about easiness, by group and item. It is also the mean score's slope in easiness."""
-        return np.tensordot(_MASSES, moments(self.probabilities)[1], axes=1) + 1e-12
+        return np.tensordot(self._masses, moments(self.probabilities)[1], axes=1) + 1e-12
 
     def score_gaps(self, item: int, shifts: Floats) -> Floats:
         """What these differences in easiness do to an item's mean score, in its standard deviations."""
         shares, logits = self.shares[:, item], self.logits[:, :, item]
-        centre = _MASSES @ logits @ shares
-        trait = centre + _NODES * np.sqrt(_MASSES @ (logits - centre) ** 2 @ shares)
+        centre = self._masses @ logits @ shares
+        trait = centre + self.nodes * np.sqrt(self._masses @ (logits - centre) ** 2 @ shares)
         halves = np.array([shifts, -shifts])[:, :, None] / 2
         probabilities = score_probabilities(self.log_weights[:, item, None, None, None], trait + halves)[0]
-        higher, lower = moments(probabilities)[0] @ _MASSES
+        higher, lower = moments(probabilities)[0] @ self._masses
         gaps: Floats = (higher - lower) / np.sqrt(moments(self.by_group[:, :, item] @ shares)[1] + 1e-12)
         return gaps

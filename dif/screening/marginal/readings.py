@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dif.screening.evidence import GroupValues
-from dif.screening.linking.plain import plain_origins
 from dif.screening.marginal.agreeing import with_even_agreeing
 from dif.screening.marginal.answers import PooledCurves, Tallies
 from dif.screening.marginal.fits import FreeFit, NoFitError
 from dif.screening.marginal.infinite import StandIns
 from dif.screening.marginal.links import FittedValues, Origins, Places, centred
+from dif.screening.marginal.plain import plain_origins
 from dif.screening.marginal.shrinkage import CorrectedEstimates
 from dif.screening.marginal.slopes import fit_own_slopes
 from dif.screening.marginal.wald import WaldTests

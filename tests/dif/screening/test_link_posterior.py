@@ -12,7 +12,7 @@ from scipy.special import expit
 from dif.design.settings import Settings
 from dif.fitting.solution import solve
 from dif.problem import pose
-from dif.screening.linking.posterior import Differences, Habits, posterior
+from dif.screening.linking.posterior import Habits, ItemDifferences, posterior
 from dif.screening.marginal.normal import NormalMatcher
 
 SLOPES = np.array([1.0, 1.5, 0.8, 1.2, 1.4, 1.1])
@@ -50,7 +50,9 @@ def enumerated(values, opposed):
 def test_the_grid_matches_the_sum_over_all_sets_of_items(shifts, n_opposed):
     values = 0.4 * SLOPES + shifts + np.random.default_rng(1).normal(size=6) * np.sqrt(VARIANCES)
     opposed = np.arange(6) >= 6 - n_opposed
-    found = posterior(Differences(values, VARIANCES, SLOPES, IN_PLAIN, opposed, np.ones(6, bool)), Habits.usual(), 0.1)
+    found = posterior(
+        ItemDifferences(values, VARIANCES, SLOPES, IN_PLAIN, opposed, np.ones(6, bool)), Habits.usual(), 0.1
+    )
     chances, gaps, biases, of_gaps, of_biases = enumerated(values, opposed)
     mean = chances @ gaps
     assert found.gap.mean == pytest.approx(mean, abs=0.003)

@@ -208,8 +208,11 @@ def test_an_item_constant_in_one_group_is_flagged_not_dropped(slopes):
     ratio, statistic = 2 * (brute.fit([4])[0] - brute.fit([])[0]), found.items.statistic["i5"]
     if slopes == "equal":
         assert statistic == pytest.approx(ratio, abs=1e-4)
-    else:  # a score test that errs on the safe side
-        assert ratio / 2 < statistic < ratio
+    else:  # a score test, as Mantel and Haenszel's is without its correction for continuity
+        strata = data.assign(b=data.group == "B").groupby(data[FIVE].sum(axis=1))
+        n, in_b, yes = strata.size(), strata.b.sum(), strata.i5.sum()
+        variance = (in_b * (n - in_b) * yes * (n - yes) / n**2 / (n - 1)).sum()
+        assert statistic == pytest.approx((in_b * yes / n).sum() ** 2 / variance, rel=0.1)
     assert found.items.loc["i5", ["df", "estimate", "ets_class"]].tolist() == [1, -np.inf, "C"]
     assert found.effects.status.iloc[-1] == "separated"
     assert "infinite in B" in found.items.note["i5"]

@@ -278,3 +278,9 @@ def test_slopes_are_tested_among_many_groups():
     slopes[::3, 7] = 0
     found = dif.screen(*simulated([0] * 80, means=np.zeros(40), n=120, slopes=slopes), group="group")
     assert found.items.index[found.items.slopes_differ].tolist() == ["q7"] and not found.items.anchor["q7"]
+
+
+def test_plain_scores_will_do_for_very_steep_items_without_dif():
+    found = dif.screen(*simulated([0] * 7, means=(0, 0.6), sds=(0.85, 1.2), n=1500, slopes=5.0), group="group")
+    assert found.verdict == "comparable"
+    assert found.means.unadjusted["g1"] == pytest.approx(found.means.estimate["g1"], abs=0.015)
