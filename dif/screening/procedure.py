@@ -19,7 +19,7 @@ from dif.screening.marginal.answers import Tallies
 from dif.screening.observed import Observed, observed_statistics, typical_curves
 from dif.screening.reporting import cause_of_bias, caveats, item_table, link_notes, unused_categories
 from dif.screening.result import Screen
-from dif.screening.sources import Request, fit_sources, require_size
+from dif.screening.sources import ScreenRequest, fit_sources, require_size
 from rasch.cml.sample import read_sample
 from rasch.common.answers import Scale
 from rasch.common.arrays import Flags
@@ -102,7 +102,7 @@ def screen(
     require_size(grouping, slopes, method, separate=separate)
 
     tallies = Tallies.of(grouping)
-    request = Request(columns, slopes, named, _opposed(opposed, offered.items), styles, separate)
+    request = ScreenRequest(columns, slopes, named, _opposed(opposed, offered.items), styles, separate)
     sources = fit_sources(data, grouping, tallies, request)
     decision = decide(grouping, sources.evidence, sources.slope_dif, named, method, alpha)
     matched_on = decision.choice.anchors | (matching == "total")

@@ -12,7 +12,7 @@ from dif.screening.linking.styles import Linked
 from dif.screening.marginal.answers import Tallies
 from dif.screening.marginal.links import shares_of
 from dif.screening.observed import Observed
-from dif.screening.sources import Request, Sources
+from dif.screening.sources import ScreenRequest, Sources
 from rasch.common.arrays import Floats, members
 from rasch.common.errors import counted, listing
 from rasch.common.notes import Note, bare, listed, named
@@ -91,7 +91,7 @@ def cause_of_bias(sources: Sources, tallies: Tallies) -> str:
     return f"DIF, together with {' and '.join(others)}," if others else "DIF"
 
 
-def link_notes(sources: Sources, linked: Linked, request: Request) -> Iterator[str]:
+def link_notes(sources: Sources, linked: Linked, request: ScreenRequest) -> Iterator[str]:
     """What the gaps assume about items that are nearly the same, and about styles of answering."""
     items, sets = np.array(sources.grouping.sample.items, dtype=object), sources.items.sets
     if sources.plain is None:

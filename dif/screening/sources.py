@@ -35,7 +35,7 @@ _NO_AGREEING = "Agreeing was left out, because the groups are not all linked by 
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class ScreenRequest:
     """What the user asked of the models."""
 
     design: SamplingColumns
@@ -103,7 +103,7 @@ def _require_conditional_size(grouping: Grouping) -> None:
     require_within(size, MAX_SCREEN_SIZE, "groups times items times thresholds to screen with equal slopes", remedy)
 
 
-def fit_sources(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, request: Request) -> Sources:
+def fit_sources(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, request: ScreenRequest) -> Sources:
     """The conditional likelihood knows nothing of the trait, so even with equal slopes the means need the model."""
     untested, conditional, notes = SlopeDif.untested(grouping), request.slopes == "equal", list[str]()
     correct, twins = request.corrects_styles(grouping), find_twins(grouping.sample)
@@ -135,7 +135,7 @@ def fit_sources(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, reques
     return Sources(grouping, plain, styled, correct, items, evidence, slopes, tuple(notes))
 
 
-def _linked_wordings(cells: Flags, request: Request, notes: list[str]) -> Flags:
+def _linked_wordings(cells: Flags, request: ScreenRequest, notes: list[str]) -> Flags:
     """The opposed items, if either wording alone links the groups as all the items do."""
     cells = cells if request.anchors is None else cells & request.anchors
     whole, *parts = (components(shared_columns(cells & chosen)) for chosen in (True, request.opposed, ~request.opposed))

@@ -22,7 +22,7 @@ FLAT = 30.0**2
 
 
 def enumerated(values, opposed):
-    """Given which items have large DIF, all is normal. Each row: a chance, and the moments of the gap and of the bias."""
+    """Given which items have large DIF, all is normal: each set's chance, and the gap's and the bias's moments."""
     habits, unit, wording, rows = Habits.usual(), np.mean(SLOPES**2), np.where(opposed, -1, 1), []
     for (t, tau), (k, share), large, agreeing in product(
         enumerate(habits.taus),
