@@ -1,5 +1,6 @@
 """The gaps with and without the groups' styles of answering, and the styles themselves."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from dif.screening.linking.consensus import LinkItems
 from dif.screening.linking.gaps import Gaps, Linking, differences, errors_of, of_differences
 from dif.screening.marginal.links import Origins, Places
 from dif.screening.marginal.readings import Readings
-from rasch.common.arrays import Floats
+from rasch.common.arrays import Flags, Floats
 from rasch.common.sampling import Sampling
 
 FORM_ERROR = 0.25
@@ -54,32 +55,24 @@ def link_groups(
         return Linked(without.gaps(unadjusted, critical), unadjusted, {}, {})
 
     linking, styles = Linking(styled.places, items, tolerance), {}
-    corrections, noise = np.zeros_like(unadjusted), np.zeros_like(unadjusted)
+    squares = noise = np.zeros_like(unadjusted)  # of the corrections, and their sampling variance
     if items.opposed.any():
-        agreeing = _agreeing(linking, styled.places)
-        unit = float(np.sqrt(np.nanmean(styled.slopes**2)))
-        styles["agreeing"] = Style(unit * agreeing.estimate, unit * agreeing.se)
-        table = styled.places.values
-        imbalance = np.average(np.where(items.opposed, -1, 1), weights=table.weights.sum(axis=0) * table.slopes**2)
-        corrections = (imbalance * agreeing.estimate) ** 2
+        styles["agreeing"], correction = _agreeing(linking, styled, items.opposed)
+        squares = squares + correction**2
     if styled.fit is not plain.fit:
         values, covariance = styled.extreme
         styles["extreme"] = Style(differences(values, whole), errors_of(unadjusted, of_differences(covariance)))
         (after, more), (before, less) = _plain_link(styled.places), _plain_link(plain.places)
         # The link without the style is the more precise, so the variances' difference is that of the correction.
-        corrections, noise = corrections + (after - before) ** 2, np.maximum(more - less, 0)
+        squares, noise = squares + (after - before) ** 2, np.maximum(more - less, 0)
     alternatives = {"with_styles": linking.estimate, "without_styles": without.estimate}
-    corrected = linking.gaps(unadjusted, critical, FORM_ERROR**2 * np.nan_to_num(corrections), noise)
+    corrected = linking.gaps(unadjusted, critical, FORM_ERROR**2 * np.nan_to_num(squares), noise)
     if correct:
         return Linked(corrected, unadjusted, alternatives, styles)
 
     # Nothing says whether such a style is an artefact or the trait itself, so the two readings are as likely.
-    gaps, extreme, n_pairs = (
-        without.gaps(unadjusted, critical),
-        styles["extreme"],
-        len(unadjusted) * (len(unadjusted) - 1) / 2,
-    )
-    clear = np.abs(extreme.estimate) > sampling.critical_value(1 - 0.05 / n_pairs) * extreme.se
+    gaps, extreme = without.gaps(unadjusted, critical), styles["extreme"]
+    clear = np.abs(extreme.estimate) > sampling.critical_value(1 - 0.05 / math.comb(len(unadjusted), 2)) * extreme.se
     chances = np.where(clear, (gaps.p_comparable + corrected.p_comparable) / 2, gaps.p_comparable)
     return Linked(replace(gaps, p_comparable=chances), unadjusted, alternatives, styles, bool(clear.any()))
 
@@ -94,10 +87,11 @@ def _plain_link(places: Places) -> tuple[Floats, Floats]:
     return differences(link.origins + places.offsets, link), of_differences(places.covariance(link.loadings))
 
 
-def _agreeing(linking: Linking, places: Places) -> Style:
-    """Half the distance between the two wordings' gaps, in standard deviations."""
-    worded, opposed = linking.by_wording()
-    loadings = (worded.loadings - opposed.loadings) / 2
-    covariance = np.tensordot(loadings, places.values.times_covariance(loadings), axes=((0, 1), (0, 1)))
-    estimate = differences((worded.origins - opposed.origins) / 2, worded)
-    return Style(estimate, errors_of(estimate, of_differences(covariance)))
+def _agreeing(linking: Linking, styled: Readings, opposed: Flags) -> tuple[Style, Floats]:
+    """Half the distance between the two wordings' gaps, and what it adds to a link on all the items."""
+    table, (worded, other) = styled.places.values, linking.by_wording()
+    loadings = (worded.loadings - other.loadings) / 2
+    covariance = np.tensordot(loadings, table.times_covariance(loadings), axes=((0, 1), (0, 1)))
+    in_sds, unit = differences((worded.origins - other.origins) / 2, worded), np.sqrt(np.nanmean(styled.slopes**2))
+    imbalance = np.average(np.where(opposed, -1, 1), weights=table.weights.sum(axis=0) * table.slopes**2)
+    return Style(unit * in_sds, unit * errors_of(in_sds, of_differences(covariance))), imbalance * in_sds

@@ -227,8 +227,8 @@ def test_one_decision_flags_items_in_every_table_and_plot():
     decided = replace(decided, effects=screen.effects.assign(matters=screen.effects["item"] == items[0]))
     tables = raschdif.tables(decided)
     of_items = ["screen", "screen-tests", "screen-classical", "screen-effects", "screen-steps"]
-    assert tables.names == ["screen-means", "screen-pairs", *of_items]
-    for table in list(tables)[2:]:
+    assert tables.names == ["screen-means", "screen-pairs", "screen-styles", *of_items]
+    for table in list(tables)[3:]:
         marked = {cell.value for row in table.body for cell in row if isinstance(cell, Marked) and "*" in cell.mark}
         assert {name.split(",")[0] for name in marked} == {items[0]}
     axes = drawn(raschdif.figures(decided)["screen"]).axes[0]
