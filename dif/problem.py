@@ -18,8 +18,8 @@ from dif.design.variance_groups import VarianceGroups, automatic_groups, one_gro
 from dif.engine.blocks import Block, Model
 from dif.engine.cells import Rows, make_blocks
 from dif.engine.clusters import parameters_together
-from dif.engine.information import Partition
-from dif.engine.penalty import Penalty
+from dif.engine.solving.information import Partition
+from dif.engine.solving.penalty import Penalty
 from dif.formula import Term
 from rasch.common.answers import read_answers
 from rasch.common.arrays import Floats, Ints
@@ -47,8 +47,7 @@ class Problem:
 
     @property
     def n_parameters(self) -> int:
-        n_sds = 0 if self.settings.on_grid else len(self.variance_groups.names)
-        return self.design.n_free + n_sds + (self.sample.clusters is not None)
+        return self.design.n_parameters + (self.sample.clusters is not None)
 
     @cached_property
     def profile_weights(self) -> Floats:
@@ -96,7 +95,7 @@ class Problem:
 
     @cached_property
     def model(self) -> Model:
-        if not self.settings.on_grid:
+        if self.settings.is_classic:
             return self._model(make_blocks(self.rows, self.design.entries))
         sets = balanced_sets(self.formulas.trait, self.profiles, self.variance_groups, self.profile_weights)
         penalty = penalty_of(self.settings, self.design, self.profile_weights, sets, self.n_parameters)
@@ -105,7 +104,7 @@ class Problem:
     @cached_property
     def linear_model(self) -> Model:
         """The model in cells by raw score, which are enough to tell what the steps and the trait's mean can be."""
-        if not self.settings.on_grid:
+        if self.settings.is_classic:
             return self.model
         return self._model(make_blocks(self.rows, self.design.entries.linear))
 
@@ -115,6 +114,7 @@ class Problem:
         return Rows(
             scores=sample.answers.scores,
             top_scores=sample.top_scores,
+            family=self.design.family,
             weights=sample.weights,
             clusters=np.zeros(len(sample.n_answered), np.intp) if sample.clusters is None else sample.clusters.of_row,
             profiles=self.profiles.of_row,

@@ -16,7 +16,6 @@ from rasch.common.answers import Answers, read_answers
 from rasch.common.arrays import Floats, Ints, members
 from rasch.common.bounds import require_within
 from rasch.common.columns import VALUE_LABELS, as_names, require_columns
-from rasch.common.curves import score_probabilities
 from rasch.common.errors import DataError, listing, require_whole, suggestion
 from rasch.common.replications import generator as random_stream
 from rasch.common.results import Result
@@ -77,9 +76,10 @@ class Generator:
         profiles, drawn = self.profiles[rows], {}
         trait = self._traits(profiles, rng) + cluster_effects[self.clusters[rows]]
         for position, (item, codes) in enumerate(zip(self.answers.items, self.answers.codes, strict=True)):
-            log_weights = (self.equations.steps[: len(codes), position] @ self.covariates)[:, profiles]
-            slopes = (self.equations.slopes[position] @ self.covariates)[profiles]
-            cumulative = score_probabilities(log_weights, trait, slopes)[0].cumsum(axis=0)
+            steps = (self.equations.steps[: len(codes), position] @ self.covariates)[:, None, profiles]
+            slopes = (self.equations.slopes[position] @ self.covariates)[None, profiles]
+            curves = self.equations.family.of_items(slice(position, position + 1)).curves(steps, slopes, trait[None])
+            cumulative = curves.p[:, 0, 0].cumsum(axis=0)
             answers = np.array(codes)[(cumulative[:-1] < rng.random(size) * cumulative[-1]).sum(axis=0)]
             asked = self.answers.scores[rows, position] >= 0
             drawn[item] = answers if asked.all() else np.where(asked, answers, np.nan)

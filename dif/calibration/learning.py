@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from dif.calibration.coverage import Coverage, NumberRange, cells_of
-from dif.calibration.predictors import ScoringPredictors, term_values
 from dif.calibration.priors import LEAST_SD, person_sd
-from dif.calibration.reading import linear_part, predictors_at
+from dif.calibration.reading import linear_part, scoring_equations, term_values
 from dif.calibration.scorer import DifScorer, Undetermined, posterior_moments
 from dif.design.coding import ColumnCoding
+from dif.design.equations import Equations
 from dif.design.settings import columns_of
 from dif.fitting.results import Fit, solution_of
 from dif.fitting.solution import Solution
@@ -47,10 +47,10 @@ def learn_scorer(fit: Fit, smallest_group: int = 1) -> tuple[DifScorer, int]:
     """A scorer that knows nothing of any group with fewer persons than that, and the persons in those groups."""
     solution = require_converged(fit)
     problem, profiles = solution.problem, solution.problem.profiles
-    predictors = predictors_at(solution)
+    equations = scoring_equations(solution)
     weights = problem.profile_weights
-    values = term_values(predictors.terms, profiles)
-    norm = _norm(predictors, values, weights * (solution.trait_limits() == 0), weights.sum())
+    values = term_values(equations.terms, profiles)
+    norm = _norm(equations, values, weights * (solution.trait_limits() == 0), weights.sum())
 
     coverage, known = _coverage(problem, weights, smallest_group)
     if not known.any():
@@ -58,11 +58,11 @@ def learn_scorer(fit: Fit, smallest_group: int = 1) -> tuple[DifScorer, int]:
             f"Every group has fewer than {smallest_group} persons. Set keep_small_groups=True to save them."
         )
     in_use = np.asarray(values[:, known].any(axis=1))
-    predictors, values = predictors.with_terms(in_use), values[in_use][:, known]
-    gaps = tuple(_undetermined(fit, set(predictors.terms)))
+    equations, values = equations.with_terms(in_use), values[in_use][:, known]
+    gaps = tuple(_undetermined(fit, set(equations.terms)))
     answers, sampling = problem.sample.answers, problem.sample.sampling
     questions = Questionnaire.of(answers, labels_of(problem.data, answers.items, answers.codes), sampling)
-    scorer = DifScorer(questions, predictors, coverage, gaps, norm, _ends(predictors, values, norm))
+    scorer = DifScorer(questions, equations, coverage, gaps, norm, _ends(equations, values, norm))
     return scorer, int(_persons(problem, known.astype(np.intp))[0])
 
 
@@ -73,17 +73,17 @@ def require_converged(fit: Fit) -> Solution:
     return solution
 
 
-def _norm(predictors: ScoringPredictors, values: Floats, weights: Floats, total_weight: float) -> Norm:
+def _norm(equations: Equations, values: Floats, weights: Floats, total_weight: float) -> Norm:
     """The trait's mean and standard deviation over all the groups whose mean is finite, which have these weights."""
     if weights.sum() < total_weight / 2:
         raise DataError(
             "Most persons' trait has no finite mean, because the reference group has only the lowest or only the "
             "highest scores. Choose another with `reference`."
         )
-    means = predictors.mean @ values
+    means = equations.mean @ values
     mean = np.average(means, weights=weights)
-    variance = np.average((means - mean) ** 2 + person_sd(predictors, values) ** 2, weights=weights)
-    return Norm(float(mean), float(np.sqrt(variance + predictors.cluster_sd**2)))
+    variance = np.average((means - mean) ** 2 + person_sd(equations, values) ** 2, weights=weights)
+    return Norm(float(mean), float(np.sqrt(variance + equations.cluster_sd**2)))
 
 
 def _coverage(problem: Problem, weights: Floats, smallest_group: int) -> tuple[Coverage, Flags]:
@@ -156,12 +156,12 @@ def _undetermined(fit: Fit, kept: set[Term]) -> Iterator[Undetermined]:
     return (Undetermined(item, dict(weights)) for item, weights in sorted(gaps, key=repr))
 
 
-def _ends(predictors: ScoringPredictors, values: Floats, norm: Norm) -> tuple[float, float]:
+def _ends(equations: Equations, values: Floats, norm: Norm) -> tuple[float, float]:
     """The lowest and the highest estimate that any answers give in any group, under the common distribution."""
-    common, values = predictors.with_one_trait(norm.mean, max(norm.sd, LEAST_SD)), values[predictors.in_items]
+    common, values = equations.with_one_trait(norm.mean, max(norm.sd, LEAST_SD)), values[equations.in_items]
     distinct = values[:, group_rows(values, values.shape[1])[1]]
     distinct = distinct[:, np.lexsort(distinct)][:, :: -(-distinct.shape[1] // limits.MAX_GROUPS)]
     rising = (common.slopes @ distinct).T > 0
-    scores = (np.concatenate([~rising, rising]) * predictors.top_scores).astype(np.int8)
+    scores = (np.concatenate([~rising, rising]) * equations.top_scores).astype(np.int8)
     estimates = posterior_moments(common, distinct, np.tile(np.arange(len(rising)), 2), scores)[0]
     return float(estimates.min()), float(estimates.max())

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from dif.calibration.grids import posteriors
 from dif.calibration.learning import require_converged
-from dif.calibration.posterior import posteriors
-from dif.calibration.predictors import ScoringPredictors, term_values
-from dif.calibration.reading import predictors_at
+from dif.calibration.reading import scoring_equations, term_values
+from dif.design.equations import Equations
 from dif.fitting.reported import Reported
 from dif.fitting.results import Fit
 from dif.fitting.solution import Solution
@@ -54,14 +54,14 @@ def plausible_values(fit: Fit, *, draws: int = 10, seed: int = 0) -> pd.DataFram
         )
     root, rows = _covariance_root(fit._reported), np.flatnonzero(sample.used)
     table = np.full((len(problem.data), draws), np.nan, order="F")
-    values = term_values(predictors_at(solution).terms, problem.profiles)
+    values = term_values(scoring_equations(solution).terms, problem.profiles)
     for number, column in enumerate(table.T):
         rng = generator(seed, number)
         change = root @ rng.standard_normal(root.shape[1])
-        predictors = predictors_at(solution, change)
-        given = _given_clusters(solution, replace(predictors, shapes=predictors.shapes[:0]), values, change, rng)
-        for some in posteriors(*given, sample.answers.scores, _FINENESS):
-            column[rows[some.rows]] = some.draw(rng)
+        equations = scoring_equations(solution, change)
+        given = _given_clusters(solution, replace(equations, shapes=equations.shapes[:0]), values, change, rng)
+        for some, integrals in posteriors(*given, sample.answers.scores, _FINENESS):
+            column[rows[some]] = integrals.draw(rng)
     table[rows[solution.trait_limits()[problem.profiles.of_row] != 0]] = np.nan
     return pd.DataFrame(table, problem.data.index, [f"pv{number}" for number in range(1, draws + 1)])
 
@@ -77,18 +77,18 @@ def _covariance_root(reported: Reported) -> Floats:
 
 
 def _given_clusters(
-    solution: Solution, predictors: ScoringPredictors, values: Floats, change: Floats, rng: np.random.Generator
-) -> tuple[ScoringPredictors, Floats, Ints]:
+    solution: Solution, equations: Equations, values: Floats, change: Floats, rng: np.random.Generator
+) -> tuple[Equations, Floats, Ints]:
     """Draw each cluster's effect, and make it one more term of the trait's mean. Gives each row's profile too."""
-    problem, effects = solution.problem, solution.estimate.optimum.point.clusters
+    problem, effects = solution.problem, solution.estimate.clusters
     profile, clusters = problem.profiles.of_row, problem.sample.clusters
     if clusters is None or effects is None:
-        return predictors, values, profile
+        return equations, values, profile
     means = effects.means.copy()
     for members, parameters, slopes in effects.rows.parts(effects.slopes):
         means[members] += slopes @ change[parameters]
     drawn = rng.normal(means, np.sqrt(effects.variances))
     combination, first = group_rows([profile, clusters.of_row], len(profile))
-    wider = predictors.with_more_terms([()])
-    wider = replace(wider, mean=np.append(predictors.mean, 1.0), cluster_sd=0.0)
+    wider = equations.with_more_terms([()])
+    wider = replace(wider, mean=np.append(equations.mean, 1.0), cluster_sd=0.0)
     return wider, np.vstack([values[:, profile[first]], drawn[clusters.of_row[first]]]), combination

@@ -2,32 +2,34 @@
 
 import numpy as np
 
-from dif.calibration.predictors import ScoringPredictors
-from dif.engine.shapes import TraitDistribution
+from dif.design.equations import Equations
+from dif.engine.latent.density import density_at
+from dif.engine.latent.shapes import TraitDistribution
 from rasch.common.arrays import Floats, group_rows
 
 LEAST_SD = 1e-4
 """A trait without spread is given this much, so that it has a density."""
-_MOST_SD = 400.0
+_MOST_SD = 400.0  # the most that a fit can reach, so that a damaged file cannot overflow
 # Answers can pull a person well beyond the usual five standard deviations from the mean.
 _REACH = 8.0
-_MOST_EFFECTS = 2_000
+# Values of a cluster's effect in each of its standard deviations, besides one for each narrowest feature that it spans.
+_EFFECTS_PER_SD, _MOST_EFFECTS = 1.2, 2_000
 
 
-def person_sd(predictors: ScoringPredictors, values: Floats) -> Floats:
+def person_sd(equations: Equations, values: Floats) -> Floats:
     """By profile, within a cluster."""
-    sd: Floats = np.exp(np.clip(predictors.log_sd @ values, np.log(LEAST_SD), np.log(_MOST_SD)))
+    sd: Floats = np.exp(np.clip(equations.spread @ values, np.log(LEAST_SD), np.log(_MOST_SD)))
     return sd
 
 
 class TraitPriors:
     """For each of some profiles, of a person whose cluster's effect is unknown. `values` is (term, profile)."""
 
-    def __init__(self, predictors: ScoringPredictors, values: Floats) -> None:
-        self._mean, sd = predictors.mean @ values, person_sd(predictors, values)
-        self._cluster_sd, self._total_sd = predictors.cluster_sd, np.hypot(sd, predictors.cluster_sd)
+    def __init__(self, equations: Equations, values: Floats) -> None:
+        self._mean, sd = equations.mean @ values, person_sd(equations, values)
+        self._cluster_sd, self._total_sd = equations.cluster_sd, np.hypot(sd, equations.cluster_sd)
         self._shaped = None
-        if len(shapes := predictors.shapes @ values):
+        if len(shapes := equations.shapes @ values):
             shape_of, first = group_rows(shapes, len(sd))
             self._shaped = TraitDistribution(self._mean, sd, shapes[:, first], shape_of)
 
@@ -46,9 +48,11 @@ class TraitPriors:
             normal: Floats = -(((trait - self._mean) / self._total_sd) ** 2) / 2
             return normal
         if not self._cluster_sd:
-            return self._shaped.at(trait).log
-        n_effects = min(int(2 * _REACH * (1.2 + self._cluster_sd / self._shaped.narrowest.min())), _MOST_EFFECTS)
+            return density_at(self._shaped, trait).log
+        n_effects = min(
+            int(2 * _REACH * (_EFFECTS_PER_SD + self._cluster_sd / self._shaped.narrowest.min())), _MOST_EFFECTS
+        )
         total = np.array(-np.inf)
         for effect in np.linspace(-_REACH, _REACH, n_effects):
-            total = np.logaddexp(total, self._shaped.at(trait - self._cluster_sd * effect).log - effect**2 / 2)
+            total = np.logaddexp(total, density_at(self._shaped, trait - self._cluster_sd * effect).log - effect**2 / 2)
         return total

@@ -1,11 +1,12 @@
-"""A solution's parameters as predictors."""
+"""A solution's equations in terms alone, so that they apply to any persons."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from dif.calibration.predictors import ScoringPredictors
 from dif.calibration.priors import LEAST_SD
+from dif.design.covariates import Profiles
 from dif.design.equations import Equations
 from dif.fitting.solution import Solution
 from dif.formula import Factor, Term
@@ -13,9 +14,9 @@ from dif.problem import Problem
 from rasch.common.arrays import Floats
 
 
-def predictors_at(solution: Solution, change: Floats | float = 0.0) -> ScoringPredictors:
+def scoring_equations(solution: Solution, change: Floats | float = 0.0) -> Equations:
     """At the estimates, or `change` away from them, with the items' infinite coefficients as good as infinite."""
-    problem, design, coding = solution.problem, solution.problem.design, solution.problem.variance_groups.coding
+    design, coding = solution.problem.design, solution.problem.variance_groups.coding
     way_out = design.logit_weights(solution.way_out, omit=design.kinds == "trait")
     equations = design.equations(solution.parameters + change).shifted(way_out)
     n_terms, trait = len(design.terms), np.vstack([equations.spread, equations.shapes])
@@ -29,23 +30,27 @@ def predictors_at(solution: Solution, change: Floats | float = 0.0) -> ScoringPr
         if (difference := trait[:, n_terms + group] - constant).any():
             term = tuple(map(Factor, coding.columns, values))
             by_term[term] = by_term.get(term, 0.0) + difference
-    predictors = _of_items(problem, equations).with_more_terms(list(by_term)[n_terms:])
+    equations = equations.with_more_terms(list(by_term)[n_terms:])
     log_sd, *shapes = np.array(list(by_term.values())).T
     shape_table = np.reshape(shapes, (len(shapes), len(by_term)))
-    return replace(predictors, log_sd=log_sd, shapes=shape_table, cluster_sd=abs(equations.cluster_sd))
+    return replace(equations, spread=log_sd, log_spread=True, shapes=shape_table, cluster_sd=abs(equations.cluster_sd))
 
 
-def linear_part(problem: Problem, direction: Floats) -> ScoringPredictors:
+def linear_part(problem: Problem, direction: Floats) -> Equations:
     """The easiness and the trait's mean, which a direction in the parameters moves in proportion."""
     design = problem.design
     steps = design.logit_weights(direction, omit=design.kinds == "trait")
-    return _of_items(problem, replace(design.equations(direction), steps=steps))
+    return replace(design.equations(direction), steps=steps).with_more_terms([])
 
 
-def _of_items(problem: Problem, equations: Equations) -> ScoringPredictors:
-    """With the trait's mean, but nothing of its spread and shape."""
-    terms, top_scores = problem.design.terms, equations.top_scores
-    possible = np.arange(1, len(equations.steps))[:, None] <= top_scores
-    easiness = np.diff(equations.steps[..., : len(terms)], axis=0) * possible[..., None]
-    slopes, mean = equations.slopes[:, : len(terms)], equations.mean[: len(terms)]
-    return ScoringPredictors(terms, top_scores, easiness, slopes, mean, np.zeros(len(terms)), np.zeros((0, len(terms))))
+def term_values(terms: Sequence[Term], profiles: Profiles) -> Floats:
+    """(term, profile). A level of a numeric column is the indicator of that value."""
+    values = np.ones((len(terms), profiles.n_profiles))
+    for row, term in zip(values, terms, strict=True):
+        for factor in term:
+            variable = profiles.variables[factor.column]
+            if variable.levels is None and factor.level is not None:
+                row *= variable.values == float(factor.level)
+            else:
+                row *= profiles.column([factor])
+    return values

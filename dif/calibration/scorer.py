@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from dif.calibration.coverage import Coverage, cells_of
-from dif.calibration.posterior import given_sums, posteriors
-from dif.calibration.predictors import ScoringPredictors, term_values
+from dif.calibration.grids import given_sums, posteriors
 from dif.calibration.priors import LEAST_SD
+from dif.calibration.reading import term_values
 from dif.design.covariates import Profiles
+from dif.design.equations import Equations
 from dif.design.settings import columns_of
 from dif.formula import Term
 from rasch.common.answers import Scores
@@ -44,7 +45,7 @@ class DifScorer:
     """All that a DIF fit needs to score anybody, and nothing of the persons that it was fitted to."""
 
     questions: Questionnaire
-    predictors: ScoringPredictors
+    equations: Equations
     coverage: Coverage
     undetermined: tuple[Undetermined, ...]
     norm: Norm
@@ -60,11 +61,11 @@ class DifScorer:
         if used.any():
             scores = scores if used.all() else scores.T[:, used].T
             self._require_determined(profiles, scores, method)
-            predictors = self.predictors if method == "posterior" else self._common
-            values = term_values(predictors.terms, profiles)
+            equations = self.equations if method == "posterior" else self._common
+            values = term_values(equations.terms, profiles)
             typical = values[:, some_of(profiles.of_row, _TYPICAL_ROWS)]
-            self.questions.refuse_miscoded(data, scores, predictors.log_weights(typical), predictors.slopes @ typical)
-            estimate[used], se[used] = posterior_moments(predictors, values, profiles.of_row, scores)
+            self.questions.refuse_miscoded(data, scores, equations.steps_at(typical), equations.slopes @ typical)
+            estimate[used], se[used] = posterior_moments(equations, values, profiles.of_row, scores)
         columns = {"score": total, "n_answers": n_answers} | in_reporting_units(estimate, se, self.norm, self.ends)
         table = pd.DataFrame(columns, index=data.index)
         return table if n_answers.all() else table.where(pd.Series(n_answers > 0, data.index), axis=0)
@@ -84,10 +85,10 @@ class DifScorer:
         rule, names = self.questions.sum_rule, set(compress(self.questions.codes, items))
         lacking = [part.applies(profiles) for part in self.undetermined if part.item in names]
         known = ~np.logical_or.reduce([np.zeros(profiles.n_profiles, dtype=bool), *lacking])[profiles.of_row]
-        predictors = self._common.with_items(items)
-        values = term_values(predictors.terms, profiles)[:, profiles.of_row[known]]
-        sums = rule.first[items].sum() + rule.step * np.arange(predictors.top_scores.sum() + 1)
-        by_group = np.array([given_sums(predictors, column[:, None]) for column in values.T])
+        equations = self._common.with_items(items)
+        values = term_values(equations.terms, profiles)[:, profiles.of_row[known]]
+        sums = rule.first[items].sum() + rule.step * np.arange(equations.top_scores.sum() + 1)
+        by_group = np.array([given_sums(equations, column[:, None]) for column in values.T])
         estimate, se = by_group.reshape(-1, 2, len(sums)).transpose(1, 0, 2)[..., sums.argsort()].reshape(2, -1)
         keys = groups[known].loc[groups.index[known].repeat(len(sums))]
         sums_of_rows = np.tile(np.sort(sums), known.sum())
@@ -103,8 +104,8 @@ class DifScorer:
         return columns_of([*self._common.terms, *lacking])
 
     @cached_property
-    def _common(self) -> ScoringPredictors:
-        return self.predictors.with_one_trait(self.norm.mean, max(self.norm.sd, LEAST_SD))
+    def _common(self) -> Equations:
+        return self.equations.with_one_trait(self.norm.mean, max(self.norm.sd, LEAST_SD))
 
     def _require_determined(self, profiles: Profiles, scores: Scores, method: str) -> None:
         for part in self.undetermined:
@@ -129,9 +130,9 @@ def _undetermined(part: Undetermined, profiles: Profiles, rows: Flags) -> DataEr
     return DataError(f"The model has {what}{where} ({counted(rows.sum(), 'row')}). {remedy}")
 
 
-def posterior_moments(predictors: ScoringPredictors, values: Floats, profile: Ints, scores: Scores) -> Floats:
+def posterior_moments(equations: Equations, values: Floats, profile: Ints, scores: Scores) -> Floats:
     """Each row's posterior mean, and beneath it the standard deviation."""
     found = np.empty((2, len(profile)))
-    for some in posteriors(predictors, values, profile, scores):
-        found[:, some.rows] = some.moments()
+    for rows, integrals in posteriors(equations, values, profile, scores):
+        found[:, rows] = integrals.trait_moments()
     return found

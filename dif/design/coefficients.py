@@ -28,7 +28,7 @@ class Loading(NamedTuple):
     role: Role
     item: int = 0
     number: int = 0
-    multiple: int = 1
+    multiple: float = 1.0
 
 
 class Coefficient(NamedTuple):

@@ -12,7 +12,7 @@ from dif.design.sample import ModelSample
 from dif.design.settings import Settings, columns_of
 from dif.design.variance_groups import VarianceGroups
 from dif.engine.cells import Role
-from dif.engine.shapes import SHAPE_NAMES
+from dif.engine.latent.shapes import SHAPE_NAMES
 from dif.formula import Term
 from rasch.common.arrays import Floats, Ints, group_rows
 

@@ -1,33 +1,65 @@
-"""A model with values for its parameters, as plain weights on the columns of its design."""
+"""The one record of a model with values for its parameters, whether it was fitted, stated or read from a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dif.engine.shapes import standard_distribution
-from rasch.common.arrays import Floats, Ints, group_rows
-from rasch.common.curves import score_probabilities
+from dif.engine.latent.density import standard_distribution
+from dif.formula import Term
+from rasch.common.arrays import Flags, Floats, Ints, group_rows
+from rasch.common.families.family import Family, ItemCurves
+
+_ARRAYS = ("steps", "slopes", "mean", "spread", "shapes")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Equations:
-    """Each array's last axis runs over the design's columns, the first of which is all ones.
+    """Every predictor as plain weights on some columns, which run along the last axis of each array.
 
-    The log odds of score c against score 0 are steps[c] + c slopes theta. Methods take (column, profile) covariates.
+    The first column is all ones. Methods take the columns' values as (column, profile) `covariates`.
     """
 
+    terms: tuple[Term, ...]
+    """The factors of the columns. A fit has further columns, which mark its variance groups."""
+    family: Family
     top_scores: Ints
     steps: Floats
-    """(score, item, column), score 0 included."""
+    """(score, item, column), score 0 included, as `rasch.common.families.family` defines them."""
     slopes: Floats
     """(item, column)"""
     mean: Floats
     spread: Floats
     """Gives the trait's standard deviation or, if `log_spread`, its log."""
-    log_spread: bool
+    log_spread: bool = True
     shapes: Floats
-    """(shape, column), with no rows for a normal trait."""
-    cluster_sd: float
+    """(shape, column), as in `dif.engine.latent.shapes`, with no rows for a normal trait."""
+    cluster_sd: float = 0.0
+
+    @property
+    def possible(self) -> Flags:
+        """(score, item): the scores that each item has."""
+        return np.arange(len(self.steps))[:, None] <= self.top_scores
+
+    @property
+    def easiness(self) -> Floats:
+        """(step, item, column): each step's logit at a trait of 0, and 0 for a step that the item lacks."""
+        return np.diff(self.steps, axis=0) * self.possible[1:, :, None]
+
+    @property
+    def in_items(self) -> Flags:
+        """The columns on which some item depends."""
+        used = np.asarray(self.easiness.any(axis=(0, 1)) | self.slopes.any(axis=0))
+        used[0] = True
+        return used
+
+    def steps_at(self, covariates: Floats) -> Floats:
+        """(score, item, profile), in the form that a family takes."""
+        return np.where(self.possible[..., None], self.steps @ covariates, -np.inf)
+
+    def curves(self, covariates: Floats, theta: Floats) -> ItemCurves:
+        """The items' probabilities, expected scores and information at (node, profile) values of the trait."""
+        return self.family.curves(self.steps_at(covariates), self.slopes @ covariates, theta)
 
     def sds(self, covariates: Floats) -> Floats:
         values: Floats = self.spread @ covariates
@@ -44,12 +76,28 @@ class Equations:
         shapes, of_profile = self.distinct_shapes(covariates)
         return *standard_distribution(shapes, n_nodes), of_profile
 
-    def probabilities(self, covariates: Floats, theta: Floats, items: slice = slice(None)) -> Floats:
-        """(score, item, node, profile) at (node, profile) values of the trait."""
-        possible = np.arange(len(self.steps))[:, None] <= self.top_scores[items]
-        log_weights = np.where(possible[..., None], self.steps[:, items] @ covariates, -np.inf)
-        return score_probabilities(log_weights[:, :, None], theta, (self.slopes[items] @ covariates)[:, None])[0]
-
     def shifted(self, logit_weights: Floats) -> "Equations":
-        """With (score, item, column) weights added to the log odds."""
+        """With (score, item, column) weights added to the steps."""
         return replace(self, steps=self.steps + logit_weights)
+
+    def with_terms(self, kept: Flags | Ints) -> "Equations":
+        columns = np.arange(len(self.terms))[kept]
+        arrays = {name: getattr(self, name)[..., columns] for name in _ARRAYS}
+        return replace(self, terms=tuple(self.terms[k] for k in columns), **arrays)
+
+    def with_more_terms(self, terms: Sequence[Term]) -> "Equations":
+        """With weights of zero, and in place of any columns that have no term."""
+        padding = np.eye(len(self.terms), len(self.terms) + len(terms))
+        arrays = {name: getattr(self, name)[..., : len(self.terms)] @ padding for name in _ARRAYS}
+        return replace(self, terms=(*self.terms, *terms), **arrays)
+
+    def with_items(self, kept: Flags | slice) -> "Equations":
+        family, top_scores = self.family.of_items(kept), self.top_scores[kept]
+        return replace(self, family=family, top_scores=top_scores, steps=self.steps[:, kept], slopes=self.slopes[kept])
+
+    def with_one_trait(self, mean: float, sd: float) -> "Equations":
+        """The same items, with one normal trait for everybody."""
+        items = self.with_terms(self.in_items)
+        constant = np.eye(1, len(items.terms))[0]
+        trait = {"mean": mean * constant, "spread": np.log(sd) * constant, "shapes": items.shapes[:0]}
+        return replace(items, log_spread=True, cluster_sd=0.0, **trait)

@@ -18,13 +18,15 @@ from dif.design.sample import ModelSample
 from dif.design.settings import Formulas, Settings
 from dif.design.variance_groups import VarianceGroups
 from dif.engine.cells import Entries, Role
-from dif.engine.shapes import n_shape_slots
+from dif.engine.latent.shapes import n_shape_slots
 from dif.formula import Factor, Term
 from rasch import limits
 from rasch.common.answers import Answers
 from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.bounds import require_within
 from rasch.common.errors import DataError, listing
+from rasch.common.families.family import Family
+from rasch.common.families.partial_credit import PARTIAL_CREDIT
 
 # These are measured from the baseline, so that neither a slope nor a spread refers to a person of age 0.
 _CENTRED_KINDS = ("slope_dif", "spread", "shape")
@@ -51,7 +53,11 @@ class Layout:
     entries: Entries
     owner: Ints
     """The coefficient behind each entry, but for those of the standard deviations, which come last."""
-    on_grid: bool
+    family: Family
+    log_spread: bool
+    """Whether coefficients give the log of the trait's standard deviation. If not, each is a parameter of its own."""
+    origin_at: Floats
+    """The columns' values for the person from whose mean the engine measures the trait."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -68,6 +74,15 @@ class Layout:
     @property
     def n_free(self) -> int:
         return int(self.parameter.max()) + 1
+
+    @property
+    def n_parameters(self) -> int:
+        return int(self.entries.parameter.max()) + 1
+
+    @property
+    def spreads(self) -> Ints:
+        """The parameters of the persons' standard deviations."""
+        return np.unique(self.entries.parameter[self.entries.role == Role.SPREAD])
 
     def find(self, names: Iterable[str]) -> list[int]:
         return build.find(names, self.names)
@@ -97,8 +112,10 @@ class Layout:
         if omit is not None:
             chosen[: len(self.owner)] &= ~omit[self.owner]
         n_shapes = n_shape_slots(entries.number[entries.role == Role.SHAPE])
-        n_numbers = {Role.STEP: self.top_scores.max() + 1, Role.SHAPE: n_shapes}.get(role, 1)
-        weights = np.zeros((n_numbers, len(self.top_scores) if role <= Role.SLOPE else 1, len(self.covariates)))
+        n_numbers = {Role.STEP: self.top_scores.max() + 1, Role.OWN: self.family.n_own, Role.SHAPE: n_shapes}.get(
+            role, 1
+        )
+        weights = np.zeros((n_numbers, len(self.top_scores) if role <= Role.OWN else 1, len(self.covariates)))
         places = (entries.number[chosen], entries.item[chosen], entries.covariate[chosen])
         np.add.at(weights, places, entries.value[chosen] * parameters[entries.parameter[chosen]])
         return weights
@@ -118,24 +135,26 @@ class Layout:
         return steps + np.arange(len(steps))[:, None, None] * mean
 
     def origin(self, parameters: Floats) -> float:
-        """The baseline person's mean trait. On a grid, the engine measures the trait from there."""
+        """The mean trait from which the engine measures."""
         is_trait = self.kinds == "trait"
-        return float(self.values(parameters)[is_trait] @ self.baseline[self.column[is_trait]]) if self.on_grid else 0.0
+        return float(self.values(parameters)[is_trait] @ self.origin_at[self.column[is_trait]])
 
     def equations(self, parameters: Floats, omit: Flags | None = None) -> Equations:
-        steps, slopes, mean, spread, shapes = (self.weights(role, parameters, omit) for role in Role)
+        steps, slopes, own, mean, spread, shapes = (self.weights(role, parameters, omit) for role in Role)
         if "slope" not in self.kinds:
             slopes[..., 0] = 1
         origin = self.origin(parameters)
         mean[..., 0] += origin
-        has_clusters = len(parameters) > self.entries.parameter.max() + 1
+        has_clusters = len(parameters) > self.n_parameters
         return Equations(
+            terms=self.terms,
+            family=self.family.moved(own[..., 0]).fixed(),
             top_scores=self.top_scores,
             steps=steps - np.arange(len(steps))[:, None, None] * slopes * origin,
             slopes=slopes[0],
             mean=mean[0, 0],
             spread=spread[0, 0],
-            log_spread=self.on_grid,
+            log_spread=self.log_spread,
             shapes=shapes[:, 0],
             cluster_sd=float(parameters[-1]) if has_clusters else 0.0,
         )
@@ -174,10 +193,11 @@ def make_layout(
     scale = np.where(scale > 0, scale, 1.0)[parameter]
 
     offsets = {k: _from_baseline(coefficients[k].loadings, centre[k]) for k in np.flatnonzero(centre).tolist()}
-    if settings.on_grid:
-        traits = [k for k, c in enumerate(coefficients) if c.kind == "trait" and baseline[column[k]]]
-        offsets |= {k: _about_origin(sample.answers, baseline[column[k]]) for k in traits}
-    sds = range(0) if settings.on_grid else range(len(terms), len(covariates))
+    origin_at, sds = baseline, range(0)
+    if settings.is_classic:
+        origin_at, sds = np.zeros_like(baseline), range(len(terms), len(covariates))
+    traits = [k for k, c in enumerate(coefficients) if c.kind == "trait" and origin_at[column[k]]]
+    offsets |= {k: _about_origin(sample.answers, origin_at[column[k]]) for k in traits}
     entries, owner = _entries(coefficients, parameter, scale, column, offsets, sds)
     return Layout(
         coefficients=tuple(coefficients),
@@ -190,7 +210,9 @@ def make_layout(
         top_scores=sample.top_scores,
         entries=entries,
         owner=owner,
-        on_grid=settings.on_grid,
+        family=PARTIAL_CREDIT,
+        log_spread=not sds,
+        origin_at=origin_at,
     )
 
 
@@ -212,7 +234,7 @@ def _coefficients(
     require_within(len(coefficients), limits.MAX_PARAMETERS, "coefficients", remedy)
     if settings.slopes != "equal":
         coefficients += build.slope_coefficients(answers.items, {item: [()] for item in answers.items}, "slope")
-    if settings.on_grid:
+    if not settings.is_classic:
         coefficients += distribution_coefficients(settings, columns[formulas.trait], sample, profiles, groups)
     if twice := [repr(name) for name, count in Counter(c.name for c in coefficients).items() if count > 1]:
         raise DataError(f"Two coefficients would both be called {listing(twice)}. Rename the item or the column.")
@@ -254,7 +276,7 @@ def _entries(
     on_columns = [(k, *loading) for k in free for loading in coefficients[k].loadings]
     on_ones = [(k, *loading, amount) for k in offsets if parameter[k] >= 0 for loading, amount in offsets[k]]
     table = np.array([(*entry, 1.0) for entry in on_columns] + on_ones).reshape(-1, 6)
-    owner, role, item, number, multiple = table[:, :5].T.astype(np.intp)
+    owner, role, item, number = table[:, :4].T.astype(np.intp)
     covariate = np.where(np.arange(len(owner)) < len(on_columns), column[owner], 0)
     zeros = np.zeros(len(sds), dtype=np.intp)
     entries = Entries(
@@ -263,6 +285,6 @@ def _entries(
         number=np.append(number, zeros),
         covariate=np.append(covariate, zeros + np.array(sds, dtype=np.intp)),
         parameter=np.append(parameter[owner], parameter.max() + 1 + np.arange(len(sds))),
-        value=np.append(multiple * table[:, 5] / scale[owner], zeros + 1.0),
+        value=np.append(table[:, 4] * table[:, 5] / scale[owner], zeros + 1.0),
     )
     return entries, owner

@@ -12,8 +12,8 @@ from dif.design.distribution import BalancedSet
 from dif.design.layout import Layout
 from dif.design.settings import Settings
 from dif.engine.cells import Role
-from dif.engine.penalty import Penalty, Shrinkage, SlopeShrinkage, Walls
-from dif.engine.shapes import HUMPS
+from dif.engine.latent.shapes import HUMPS
+from dif.engine.solving.penalty import Penalty, Shrinkage, SlopeShrinkage, Walls
 from rasch.common.arrays import Floats, Ints, members
 
 SLOPE_SD = 0.4

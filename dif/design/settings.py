@@ -81,9 +81,9 @@ class Settings:
             raise DataError("cluster_weights needs `cluster`, the column that names the clusters.")
 
     @property
-    def on_grid(self) -> bool:
-        """Whether the model goes beyond equal slopes and a normal trait."""
-        return (self.slopes, self.shape) != ("equal", "normal")
+    def is_classic(self) -> bool:
+        """Whether the raw score says all about a normal trait. Only the building of a model asks."""
+        return (self.slopes, self.shape) == ("equal", "normal")
 
     @property
     def is_penalised(self) -> bool:

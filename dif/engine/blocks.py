@@ -5,22 +5,24 @@ from functools import cached_property
 
 import numpy as np
 
-from dif.engine.information import Partition
-from dif.engine.penalty import Penalty
+from dif.engine.solving.information import Partition
+from dif.engine.solving.penalty import Penalty
 from rasch.common.arrays import Flags, Floats, Ints
+from rasch.common.families.family import Family
 
 
 class Slots:
     """Where each of a cell's predictors lies in a vector of them."""
 
-    def __init__(self, n_steps: int, n_items: int, has_slopes: bool = False, n_shapes: int = 0) -> None:
+    def __init__(self, n_steps: int, n_items: int, has_slopes: bool, n_own: int, n_shapes: int) -> None:
         self.n_steps, self.n_items, self.has_slopes = n_steps, n_items, has_slopes
-        self.per_item = n_steps + has_slopes
+        self.per_item = n_steps + has_slopes + n_own
         self.steps = slice(0, n_steps * n_items)
         """eta[c, j] for c >= 1, score by score."""
-        self.slopes = slice(self.steps.stop, self.per_item * n_items)
-        self.items = slice(0, self.slopes.stop)
-        """The steps and the slopes."""
+        self.slopes = slice(self.steps.stop, (n_steps + has_slopes) * n_items)
+        self.own = slice(self.slopes.stop, self.per_item * n_items)
+        """Those that the family adds."""
+        self.items = slice(0, self.own.stop)
         self.mean = self.items.stop
         self.spread = self.mean + 1
         """sigma where cells go by the raw score, and its log on a grid."""
@@ -28,18 +30,6 @@ class Slots:
         self.size = self.shapes.stop
         self.trait = slice(self.mean, self.size)
         """The mean, the spread and the shapes."""
-
-
-@dataclass(frozen=True, eq=False)
-class Predictors:
-    """A block's linear predictors, for equal slopes and a normal trait."""
-
-    eta: Floats
-    """(score, item, cell), score 0 included; minus infinity for an answer that cannot occur."""
-    observed: Floats
-    """The sum of eta over a person's answers, averaged over the cell."""
-    mean: Floats
-    sd: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +67,7 @@ class Block:
     possible: Flags
     clusters: Ints
     """Each cell's cluster, in rising order."""
+    family: Family
     slots: Slots
     features: Features
 
@@ -112,13 +103,6 @@ class Block:
         logits = self.eta(values)
         logits += np.arange(len(logits))[:, None, None] * values[self.slots.mean]
         return logits
-
-    def predictors(self, parameters: Floats) -> Predictors:
-        values = self.values(parameters)
-        eta = self.eta(values)
-        observed = np.einsum("cjn,cjn->n", self.shares, eta[1:])
-        mean, sd = values[self.slots.mean], values[self.slots.spread]
-        return Predictors(np.where(self.possible, eta, -np.inf), observed, mean, sd)
 
     def in_slots(self, steps: Floats, mean: Floats | float = 0.0, spread: Floats | float = 0.0) -> Floats:
         """One (slot, ...) array from its parts, and zero elsewhere. `steps` is (score, item, ...), from score 1."""
@@ -179,7 +163,6 @@ class Model:
     """The position of omega among the parameters."""
     cluster_weights: Floats | None = None
     penalty: Penalty | None = None
-    """Set exactly where the cells are answer patterns, which are integrated on a grid."""
 
     @property
     def n_parameters(self) -> int:
@@ -190,8 +173,13 @@ class Model:
         return 0 if self.cluster_weights is None else len(self.cluster_weights)
 
     @property
-    def on_grid(self) -> bool:
-        return self.penalty is not None
+    def by_pattern(self) -> bool:
+        """Whether a cell's persons gave the very same answers."""
+        return self.blocks[0].mixed_shares is None
+
+    @property
+    def strides(self) -> Floats:
+        return np.full(self.n_parameters, np.inf) if self.penalty is None else self.penalty.strides
 
     def settled(self, parameters: Floats) -> Floats:
         """The parameters with positive standard deviations, and with slopes whose root mean square is 1."""

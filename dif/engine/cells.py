@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dif.engine.blocks import Block, Features, Slots
-from dif.engine.shapes import n_shape_slots
+from dif.engine.latent.shapes import n_shape_slots
 from rasch.cml.sufficient import answered_sets, booklets_of
 from rasch.common.answers import Scores
 from rasch.common.arrays import Flags, Floats, Ints, group_rows, members
+from rasch.common.families.family import Family
+from rasch.common.families.partial_credit import PARTIAL_CREDIT
 
 # Slots times cells in a block: enough to pay for NumPy's calls, and little enough to stay in the processor's cache.
 _BLOCK_SIZE = 12_000
@@ -36,9 +38,11 @@ class Role(IntEnum):
 
     STEP = 0
     SLOPE = 1
-    MEAN = 2
-    SPREAD = 3
-    SHAPE = 4
+    OWN = 2
+    """One that the family adds to each item."""
+    MEAN = 3
+    SPREAD = 4
+    SHAPE = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +51,16 @@ class Entries:
 
     role: Ints
     item: Ints
-    """The position of a step's or a slope's item, and 0 for the other roles."""
+    """The item's position, and 0 for the trait's roles."""
     number: Ints
-    """A step's score, or a shape's position; 0 for the other roles."""
+    """A step's score, or the position of a shape or of a family's own slot; 0 for the other roles."""
     covariate: Ints
     parameter: Ints
     value: Floats
 
     @property
     def on_items(self) -> Flags:
-        on_items: Flags = self.role <= Role.SLOPE
+        on_items: Flags = self.role <= Role.OWN
         return on_items
 
     @property
@@ -73,6 +77,7 @@ class Rows:
     scores: Scores
     """(row, item), -1 where not answered."""
     top_scores: Ints
+    family: Family
     weights: Floats | None
     clusters: Ints
     """All 0 in a model without clusters."""
@@ -180,7 +185,8 @@ def _block(
         shares, chosen = counts[1:] / size, counts > 0
     chosen[0] |= patterns < 0
     n_shapes = n_shape_slots(entries.number[entries.role == Role.SHAPE])
-    slots = Slots(len(scores) - 1, len(items), bool((entries.role == Role.SLOPE).any()), n_shapes)
+    family = rows.family.of_items(items) if by_pattern else PARTIAL_CREDIT
+    slots = Slots(len(scores) - 1, len(items), bool((entries.role == Role.SLOPE).any()), family.n_own, n_shapes)
     return Block(
         rows=positions,
         row_cells=row_cells,
@@ -191,6 +197,7 @@ def _block(
         chosen=_stored_once(chosen),
         possible=_stored_once((scores <= rows.top_scores[items, None]) & ((patterns >= 0) | (scores == 0))),
         clusters=rows.clusters[first],
+        family=family,
         slots=slots,
         features=_features(rows, entries, rows.profiles[first], items, slots),
     )
@@ -233,6 +240,7 @@ def _features(rows: Rows, entries: Entries, profiles: Ints, items: Ints, slots: 
     by_role = {
         Role.STEP: (number - 1) * len(items) + position[item],
         Role.SLOPE: slots.slopes.start + position[item],
+        Role.OWN: slots.own.start + number * len(items) + position[item],
         Role.MEAN: slots.mean,
         Role.SPREAD: slots.spread,
         Role.SHAPE: slots.shapes.start + number,

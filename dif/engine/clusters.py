@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dif.engine.blocks import Block, Model
-from dif.engine.information import Information, linked_sets
+from dif.engine.solving.information import Information, linked_sets
 from rasch.common.arrays import Floats, Ints, members
 
 

@@ -7,26 +7,21 @@ import numpy as np
 
 from dif.engine.blocks import Model
 from dif.engine.clusters import ClusterEffects, ClusterRows
-from dif.engine.conditional import Conditional
 from dif.engine.hessians import Curvature
-from dif.engine.information import Information
+from dif.engine.solving.information import Information
+from dif.engine.solving.newton import Point
 from rasch.common.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
-    loglik: float
-    """Less the penalty, in a model that has one. So are the derivatives."""
-    gradient: Floats
-    information: Information
-    clusters: ClusterEffects | None = None
+class ClusteredPoint(Point):
+    clusters: ClusterEffects
 
 
 class Likelihood:
     """Call it with the parameters. Subclasses integrate the cells of one block, and whole clusters."""
 
     is_objective = True
-    """False where the gradient is a set of estimating equations, and the value need not rise along it."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -61,19 +56,3 @@ class Likelihood:
 
     def clustered(self, parameters: Floats, weights: Floats) -> Point:
         raise NotImplementedError
-
-
-class Independent(Likelihood):
-    """No random effects: an ordinary logit. It is concave, and shows what the design can estimate."""
-
-    def at(self, number: int, parameters: Floats) -> Conditional:
-        block = self.model.blocks[number]
-        predictors = block.predictors(parameters)
-        return Conditional(block, predictors, predictors.mean)
-
-    def cells(self, number: int, parameters: Floats) -> tuple[Floats, Floats, Curvature]:
-        at = self.at(number, parameters)
-        return at.loglik, at.gradient(), at.hessian()
-
-    def clustered(self, parameters: Floats, weights: Floats) -> Point:
-        return self.summed(parameters)

@@ -1,25 +1,24 @@
-"""Adaptive quadrature over persons, nested in the same over clusters.
+"""Integrals over persons, nested in adaptive quadrature over clusters.
 
 Derivatives are posterior moments (Louis's identity): the gradient is the mean of the gradient given the random effects,
 and the Hessian is the mean of the Hessian given them plus the covariance of that gradient.
 """
 
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
-from typing import Protocol
+from copy import copy
+from functools import cache
+from typing import Protocol, Self
 
 import numpy as np
 
-from dif.engine.blocks import Block, Model, Predictors
+from dif.engine.blocks import Block, Model
 from dif.engine.clusters import ClusterEffects
-from dif.engine.conditional import find_modes, person_modes
-from dif.engine.hessians import Curvature, Hessian, with_diagonal
-from dif.engine.likelihood import Likelihood, Point
-from dif.engine.newton import maximise
+from dif.engine.hessians import Curvature
+from dif.engine.likelihood import ClusteredPoint, Likelihood
+from dif.engine.solving.modes import find_modes
 from rasch.common.arrays import Flags, Floats
+from rasch.common.integration import normalise
 
-# Nodes need only be near the mode: this many posterior standard deviations.
-_CENTRING = 0.25
 # Probabilities at all nodes that may be kept from the pass that weighs the nodes, for the pass that differentiates.
 _KEPT = 4_000_000
 # Gauss-Hermite is best for posteriors near the normal. One that needs more nodes than this is not: under a large
@@ -39,22 +38,13 @@ def rule(n_nodes: int) -> tuple[Floats, Floats]:
     return 1.5 * np.sinh(t), np.log(1.5 * np.cosh(t) * spacing / np.sqrt(2 * np.pi))
 
 
-def normalise(log_terms: Floats) -> tuple[Floats, Floats]:
-    """The log of the sum over the first axis, and each term's share of it."""
-    largest = log_terms.max(axis=0)
-    shares = log_terms - largest
-    # Shares that would underflow stay tiny instead, as arithmetic near underflow is slow.
-    np.exp(np.maximum(shares, -200, out=shares), out=shares)
-    total = shares.sum(axis=0)
-    shares *= 1 / total
-    return largest + np.log(total), shares
-
-
 class PersonIntegrals(Protocol):
     """The integrals over the trait of one block's persons, at given effects of their clusters."""
 
     block: Block
-    loglik: Floats
+
+    @property
+    def loglik(self) -> Floats: ...
 
     def derivatives(self) -> tuple[Floats, Curvature]:
         """Each cell's (slot, cell) gradient, and its second derivatives."""
@@ -63,96 +53,44 @@ class PersonIntegrals(Protocol):
         """The first derivative of the log-likelihood in mu, and minus the second."""
 
     def trait_moments(self) -> tuple[Floats, Floats]:
-        """The posterior means of theta and of its square."""
-
-
-class PersonQuadrature:
-    """One block's persons. Arrays end in (node, cell)."""
-
-    def __init__(
-        self, block: Block, predictors: Predictors, shift: Floats | float, start: Floats, n_nodes: int
-    ) -> None:
-        self.block, self.mean, self.sd = block, predictors.mean + shift, predictors.sd
-        self.mode, at = person_modes(block, predictors, self.mean, start, _CENTRING)
-        nodes, log_weights = rule(n_nodes)
-        spread = 1 / np.sqrt(1 + self.sd**2 * at.information)
-        self.u = self.mode + nodes[:, None] * spread
-        # Moving theta by x multiplies the odds of score c by exp(x)^c. Where that would overflow, answers are certain.
-        reach = 600 / (len(at.p) - 1)
-        move = np.clip(nodes[:, None] * (self.sd * spread), -reach, reach)
-        self._scores = np.arange(1.0, len(at.p))
-        self._odds = at.p[1:, :, None] * np.exp(self._scores[:, None, None, None] * move)
-        self._sums = self._odds[0] + at.p[0, :, None]
-        for odds in self._odds[1:]:
-            self._sums += odds
-        log_terms = block.raw_score * move - self.u**2 / 2 + log_weights[:, None]
-        # A logarithm costs many multiplications, so take it of products of as many items as cannot overflow.
-        together = int(600 / max(np.abs(move[0]).max() * len(self._scores), 1.0)) or 1
-        for first in range(0, len(self._sums), together):
-            log_terms -= np.log(self._sums[first : first + together].prod(axis=0))
-        log_sum, self.posterior = normalise(log_terms)
-        self.loglik: Floats = at.loglik + log_sum + np.log(spread)
-
-    @cached_property
-    def _given_trait(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """At each node: the probabilities, their slopes in theta, the residual and the information."""
-        p = np.divide(self._odds, self._sums, out=self._odds)
-        means = p[0] if len(p) == 1 else np.einsum("c,cjqn->jqn", self._scores, p)
-        slopes = self._scores[:, None, None, None] - means
-        slopes *= p
-        information = np.einsum("c,cqn->qn", self._scores, slopes.sum(axis=1))
-        return p, slopes, self.block.raw_score - means.sum(axis=0), information
-
-    def expect(self, values: Floats) -> Floats:
-        expectation: Floats = np.einsum("...qn,qn->...n", values, self.posterior)
-        return expectation
-
-    def trait_moments(self) -> tuple[Floats, Floats]:
-        theta = self.mean + self.sd * self.u
-        return self.expect(theta), self.expect(theta**2)
-
-    def slope_and_curvature(self) -> tuple[Floats, Floats]:
-        _, _, residual, information = self._given_trait
-        slope = self.expect(residual)
-        return slope, np.maximum(self.expect(information - (residual - slope) ** 2), 0)
-
-    def derivatives(self) -> tuple[Floats, Hessian]:
-        p, slopes, residual, information = self._given_trait
-        block, u, mean, sd = self.block, self.u, self.block.slots.mean, self.block.slots.spread
-        expected = self.expect(p)
-        gradient = block.in_slots(block.shares - expected, self.expect(residual), self.expect(residual * u))
-        root = np.empty((len(gradient), *u.shape))
-        np.subtract(expected[:, :, None], p, out=root[block.slots.steps].reshape(p.shape))
-        root[mean], root[sd] = residual - gradient[mean], residual * u - gradient[sd]
-        root *= np.sqrt(self.posterior)
-        items = with_diagonal(-expected, np.einsum("ajqn,bjqn->abjn", p * self.posterior, p))
-        with_mean = block.in_slots(2 * self.expect(slopes), self.expect(information))
-        slopes_by_u = np.einsum("cjqn,qn->cjn", slopes, self.posterior * u)
-        with_sd = block.in_slots(2 * slopes_by_u, 2 * self.expect(information * u), self.expect(information * u * u))
-        units = np.zeros((len(gradient), 2, len(block.size)))
-        units[mean, 0] = units[sd, 1] = -1
-        return gradient, Hessian(block, items, np.stack([with_mean, with_sd], axis=1), units, root)
+        """The posterior mean and standard deviation of theta."""
 
 
 class Quadrature(Likelihood):
-    """The likelihood with a given number of nodes for each person and for each cluster."""
+    """The likelihood with a given number of nodes for each person and for each cluster. Subclasses do the persons."""
 
-    person_rules: tuple[int, ...] = (7, 11, 15, 21, 31, 45, 67, 101, 151, 227, 341)
+    person_rules: tuple[int, ...]
     """The numbers of nodes to try, in turn."""
     cluster_rules: tuple[int, ...] = (3, 5, 7, 11, 17, 27, 43, 67)
-    relative_error = 1e-13
+    suits_itself: bool
+    """Whether `approach` finds about the right rule for persons, so that it need be checked only at the end."""
+    relative_error: float
     """Two rules whose deviances differ by less than this share of the log-likelihood agree as well as they can."""
 
     def __init__(self, model: Model, person_nodes: int, cluster_nodes: int) -> None:
         super().__init__(model)
         self.person_nodes, self.cluster_nodes = person_nodes, cluster_nodes
-        self._starts = [np.zeros(len(block.size)) for block in model.blocks]
         self._cluster_modes, self._cluster_curvatures = np.zeros((2, model.n_clusters))
         self._centred_at = np.zeros(0)
 
-    def approach(self, start: Floats, held: Flags) -> Floats:
-        """A rough climb, to learn the variances that the number of nodes depends on."""
-        return maximise(self, start, held, tolerance=100.0, max_iterations=4, max_halvings=2).parameters
+    @property
+    def nodes(self) -> tuple[int, int]:
+        return self.person_nodes, self.cluster_nodes
+
+    def with_nodes(self, person_nodes: int, cluster_nodes: int) -> Self:
+        """The same likelihood by other rules. Where the nodes lie is still known."""
+        other = copy(self)
+        other.person_nodes, other.cluster_nodes = person_nodes, cluster_nodes
+        return other
+
+    def approach(self, start: Floats, held: Flags) -> tuple[Self, Floats]:
+        """A rough climb, to learn how many nodes the maximum needs: the rule to go on with, and the point reached."""
+        raise NotImplementedError
+
+    @property
+    def tolerance(self) -> float:
+        """The gain in deviance that is not worth another Newton step."""
+        raise NotImplementedError
 
     def cells(self, number: int, parameters: Floats) -> tuple[Floats, Floats, Curvature]:
         persons = self.persons(number, parameters, 0.0)
@@ -175,16 +113,13 @@ class Quadrature(Likelihood):
         for number, block in enumerate(self.model.blocks):
             first, second = np.zeros((2, len(block.size)))
             for shift, share in zip(shifts[:, block.clusters], posterior[:, block.clusters], strict=True):
-                mean, square = self.persons(number, parameters, shift).trait_moments()
+                mean, sd = self.persons(number, parameters, shift).trait_moments()
                 first += share * mean
-                second += share * square
+                second += share * (mean**2 + sd**2)
             yield first, np.sqrt(np.maximum(second - first**2, 0))
 
     def persons(self, number: int, parameters: Floats, shift: Floats | float) -> PersonIntegrals:
-        block = self.model.blocks[number]
-        persons = PersonQuadrature(block, block.predictors(parameters), shift, self._starts[number], self.person_nodes)
-        self._starts[number] = persons.mode
-        return persons
+        raise NotImplementedError
 
     def _cluster_nodes(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The (node, cluster) values of v, and the logs of their prior weights."""
@@ -217,7 +152,7 @@ class Quadrature(Likelihood):
         loglik, posterior = _weigh(log_weights, self._at_nodes(parameters, v))
         return loglik, v, posterior
 
-    def clustered(self, parameters: Floats, weights: Floats) -> Point:
+    def clustered(self, parameters: Floats, weights: Floats) -> ClusteredPoint:
         rows, of_omega = self.cluster_rows, self.cluster_rows.of_omega
         omega, (v, log_weights) = parameters[self.model.cluster_sd], self._cluster_nodes(parameters)
         size = sum(block.chosen[1:].size for block in self.model.blocks) * self.person_nodes * self.cluster_nodes
@@ -258,7 +193,7 @@ class Quadrature(Likelihood):
         effects = ClusterEffects(
             omega * mean, omega**2 * (posterior * (v - mean) ** 2).sum(axis=0), slopes, scores, rows
         )
-        return Point(float(weights @ loglik), rows.total(scores, weights), information, effects)
+        return ClusteredPoint(float(weights @ loglik), rows.total(scores, weights), information, effects)
 
 
 def _weigh(log_weights: Floats, at_nodes: Iterable[tuple[int, PersonIntegrals]]) -> tuple[Floats, Floats]:

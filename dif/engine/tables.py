@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from dif.engine.blocks import Block
-from dif.engine.hessians import with_diagonal
-from dif.engine.quadrature import normalise
-from dif.engine.shapes import TraitDistribution
+from dif.engine.latent.density import density_at
+from dif.engine.latent.shapes import TraitDistribution
 from rasch.common.arrays import Floats, Ints, group_rows
-from rasch.common.curves import moments, score_probabilities
+from rasch.common.families.family import Given
+from rasch.common.integration import normalise
 
 # Cells get grids of their own where one grid for all would be this many times as wide as the narrowest needs.
 _WIDEST_SHARED = 2.5
@@ -29,9 +29,9 @@ class Patterns:
         self.block, slots, features = block, block.slots, block.features
         # An item with one possible answer, such as one that was not asked, adds nothing to the likelihood.
         answered = block.possible.sum(axis=0, dtype=np.int8) > 1
-        self.answered = None if answered.all() else answered
-        self.chosen = block.chosen[1:] if self.answered is None else block.chosen[1:] & answered
-        self.scores = np.einsum("c,cjn->jn", np.arange(1, len(block.chosen), dtype=np.int8), self.chosen.view(np.int8))
+        self._answered = None if answered.all() else answered
+        self._scores = np.einsum("c,cjn->jn", np.arange(len(block.chosen), dtype=np.int8), block.chosen.view(np.int8))
+        self._scores *= answered
         common = (block.possible & answered).any(axis=2, keepdims=True)
         common[0] |= ~common.any(axis=0)
         self.possible = block.possible if ((block.possible != common) & answered).any() else common
@@ -47,22 +47,9 @@ class Patterns:
         """Whether the cells differ in nothing but their answers and their clusters."""
         return not (self.items_vary or self.trait_varies) and self.possible.shape[-1] == 1
 
-    def masked(self, table: Floats) -> Floats:
-        """An (item slot, ..., cell) array, set to zero in place where the item was not answered."""
-        if self.answered is not None:
-            by_item = table.reshape(-1, len(self.answered), *table.shape[1:])
-            by_item *= self.answered.reshape(len(self.answered), *[1] * (table.ndim - 2), -1)
-        return table
-
-    def over_answered(self, table: Floats) -> Floats:
-        """(node, cell): the sums of an (item, node, cell) table over the items that each cell answered."""
-        if self.answered is None:
-            sums: Floats = table.sum(axis=0)
-        elif table.shape[-1] == 1:
-            sums = table[..., 0].T @ self.answered.astype(np.float64)
-        else:
-            sums = (table * self.answered[:, None]).sum(axis=0)
-        return sums
+    def given(self) -> Given:
+        """Made afresh for each use, since its forms take many times the room of the answers."""
+        return Given(self._scores, self._answered, self.block.slots.n_steps)
 
 
 class Tables:
@@ -70,7 +57,6 @@ class Tables:
 
     def __init__(self, patterns: Patterns, coefficients: Floats, shift: Floats | float, n_nodes: int) -> None:
         block, slots, covariates = patterns.block, patterns.block.slots, patterns.block.features.covariates
-        self.slots = slots
         items = coefficients[slots.items] @ covariates if patterns.items_vary else coefficients[slots.items, :1]
         location = coefficients[[slots.mean, slots.spread]]
         mean, log_sd = location @ covariates if patterns.trait_varies else location[:, :1]
@@ -81,35 +67,20 @@ class Tables:
         if len(low) > 1 and high.max() - low.min() < _WIDEST_SHARED * (high - low).min():
             low, high = low.min(keepdims=True), high.max(keepdims=True)
         self.theta: Floats = low + (high - low) / (n_nodes - 1) * np.arange(n_nodes)[:, None]
-        self.density = self.trait.at(self.theta)
+        self.density = density_at(self.trait, self.theta)
         # The nodes' weights sum to exactly 1. Otherwise the rule's error would count once for every person.
         log_total, self._prior = normalise(self.density.log)
         self.log_prior: Floats = self.density.log - log_total
 
-        self.steps: Floats = items[slots.steps]
-        self.slopes: Floats = items[slots.slopes] if slots.has_slopes else np.ones((slots.n_items, 1))
-        log_weights = np.where(patterns.possible, block.eta(items), -np.inf)[:, :, None]
-        self.p, self.log_sums = score_probabilities(log_weights, self.theta, self.slopes[:, None])
-        """(score, item, node, cell), and (item, node, cell)"""
-
-    @property
-    def shares_items(self) -> bool:
-        return bool(self.p.shape[-1] == 1)
-
-    @cached_property
-    def expected_scores(self) -> Floats:
-        means: Floats = self.p[1] if len(self.p) == 2 else np.einsum("c,c...->...", np.arange(len(self.p)), self.p)
-        return means
-
-    @cached_property
-    def item_scores(self) -> Floats:
-        """(item slot, node, cell): the part of the gradient given theta that does not depend on the answer."""
-        steps = self.p[1:].reshape(-1, *self.p.shape[2:])
-        return -np.concatenate([steps, self.expected_scores * self.theta]) if self.slots.has_slopes else -steps
+        steps = np.where(patterns.possible, block.eta(items), -np.inf)
+        slopes = items[slots.slopes] if slots.has_slopes else np.ones((slots.n_items, 1))
+        family = block.family.moved(items[slots.own, 0].reshape(-1, slots.n_items))
+        self.curves = family.curves(steps, slopes, self.theta)
+        self.shares_items = steps.shape[-1] == self.theta.shape[-1] == 1
 
     @cached_property
     def trait_scores(self) -> Floats:
-        """(trait slot, node, cell): the rest of that gradient."""
+        """(trait slot, node, cell): the gradient of the log of the nodes' weights."""
         scores = self.density.scores()
         scores -= np.einsum("sqn,qn->sn", scores, self._prior)[:, None]
         return scores
@@ -125,21 +96,8 @@ class Tables:
         products: Floats = np.einsum("aqn,bqn->abn", self.trait_scores * self._prior, self.trait_scores)
         return of_density + products
 
-    def item_hessians(self, persons: Floats) -> Floats:
-        """(slot, slot, item, cell): second derivatives given theta, summed with (item, node, cell) weights."""
-        slots, p = self.slots, self.p[1:]
-        weighted, steps = p * persons, slice(slots.n_steps)
-        matrices = np.empty((slots.per_item, slots.per_item, slots.n_items, weighted.shape[-1]))
-        matrices[steps, steps] = with_diagonal(-weighted.sum(axis=2), np.einsum("ajqn,bjqn->abjn", weighted, p))
-        if slots.has_slopes:
-            scores = np.arange(1.0, len(self.p))
-            with_slope = weighted * (self.expected_scores - scores[:, None, None, None]) * self.theta
-            matrices[steps, -1] = matrices[-1, steps] = with_slope.sum(axis=2)
-            matrices[-1, -1] = np.einsum("c,cjqn->jn", scores, with_slope * self.theta)
-        return matrices
-
     def nodes_needed(self, patterns: Patterns) -> float:
         """How often the standard deviation of a narrow posterior fits into the grid."""
-        from_items = patterns.over_answered(moments(self.p)[1] * self.slopes[:, None] ** 2).max(axis=0).mean()
+        from_items = patterns.given().over_answered(self.curves.information).max(axis=0).mean()
         precision = from_items + self.trait.narrowest.min() ** -2
         return float((self.theta[-1] - self.theta[0]).max() * np.sqrt(precision))

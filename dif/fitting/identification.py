@@ -6,8 +6,8 @@ import numpy as np
 
 from dif.design.settings import columns_of
 from dif.engine.blocks import Model
-from dif.engine.information import Inverse
-from dif.engine.separation import gram, movers, restrict, slope_gram
+from dif.engine.classic.separation import gram, movers, restrict, slope_gram
+from dif.engine.solving.information import Inverse
 from dif.problem import Problem
 from rasch.common.arrays import Flags, Floats, group_rows
 from rasch.common.errors import DataError, listing

@@ -7,7 +7,7 @@ import numpy as np
 
 from dif.engine.blocks import Model
 from dif.engine.estimation import Estimate, estimate
-from dif.engine.newton import LARGEST_SD
+from dif.engine.solving.newton import LARGEST_SD
 from dif.fitting.solution import Solution, limit_of
 from rasch.common.arrays import Flags, Floats
 

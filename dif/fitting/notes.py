@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from dif.design.priors import LARGEST_SLOPE_DIF, USUAL_SDS
-from dif.engine.separation import movers
-from dif.engine.shapes import HUMPS, TraitDistribution
+from dif.engine.classic.separation import movers
+from dif.engine.latent.shapes import HUMPS, TraitDistribution
 from dif.fitting.identification import idle_slopes, terms_outside_trait
 from dif.fitting.reported import Reported
 from dif.fitting.solution import Solution

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from dif.engine.estimation import Estimate
-from dif.engine.newton import maximise
+from dif.engine.solving.newton import maximise
 from dif.fitting.solution import Solution
 from rasch.common.arrays import Floats, Ints
 

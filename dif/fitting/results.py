@@ -129,7 +129,7 @@ class Fit(Result):
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
         kind = self.method
-        if self._solution.problem.settings.on_grid:
+        if (self.slope_model, self.shape_model) != ("equal", "normal"):
             slopes = {"auto": "shrunk"}.get(self.slope_model, self.slope_model)
             kind = f"{slopes} slopes, {'flexible' if self.shape_model == 'auto' else 'normal'} trait"
         headline = f"DIF model ({kind}): {counted(self.n_persons, 'person')}, {len(self.items)} items"

@@ -6,7 +6,7 @@ import numpy as np
 
 from dif.design.sample import ModelSample
 from dif.engine.estimation import Estimate
-from dif.engine.information import Inverse
+from dif.engine.solving.information import Inverse
 from dif.problem import MAX_DENSE
 from rasch.common.arrays import Floats, Ints
 from rasch.common.sampling import Sampling
@@ -63,7 +63,7 @@ def gradient_root(sample: ModelSample, estimate: Estimate) -> Floats:
 
 def _gradients(sample: ModelSample, estimate: Estimate) -> tuple[Sampling, Parts]:
     """The gradients of the likelihood's independent factors, which are persons or clusters, and their design."""
-    clusters, effects = sample.clusters, estimate.optimum.point.clusters
+    clusters, effects = sample.clusters, estimate.clusters
     if clusters is None or effects is None:
         return sample.sampling, _person_gradients(sample.answers.scores, estimate)
     return sample.sampling.of_clusters(clusters.of_row, clusters.weights), effects.rows.parts(effects.scores)

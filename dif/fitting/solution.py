@@ -8,10 +8,11 @@ import numpy as np
 from dif.design.equations import Equations
 from dif.design.priors import hump_parameters
 from dif.engine.cells import Role
-from dif.engine.estimation import Estimate, estimate, first_guess
-from dif.engine.information import Inverse
-from dif.engine.newton import LARGEST_SD
-from dif.engine.separation import Limit, find_limit, movers, on_patterns
+from dif.engine.classic.separation import Limit, find_limit, movers, on_patterns
+from dif.engine.classic.start import first_guess
+from dif.engine.estimation import Estimate, estimate
+from dif.engine.solving.information import Inverse
+from dif.engine.solving.newton import LARGEST_SD
 from dif.fitting.identification import Identification, identify, idle_slopes
 from dif.fitting.sandwich import Sandwich, gradient_root
 from dif.problem import Problem
@@ -24,6 +25,11 @@ _LARGEST_SE = 100.0
 _FIRST_HUMP = 0.25
 # With more new parameters than this, another fit is too far away for Newton's steps to start from it directly.
 _FEW_MORE = 100
+# A hump whose parameter is below this holds under 0.1% of the persons.
+_EMPTY_HUMP = 0.02
+# A search that fails with a standard deviation, or a slope times one, above this was on its way to infinity: nine
+# answers in ten then follow from the trait alone. One below the second is as good as zero.
+_RUNAWAY, _VANISHED = 8.0, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,14 +145,13 @@ def solve(problem: Problem, near: Solution | None = None) -> Solution:
         linear_start = _by_name(near.problem, near.limit.start, problem, linear_start) * problem.model.is_linear
     limit = limit_of(problem, identification, linear_start, np.zeros(problem.n_parameters, dtype=bool))
     start, like = _starting_values(problem, limit), None
-    if near is not None and problem.settings.on_grid and near.problem.settings.on_grid:
+    if near is not None and problem.design.log_spread and near.problem.design.log_spread:
         start = _values_of(near, problem, start, limit.pivots)
         if problem.n_parameters - near.problem.n_parameters <= _FEW_MORE:
             like = near.estimate.likelihood
     found = estimate(limit.model, problem.settings.method, start, limit.pivots, like)
     solution = Solution(problem, identification, limit, found)
-    if problem.settings.on_grid:
-        _require_finite_slopes(solution)
+    _require_finite_slopes(solution)
     _require_finite_variances(solution)
     return solution
 
@@ -181,7 +186,7 @@ def _values_of(near: Solution, problem: Problem, start: Floats, held: Flags) -> 
 
     The fresh `start` serves where either fit is at a limit, or the other has an empty floor, which it could not leave.
     """
-    empty_floor = (np.abs(near.parameters[hump_parameters(near.problem.design, first=1)]) < 0.02).any()
+    empty_floor = (np.abs(near.parameters[hump_parameters(near.problem.design, first=1)]) < _EMPTY_HUMP).any()
     if held.any() or near.limit.pivots.any() or empty_floor:
         return start
     return _by_name(near.problem, near.parameters, problem, start)
@@ -205,7 +210,7 @@ def _require_finite_slopes(solution: Solution) -> None:
     equations, parameters = solution.equations, design.parameters_of("slope", "slope_dif")
     steepness = np.abs(equations.slopes @ design.covariates * equations.sds(design.covariates)).max(axis=1)
     flat = (solution.model_covariance.diagonal()[parameters] > _LARGEST_SE**2).any()
-    if flat or steepness.max() > (LARGEST_SD if solution.converged else 8):
+    if flat or steepness.max() > (LARGEST_SD if solution.converged else _RUNAWAY):
         culprit = f"The slope of {settings.items[steepness.argmax()]!r} has no finite estimate"
         raise DataError(
             f"{'The answers do not determine free slopes' if flat else culprit}. "
@@ -223,9 +228,9 @@ def _require_finite_variances(solution: Solution) -> None:
     covariance = solution.model_covariance if same else inverse(solution.estimate.held)
     variances = (jacobian.T * covariance.times(jacobian.T)).sum(axis=0)
     # At zero the curvature in a standard deviation may vanish by chance, but never the slope in its square as well.
-    flat = (variances > _LARGEST_SE**2) & (sds > 0.05)
+    flat = (variances > _LARGEST_SE**2) & (sds > _VANISHED)
     remedy = "Use fewer terms or more data" + (", or variance_by=None." if len(names) > 1 else ".")
-    if (unbounded := (sds > LARGEST_SD) | ((flat | (not solution.converged)) & (sds > 8))).any():
+    if (unbounded := (sds > LARGEST_SD) | ((flat | (not solution.converged)) & (sds > _RUNAWAY))).any():
         if problem.settings.method != "adaptive":
             remedy += ' The cause may be the approximation, which method="adaptive" avoids.'
         raise DataError(

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
+from dif.engine.classic.separation import movers
+from dif.engine.latent.shapes import HUMPS, SHAPE_NAMES
 from dif.engine.quadrature import Quadrature
-from dif.engine.separation import movers
-from dif.engine.shapes import HUMPS, SHAPE_NAMES
 from dif.fitting.intervals import infinite_bound
 from dif.fitting.notes import notes_on
 from dif.fitting.reported import Reported
@@ -21,7 +21,8 @@ from rasch.common.notes import Note
 # A profile bound takes several refits. Past this many answer probabilities in all, they are left until asked for.
 _BOUNDS_BUDGET = 400_000
 # How many times more each probability costs in a model with slopes or a shape.
-_ON_GRID, _ON_GRID_WITH_CLUSTERS = 5, 250
+_BY_PATTERN, _BY_PATTERN_IN_CLUSTERS = 5, 250
+_LEAST_BLOCK = 2_000  # probabilities that take as long as a block's calls to NumPy
 
 
 def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
@@ -160,9 +161,10 @@ def _bounds(
     solution: Solution, positions: np.ndarray, infinities: Floats, wanted: bool, notes: list[str]
 ) -> tuple[Floats, Floats]:
     design, finite = solution.problem.design, np.full(len(positions), np.nan)
-    work = len(positions) * sum(max(block.chosen[1:].size, 2_000) for block in solution.problem.model.blocks)
-    if solution.problem.settings.on_grid:
-        work *= _ON_GRID if solution.problem.sample.clusters is None else _ON_GRID_WITH_CLUSTERS
+    model = solution.problem.model
+    work = len(positions) * sum(max(block.chosen[1:].size, _LEAST_BLOCK) for block in model.blocks)
+    if model.by_pattern:
+        work *= _BY_PATTERN_IN_CLUSTERS if model.n_clusters else _BY_PATTERN
     if len(positions) and solution.problem.settings.method == "pql":
         notes.append("Without a likelihood, an infinite coefficient has no profile bound.")
     elif len(positions) and (work > _BOUNDS_BUDGET or not wanted):
@@ -185,7 +187,7 @@ def _intraclass_correlation(solution: Solution) -> float | None:
 
 
 def _cluster_effects(solution: Solution) -> pd.DataFrame | None:
-    clusters, effects = solution.problem.sample.clusters, solution.estimate.optimum.point.clusters
+    clusters, effects = solution.problem.sample.clusters, solution.estimate.clusters
     if clusters is None or effects is None:
         return None
     # For a large cluster, most of the uncertainty is that of the mean from which its effect is measured.

@@ -16,7 +16,6 @@ from rasch.common.arrays import Flags, Floats
 from rasch.common.bounds import require_grouping
 from rasch.common.columns import Categories
 from rasch.common.covariates import Variable
-from rasch.common.curves import moments
 from rasch.common.errors import DataError
 from rasch.common.results import Result
 
@@ -167,5 +166,5 @@ def _sum_scores(equations: Equations, covariates: Floats) -> Floats:
 
 
 def _sum_score(equations: Equations, covariates: Floats, theta: Floats) -> Floats:
-    totals: Floats = moments(equations.probabilities(covariates, theta))[0].sum(axis=0)
+    totals: Floats = equations.curves(covariates, theta).expected.sum(axis=0)
     return totals

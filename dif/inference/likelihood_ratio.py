@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dif.engine.classic.separation import movers
 from dif.engine.estimation import Estimate
-from dif.engine.separation import movers
 from dif.fitting.sandwich import Sandwich
 from dif.fitting.solution import Solution
 from dif.fitting.wald import shrunk_chi_square
@@ -51,10 +51,10 @@ def _shrunk_and_tested(small: Problem, large: Problem) -> Flags:
     settings, tested = large.settings, np.zeros(large.n_parameters, dtype=bool)
     shrinks = {"slope": settings.slopes == "auto", "shape": True, "spread": settings.spread_follows_trait}
     for kind in (kind for kind, is_shrunk in shrinks.items() if is_shrunk):
-        parameters, n_small = large.design.parameters_of(kind), len(small.design.parameters_of(kind))
-        if kind == "spread" and not small.settings.on_grid:
-            n_small = len(small.variance_groups.names)
-        tested[parameters] = len(parameters) > n_small
+        parameters, fewer = (
+            each.design.spreads if kind == "spread" else each.design.parameters_of(kind) for each in (large, small)
+        )
+        tested[parameters] = len(parameters) > len(fewer)
     return tested
 
 

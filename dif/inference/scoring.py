@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dif.calibration.predictors import term_values
-from dif.calibration.reading import predictors_at
+from dif.calibration.reading import scoring_equations, term_values
 from dif.calibration.scorer import posterior_moments
 from dif.engine.estimation import converged_quadrature
 from dif.fitting.results import Fit, solution_of
@@ -22,9 +21,9 @@ def posterior_means(fit: Fit) -> pd.DataFrame:
     values = np.full((len(problem.data), 2), np.nan)
     rows = np.flatnonzero(problem.sample.used)
     if problem.sample.clusters is None:  # as a calibration does it, so that the two agree exactly
-        predictors = predictors_at(solution)
-        terms, scores = term_values(predictors.terms, problem.profiles), problem.sample.answers.scores
-        values[rows] = posterior_moments(predictors, terms, problem.profiles.of_row, scores).T
+        equations = scoring_equations(solution)
+        terms, scores = term_values(equations.terms, problem.profiles), problem.sample.answers.scores
+        values[rows] = posterior_moments(equations, terms, problem.profiles.of_row, scores).T
     else:
         values[rows] = joint_moments(solution)
     unbounded = solution.trait_limits()[problem.profiles.of_row]

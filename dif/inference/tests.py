@@ -27,7 +27,7 @@ def variance_intervals(fit: Fit, *, level: float = 0.95) -> pd.DataFrame:
     solution = _profiled(fit, level)
     problem = solution.problem
     limits = [sd_limits(solution, parameter, level) for parameter in np.flatnonzero(problem.model.is_sd).tolist()]
-    if problem.settings.on_grid:
+    if problem.design.log_spread:
         reported = fit._reported
         jacobian = reported.normal.sd_jacobian(problem.shown_groups.covariates).T
         sds = reported.normal.sds[: jacobian.shape[1]]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from dif.engine.shapes import SHAPE_NAMES, TAILS
+from dif.engine.latent.shapes import SHAPE_NAMES, TAILS
 from rasch import limits
 
 FORMAT = 2

@@ -9,16 +9,17 @@ import dif
 import rasch
 from dif.calibration.coverage import Coverage, NumberRange
 from dif.calibration.learning import learn_scorer
-from dif.calibration.predictors import ScoringPredictors
 from dif.calibration.scorer import DifScorer, Undetermined
 from dif.design import MAX_DESIGN_VALUES
 from dif.design.coding import ColumnCoding
-from dif.engine.shapes import SHAPE_NAMES
+from dif.design.equations import Equations
+from dif.engine.latent.shapes import SHAPE_NAMES
 from dif.formula import Factor, Term
 from rasch.common.arrays import Floats
 from rasch.common.bounds import require_within
 from rasch.common.conversion import Norm
 from rasch.common.errors import DataError, counted, listing
+from rasch.common.families.partial_credit import PARTIAL_CREDIT
 from rasch.common.questionnaire import Questionnaire
 from rasch.fitting import scorer_of
 from rasch.scoring import RaschScorer
@@ -71,7 +72,7 @@ def scorer_from(keys: StoredRasch | StoredDif) -> RaschScorer | DifScorer:
     gaps = (
         Undetermined(gap.item, {terms[t]: weight for t, weight in gap.weights.items()}) for gap in keys.undetermined
     )
-    return DifScorer(questions, _predictors(keys, terms), _coverage(keys), tuple(gaps), norm, keys.ends)
+    return DifScorer(questions, _equations(keys, terms), _coverage(keys), tuple(gaps), norm, keys.ends)
 
 
 def _item_keys(questions: Questionnaire, name: str) -> dict[str, Any]:
@@ -115,8 +116,8 @@ def _term_name(term: Term) -> str:
 
 
 def _dif_keys(scorer: DifScorer) -> dict[str, Any]:
-    predictors, coverage = scorer.predictors, scorer.coverage
-    names = list(map(_term_name, predictors.terms))
+    equations, coverage = scorer.equations, scorer.coverage
+    names, easiness = list(map(_term_name, equations.terms)), equations.easiness
 
     def by_term(coefficients: Floats) -> dict[str, Any]:
         return {name: value.tolist() for name, value in zip(names, coefficients.T, strict=True) if value.any()}
@@ -124,12 +125,12 @@ def _dif_keys(scorer: DifScorer) -> dict[str, Any]:
     items: dict[str, dict[str, Any]] = {
         name: {
             **_item_keys(scorer.questions, name),
-            "easiness": by_term(predictors.easiness[: len(codes) - 1, position]),
-            "slope": by_term(predictors.slopes[position]),
+            "easiness": by_term(easiness[: len(codes) - 1, position]),
+            "slope": by_term(equations.slopes[position]),
         }
         for position, (name, codes) in enumerate(scorer.questions.codes.items())
     }
-    terms = [*predictors.terms, *(term for gap in scorer.undetermined for term in gap.weights)]
+    terms = [*equations.terms, *(term for gap in scorer.undetermined for term in gap.weights)]
     return {
         "model": "dif",
         "norm": scorer.norm._asdict(),
@@ -139,10 +140,10 @@ def _dif_keys(scorer: DifScorer) -> dict[str, Any]:
         "groups": [{"columns": columns, "values": cells} for columns, cells in coverage.cells.items()],
         "terms": {_term_name(term): list(map(tuple, term)) for term in terms if term},
         "trait": {
-            "mean": by_term(predictors.mean),
-            "log_sd": by_term(predictors.log_sd),
-            "shape": dict(zip(SHAPE_NAMES, map(by_term, predictors.shapes), strict=False)),
-            "cluster_sd": predictors.cluster_sd,
+            "mean": by_term(equations.mean),
+            "log_sd": by_term(equations.spread),
+            "shape": dict(zip(SHAPE_NAMES, map(by_term, equations.shapes), strict=False)),
+            "cluster_sd": equations.cluster_sd,
         },
         "items": items,
         "undetermined": [
@@ -175,16 +176,16 @@ def _coverage(keys: StoredDif) -> Coverage:
     return Coverage(tuple(codings), ranges, cells)
 
 
-def _predictors(keys: StoredDif, terms: Mapping[str, Term]) -> ScoringPredictors:
+def _equations(keys: StoredDif, terms: Mapping[str, Term]) -> Equations:
     items = list(keys.items.values())
     top_scores = np.array([len(item.codes) - 1 for item in items])
     shape = int(top_scores.max()), len(items), len(terms)
     require_within(int(np.prod(shape)), MAX_DESIGN_VALUES, "steps times items times terms in a calibration", "")
     position = {name: k for k, name in enumerate(terms)}
-    easiness = np.zeros(shape)
+    easiness = np.zeros((shape[0] + 1, *shape[1:]))
     for number, item in enumerate(items):
         for name, steps in item.easiness.items():
-            easiness[: len(steps), number, position[name]] = steps
+            easiness[1 : len(steps) + 1, number, position[name]] = steps
 
     def table(*rows: Mapping[str, float]) -> Floats:
         return np.array([[row.get(name, 0.0) for name in terms] for row in rows]).reshape(len(rows), len(terms))
@@ -192,6 +193,14 @@ def _predictors(keys: StoredDif, terms: Mapping[str, Term]) -> ScoringPredictors
     trait, slopes = keys.trait, table(*(item.slope for item in items))
     mean, log_sd = table(trait.mean, trait.log_sd)
     shapes = table(*(trait.shape[name] for name in SHAPE_NAMES if name in trait.shape))
-    return ScoringPredictors(
-        tuple(terms.values()), top_scores, easiness, slopes, mean, log_sd, shapes, trait.cluster_sd
+    return Equations(
+        terms=tuple(terms.values()),
+        family=PARTIAL_CREDIT,
+        top_scores=top_scores,
+        steps=easiness.cumsum(axis=0),
+        slopes=slopes,
+        mean=mean,
+        spread=log_sd,
+        shapes=shapes,
+        cluster_sd=trait.cluster_sd,
     )

@@ -13,7 +13,7 @@ import pandas as pd
 
 from dif.design.coefficients import Coefficient
 from dif.design.settings import Settings
-from dif.engine.separation import movers
+from dif.engine.classic.separation import movers
 from dif.fitting.solution import Solution, solve
 from dif.problem import pose
 from dif.screening.grouping import Grouping

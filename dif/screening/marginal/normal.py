@@ -15,11 +15,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dif.engine.cells import Role
-from dif.engine.quadrature import normalise
-from dif.engine.shapes import TraitDistribution
+from dif.engine.latent.density import density_at
+from dif.engine.latent.shapes import TraitDistribution
 from dif.fitting.solution import Solution
 from rasch.common.arrays import Floats
 from rasch.common.curves import moments, score_probabilities
+from rasch.common.integration import normalise
 
 _REACH = 8.0  # standard deviations that the grid covers, which leaves room for a match wider than the fitted trait
 _MOST_NODES = 1_000
@@ -49,7 +50,7 @@ class NormalMatcher:
         fitted = TraitDistribution(np.zeros(1), equations.sds(column), equations.shapes @ column)
         theta = _grid(fitted, float(np.abs(equations.slopes @ covariates).max()))
         score, by_items = self._expected_score(theta, covariates, asked)
-        density = fitted.at(theta[:, None])
+        density = density_at(fitted, theta[:, None])
         target, changes = _Moments(score, density.log[:, 0], density.scores()[..., 0]), np.zeros(2)
         for _ in range(_MOST_STEPS):
             sd = fitted.sd[0] * np.exp(changes[1])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dif.design.priors import SLOPE_SD
-from dif.engine.information import Inverse
+from dif.engine.solving.information import Inverse
 from dif.fitting.sandwich import Sandwich
 from dif.fitting.solution import Solution
 from rasch.common.arrays import Floats, Ints

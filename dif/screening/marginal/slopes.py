@@ -13,9 +13,9 @@ from dif.engine.blocks import Model
 from dif.engine.cells import Entries, Role, make_blocks
 from dif.engine.estimation import Estimate
 from dif.engine.grid import GridQuadrature
-from dif.engine.information import Inverse, Partition
-from dif.engine.newton import maximise
-from dif.engine.penalty import Penalty, SlopeShrinkage
+from dif.engine.solving.information import Inverse, Partition
+from dif.engine.solving.newton import maximise
+from dif.engine.solving.penalty import Penalty, SlopeShrinkage
 from dif.fitting.sandwich import Sandwich, gradient_root
 from dif.screening.marginal.fits import FreeFit, NoFitError
 from dif.screening.marginal.shrinkage import CorrectedEstimates
@@ -71,7 +71,8 @@ def _model(fit: FreeFit, shifted: Ints, tilted: Ints, slopes: Ints) -> Model:
         (Role.SLOPE, tilted[:, 1], 0, tilted[:, 0] + 1, slopes, 1.0),
     ]
     entries = Entries(*map(np.concatenate, zip(*(np.broadcast_arrays(*part) for part in parts), strict=True)))
-    rows = replace(problem.rows, covariates=np.vstack([np.ones(n_profiles), np.eye(n_profiles)]))
+    covariates = np.vstack([np.ones(n_profiles), np.eye(n_profiles)])
+    rows = replace(problem.rows, family=fit.solution.equations.family, covariates=covariates)
     blocks = make_blocks(rows, entries, by_pattern=True)
     partition = Partition.cheapest(size, [block.parameters for block in blocks], np.zeros(1, dtype=np.intp))
     prior = SlopeShrinkage(slopes[:0], slopes, slopes, np.full(len(slopes), _PRIOR_SD**-2))

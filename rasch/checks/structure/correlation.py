@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from rasch.checks.structure.lenient import BEND_SD, TraitModel
 from rasch.checks.structure.patterns import AnswerPatterns, NotTestable, read_patterns
-from rasch.checks.structure.traits import BEND_SD, TraitModel
 from rasch.cml.sample import ConditionalSample
 from rasch.common.arrays import Ints
 
@@ -24,7 +24,7 @@ def correlation_of(patterns: AnswerPatterns, first: Ints, second: Ints, bend_sd:
     estimate = model.fit()
     se = float(np.sqrt(patterns.variances(model.influence(estimate)[:, None])[0]))
     # A trait could as well run the other way, so each is turned to rise with its set's sum.
-    directions = [np.sign(estimate.curves.slopes[items].sum()) for items in model.sets]
+    directions = [np.sign(estimate.slopes[items].sum()) for items in model.sets]
     correlation = estimate.parameters[-1] * directions[0] * directions[1]
     margin = patterns.sample.sampling.critical_value() * se
     return pd.Series([correlation, se, max(correlation - margin, -1), min(correlation + margin, 1)], index=FIELDS)

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rasch.checks.structure.lenient import TraitEstimate, TraitModel
 from rasch.checks.structure.patterns import AnswerPatterns, NotTestable
-from rasch.checks.structure.traits import TraitEstimate, TraitModel
 from rasch.common.arrays import Floats, Ints, ratio
 
 _PROBES = 16  # random sums of the pairs, whose mean design effect is taken as that of all
@@ -35,7 +35,8 @@ class PairTotals:
 
 
 def pair_totals(model: TraitModel, estimate: TraitEstimate, replications: int, rng: np.random.Generator) -> PairTotals:
-    patterns, posterior, expected = model.patterns, estimate.posteriors[0], estimate.curves.expected
+    patterns, [integrals] = model.patterns, estimate.integrals
+    posterior, expected = integrals.posterior.T, integrals.curves.expected[..., 0].T
     means = posterior @ expected * patterns.answered
     residuals = patterns.points - means
     absorbing = np.hstack([residuals, model.slope_scores(estimate)])

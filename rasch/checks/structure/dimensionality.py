@@ -7,8 +7,8 @@ import pandas as pd
 
 from rasch.checks.structure.correlation import FIELDS, correlation_of
 from rasch.checks.structure.covariances import PairTotals, pair_totals
+from rasch.checks.structure.lenient import TraitModel
 from rasch.checks.structure.patterns import AnswerPatterns, NotTestable, read_patterns
-from rasch.checks.structure.traits import TraitModel
 from rasch.cml.sample import ConditionalSample
 from rasch.common.arrays import Floats, Ints, ratio
 from rasch.common.errors import listing

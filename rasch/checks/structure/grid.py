@@ -1,4 +1,4 @@
-"""A standard normal variable on an even grid, and two of them with any correlation up to 1."""
+"""A standard normal variable on an even grid, two of them with any correlation up to 1, and a trait bent from one."""
 
 import math
 from dataclasses import dataclass
@@ -7,6 +7,13 @@ from functools import cache
 import numpy as np
 
 from rasch.common.arrays import Floats
+
+# The segments hold from 5% of the persons, at the ends, to 31% in the middle, so that each steepness has some to go by.
+_KNOTS = np.array([-np.inf, -1.6, -1.0, -0.4, 0.4, 1.0, 1.6, np.inf])
+_MIDDLE = 3  # the segment whose steepness is 1, which fixes the unit of the trait
+N_BENDS = len(_KNOTS) - 2
+BEND_CHANGES = np.delete(np.diff(np.eye(N_BENDS + 1), axis=0), _MIDDLE, axis=1)
+"""From the log steepnesses to their changes from one segment to the next."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +24,13 @@ class Grid:
     weights: Floats
     _polynomials: Floats
     """Those that are orthonormal under the weights (Krawtchouk's), times the weights. By point and degree."""
+
+    def bent(self, log_steepness: Floats) -> tuple[Floats, Floats]:
+        """By point: a trait that rises along straight segments, and how it moves with each log steepness."""
+        starts, ends = _KNOTS[:-1], _KNOTS[1:]
+        lengths = np.clip(self.points[:, None], starts, ends) - np.clip(0, starts, ends)  # from 0 to the point
+        stretched = lengths * np.exp(np.insert(log_steepness, _MIDDLE, 0))
+        return stretched.sum(axis=1), np.delete(stretched, _MIDDLE, axis=1)
 
     def joint(self, correlation: float) -> tuple[Floats, Floats]:
         """The joint weights of two counts whose coins correlate in pairs, and their derivative in the correlation.

@@ -11,12 +11,16 @@ from models import RASCH, equal_fit
 from dif import problem as problem_module
 from dif.design.settings import Settings
 from dif.engine import cells, quadrature
-from dif.engine.laplace import Laplace
-from dif.engine.likelihood import Independent
-from dif.engine.quadrature import Quadrature
+from dif.engine.classic.adaptive import RawScoreQuadrature
+from dif.engine.classic.conditional import Independent
+from dif.engine.classic.laplace import Laplace
 from dif.problem import pose
 
-LIKELIHOODS = {"laplace": Laplace, "quadrature": lambda model: Quadrature(model, 45, 17), "independent": Independent}
+LIKELIHOODS = {
+    "laplace": Laplace,
+    "quadrature": lambda model: RawScoreQuadrature(model, 45, 17),
+    "independent": Independent,
+}
 
 
 @pytest.mark.parametrize("name", LIKELIHOODS)
@@ -110,7 +114,7 @@ def test_blocks_and_the_arrow_change_nothing(monkeypatch, options):
 def test_the_nodes_that_settle_the_deviance_settle_the_standard_errors(persons, clusters):
     data = mixed.simulated(persons, clusters=clusters, cluster_sd=0.8)
     solution = equal_fit(data, mixed.items_of(data), dif={"q2": "group"}, cluster="school")._solution
-    fine = Quadrature(solution.limit.model, 45, 17)(solution.parameters)
+    fine = RawScoreQuadrature(solution.limit.model, 45, 17)(solution.parameters)
     assert -2 * fine.loglik == pytest.approx(solution.estimate.deviance, abs=0.001)
     variances = fine.information.inverse(solution.fixed).diagonal()
     assert np.sqrt(solution.covariance.diagonal()) == pytest.approx(np.sqrt(variances), rel=0.001)

@@ -8,8 +8,8 @@ import rasch
 from rasch import limits
 from rasch.checks.structure.dimensionality import SAME_FROM
 from rasch.checks.structure.grid import grid_for
+from rasch.checks.structure.lenient import TraitModel
 from rasch.checks.structure.patterns import read_patterns
-from rasch.checks.structure.traits import TraitModel
 
 ODD = ("q1", "q3", "q5", "q7")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dif.engine.information import Information
+from dif.engine.solving.information import Information
 from rasch.common.arrays import Floats, Ints
 
 

@@ -10,11 +10,12 @@ Derivatives follow the modes as they move. Penalised quasi-likelihood is the sam
 
 import numpy as np
 
-from dif.engine.blocks import Block, Model, Predictors
+from dif.engine.blocks import Block, Model
+from dif.engine.classic.conditional import Predictors, person_modes
 from dif.engine.clusters import ClusterEffects
-from dif.engine.conditional import find_modes, person_modes
 from dif.engine.hessians import Hessian, with_diagonal
-from dif.engine.likelihood import Likelihood, Point
+from dif.engine.likelihood import ClusteredPoint, Likelihood
+from dif.engine.solving.modes import find_modes
 from rasch.common.arrays import Floats
 
 _TOLERANCE = 1e-10
@@ -136,7 +137,7 @@ class Laplace(Likelihood):
 
     def _persons(self, number: int, parameters: Floats, shift: Floats | float) -> PersonLaplace:
         block = self.model.blocks[number]
-        persons = PersonLaplace(block, block.predictors(parameters), shift, self._starts[number])
+        persons = PersonLaplace(block, Predictors.of(block, parameters), shift, self._starts[number])
         self._starts[number] = persons.mode
         return persons
 
@@ -155,7 +156,7 @@ class Laplace(Likelihood):
         self._cluster_start, sums = find_modes(climb, self._cluster_start, 100 * _TOLERANCE)
         return self._cluster_start, sums
 
-    def clustered(self, parameters: Floats, weights: Floats) -> Point:
+    def clustered(self, parameters: Floats, weights: Floats) -> ClusteredPoint:
         rows, of_omega = self.cluster_rows, self.cluster_rows.of_omega
         omega = parameters[self.model.cluster_sd]
         rho = omega**2
@@ -209,4 +210,4 @@ class Laplace(Likelihood):
         pairs = [(d_t, with_t), (d_j, 2 * on_j[:, None] ** 2 * d_j), (d_e, -rho * d_e), (rows.omega, with_rho)]
         rows.subtract(information, weights, pairs)
         effects = ClusterEffects(omega * v, rho / d, d_t, scores, rows)
-        return Point(float(weights @ loglik), rows.total(scores, weights), information, effects)
+        return ClusteredPoint(float(weights @ loglik), rows.total(scores, weights), information, effects)

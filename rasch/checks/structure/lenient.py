@@ -10,21 +10,19 @@ items, each set has its own u. The fit is by marginal maximum likelihood, with w
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from rasch.checks.structure.grid import Grid, grid_for
+from rasch.checks.structure.grid import BEND_CHANGES, N_BENDS, Grid, grid_for
 from rasch.checks.structure.patterns import AnswerPatterns, NotTestable
 from rasch.common.arrays import Floats, Ints, ratio
-from rasch.common.curves import category_probabilities, moments
+from rasch.common.families.family import Given
+from rasch.common.families.partial_credit import PARTIAL_CREDIT
+from rasch.common.integration import PatternIntegrals
 
-_KNOTS = np.array([-np.inf, -1.6, -1.0, -0.4, 0.4, 1.0, 1.6, np.inf])
-_MIDDLE = 3  # the segment whose steepness is 1, which fixes the unit of the trait
-_N_BENDS = len(_KNOTS) - 2
 BEND_SD = 0.4
 """The prior standard deviation of the change in log steepness from one segment to the next."""
-_SLOPE_SD, _LOG_WEIGHT_SD = 4.0, 30.0
+_SLOPE_SD, _LOG_WEIGHT_SD = 4.0, 30.0  # beyond any real item's values, so that they act only on an endless estimate
 _HIGHEST_CORRELATION = 0.9999
 _START_CORRELATION = 0.8
 _SETTLED = 0.005  # the squared length of a step, in standard errors
@@ -35,31 +33,16 @@ _FRESH_INFORMATION = (0, 3, 10, 20, 40, 80)  # the steps at which it is worked o
 
 
 @dataclass(frozen=True, eq=False)
-class Curves:
-    """The items at each point of the grid."""
-
-    trait: Floats
-    bends: Floats
-    """How the trait moves with each log steepness, by point."""
-    slopes: Floats
-    probabilities: Floats
-    """By score, point and item."""
-    log_norms: Floats
-
-    @cached_property
-    def expected(self) -> Floats:
-        return moments(self.probabilities)[0]
-
-
-@dataclass(frozen=True, eq=False)
 class TraitEstimate:
     """The model at some parameters: log weights, slopes, log steepnesses and, with two sets, their correlation."""
 
     parameters: Floats
-    curves: Curves
+    slopes: Floats
+    bends: Floats
+    """How the trait moves with each log steepness, by point."""
     objective: float
-    posteriors: list[Floats]
-    """For each set, by pattern and point."""
+    integrals: list[PatternIntegrals]
+    """For each set."""
     correlation_scores: Floats
     """The derivative of each pattern's log-likelihood in the correlation: one column, or none with one set."""
 
@@ -70,15 +53,13 @@ class TraitModel:
         self.patterns, support, n_items = patterns, patterns.support, len(patterns.items)
         self.sets = [slice(0, n_items)] if n_first is None else [slice(0, n_first), slice(n_first, n_items)]
         self.grid: Grid = grid_for(float(np.average(patterns.answered @ support.highest, weights=patterns.weight)))
-        points, starts, ends = self.grid.points[:, None], _KNOTS[:-1], _KNOTS[1:]
-        self._lengths = np.clip(points, starts, ends) - np.clip(0, starts, ends)  # of each segment, from 0 to a point
+        self._given = [Given.of(patterns.scores.T[items], patterns.sample.width - 1) for items in self.sets]
         self._slopes = slice(support.size, support.size + n_items)
-        self._bends = slice(self._slopes.stop, self._slopes.stop + _N_BENDS)
+        self._bends = slice(self._slopes.stop, self._slopes.stop + N_BENDS)
         precision = np.zeros(self._bends.stop + len(self.sets) - 1)
         precision[: support.size], precision[self._slopes] = _LOG_WEIGHT_SD**-2, _SLOPE_SD**-2
         self.prior: Floats = np.diag(precision)
-        changes = np.delete(np.diff(np.eye(_N_BENDS + 1), axis=0), _MIDDLE, axis=1)
-        self.prior[self._bends, self._bends] = changes.T @ changes / bend_sd**2
+        self.prior[self._bends, self._bends] = BEND_CHANGES.T @ BEND_CHANGES / bend_sd**2
 
     def start(self) -> Floats:
         """The model that would hold if scores and trait were jointly normal, at each item's item-rest correlation."""
@@ -98,88 +79,65 @@ class TraitModel:
         log_weights = logs[support.free] - logs[support.item, support.lowest[support.item]]
         slopes = np.clip(loading / (sd * (1 - loading**2)), -3, 3)
         correlation = np.full(len(self.sets) - 1, _START_CORRELATION)
-        return np.concatenate([log_weights, slopes, np.zeros(_N_BENDS), correlation])
-
-    def _curves(self, parameters: Floats) -> Curves:
-        support, slopes = self.patterns.support, parameters[self._slopes]
-        stretched = self._lengths * np.exp(np.insert(parameters[self._bends], _MIDDLE, 0))
-        trait = stretched.sum(axis=1)
-        probabilities, log_norms = category_probabilities(
-            support.log_weights(parameters[: support.size]), trait, slopes
-        )
-        return Curves(trait, np.delete(stretched, _MIDDLE, axis=1), slopes, probabilities, log_norms)
+        return np.concatenate([log_weights, slopes, np.zeros(N_BENDS), correlation])
 
     def at(self, parameters: Floats) -> TraitEstimate:
-        patterns, support, curves = self.patterns, self.patterns.support, self._curves(parameters)
-        objective = (
-            patterns.totals[support.free] @ parameters[: support.size] - parameters @ self.prior @ parameters / 2
-        )
-        likelihoods = []  # by point and pattern
-        for items in self.sets:
-            by_point = np.column_stack([curves.trait, -curves.log_norms[:, items]])
-            logs = by_point @ np.vstack([patterns.points[:, items] @ curves.slopes[items], patterns.answered.T[items]])
-            peak = logs.max(axis=0)
-            objective += patterns.weight @ peak
-            logs -= peak
-            likelihoods.append(np.exp(np.maximum(logs, -200, out=logs), out=logs))
-        if len(self.sets) == 1:
-            joints, change = likelihoods, np.zeros((0, len(patterns.weight)))
-            joints[0] *= self.grid.weights[:, None]
-        else:
-            (first, second), (weights, derivative) = likelihoods, self.grid.joint(parameters[-1])
-            change = np.einsum("gn,gn->n", first, derivative @ second)[None]
-            joints = [weights @ second, weights @ first]
-            joints[0] *= first
-            joints[1] *= second
-        marginal = joints[0].sum(axis=0)
-        objective += patterns.weight @ np.log(marginal)
-        posteriors = [np.divide(joint, marginal, out=joint).T for joint in joints]
-        return TraitEstimate(parameters, curves, float(objective), posteriors, (change / marginal).T)
+        patterns, support, slopes = self.patterns, self.patterns.support, parameters[self._slopes]
+        trait, bends = self.grid.bent(parameters[self._bends])
+        steps = support.log_weights(parameters[: support.size]).T[..., None]
+        log_prior = np.log(self.grid.weights)[:, None] if len(self.sets) == 1 else 0.0
+        integrals = [
+            PatternIntegrals(
+                given, PARTIAL_CREDIT.curves(steps[:, items], slopes[items, None], trait[:, None]), log_prior
+            )
+            for items, given in zip(self.sets, self._given, strict=True)
+        ]
+        loglik, change = sum(part.loglik for part in integrals), np.zeros((0, len(patterns.weight)))
+        if len(self.sets) == 2:  # each set's prior is what the other's answers say about its trait
+            (first, second), (weights, derivative) = integrals, self.grid.joint(parameters[-1])
+            change = np.einsum("gn,gn->n", first.posterior, derivative @ second.posterior)[None]
+            priors = weights @ second.posterior, weights @ first.posterior
+            marginal, _ = map(PatternIntegrals.reweigh, integrals, priors)
+            loglik, change = loglik + np.log(marginal), change / marginal
+        objective = float(patterns.weight @ loglik - parameters @ self.prior @ parameters / 2)
+        return TraitEstimate(parameters, slopes, bends, objective, integrals, change.T)
 
     def gradient(self, estimate: TraitEstimate) -> Floats:
-        patterns, curves = self.patterns, estimate.curves
-        # By point and item: the weight of the answers, and their points less those expected.
-        answers, excess = np.empty((2, *curves.expected.shape))
-        for items, posterior in zip(self.sets, estimate.posteriors, strict=True):
-            weighted = posterior.T * patterns.weight
-            answers[:, items] = weighted @ patterns.answered[:, items]
-            excess[:, items] = weighted @ patterns.points[:, items]
-        excess -= answers * curves.expected
-        by_category = patterns.totals - (curves.probabilities * answers).sum(axis=1).T
+        """The sum of the `scores`, which is quicker to take over the patterns first."""
+        patterns, by_category = self.patterns, self.patterns.totals.copy()
+        excess = np.empty((len(patterns.items), len(self.grid.points)))  # the points less those expected
+        for items, part in zip(self.sets, estimate.integrals, strict=True):
+            weighted = part.posterior.T * patterns.weight[:, None]
+            answers = patterns.answered.T[items] @ weighted
+            excess[items] = part.given.points @ weighted - answers * part.curves.expected[..., 0]
+            by_category[items] -= (part.curves.p[..., 0] * answers).sum(axis=2).T
         parts = [
             by_category[patterns.support.free],
-            curves.trait @ excess,
-            excess @ curves.slopes @ curves.bends,
+            excess @ estimate.integrals[0].curves.theta[:, 0],
+            estimate.slopes @ excess @ estimate.bends,
             patterns.weight @ estimate.correlation_scores,
         ]
         gradient: Floats = np.concatenate(parts) - self.prior @ estimate.parameters
         return gradient
 
-    def slope_scores(self, estimate: TraitEstimate) -> Floats:
-        """Each pattern's part in the gradient of the slopes."""
-        patterns, curves, parts = self.patterns, estimate.curves, []
-        for items, posterior in zip(self.sets, estimate.posteriors, strict=True):
-            expected = posterior @ (curves.expected[:, items] * curves.trait[:, None])
-            observed = patterns.points[:, items] * (posterior @ curves.trait)[:, None]
-            parts.append(observed - patterns.answered[:, items] * expected)
-        return np.hstack(parts)
-
     def scores(self, estimate: TraitEstimate) -> Floats:
         """Each pattern's part in the gradient of all the parameters."""
-        patterns, support, curves = self.patterns, self.patterns.support, estimate.curves
-        scores = np.zeros((len(estimate.parameters), len(patterns.weight)))
-        for items, posterior in zip(self.sets, estimate.posteriors, strict=True):
-            in_set = slice(*np.searchsorted(support.item, [items.start, items.stop]))
-            item, score, slopes = support.item[in_set], support.score[in_set], curves.slopes[items]
-            answers = patterns.scores.T[item]
-            np.matmul(-curves.probabilities[score, :, item], posterior.T, out=scores[in_set])
-            scores[in_set] *= answers >= 0
-            scores[in_set] += answers == score[:, None]
-            expected = (curves.expected[:, items] * slopes) @ patterns.answered.T[items]
-            scores[self._bends] += curves.bends.T @ (posterior.T * (patterns.points[:, items] @ slopes - expected))
-        scores[self._slopes] = self.slope_scores(estimate).T
+        support, n_patterns = self.patterns.support, len(self.patterns.weight)
+        scores = np.zeros((len(estimate.parameters), n_patterns))
+        for items, part in zip(self.sets, estimate.integrals, strict=True):
+            curves, in_set = part.curves, slice(*np.searchsorted(support.item, [items.start, items.stop]))
+            by_item = part.item_scores(True, np.empty((curves.n_steps + 1, *part.given.scores.shape)))
+            scores[in_set] = by_item[support.score[in_set] - 1, support.item[in_set] - items.start]
+            scores[self._slopes][items] = by_item[-1]
+            expected = part.given.over_answered(curves.expected * curves.slopes[:, None])
+            scores[self._bends] += estimate.bends.T @ (
+                part.posterior * (curves.slopes.T @ part.given.points - expected)
+            )
         scores[self._bends.stop :] = estimate.correlation_scores.T
         return scores.T
+
+    def slope_scores(self, estimate: TraitEstimate) -> Floats:
+        return self.scores(estimate)[:, self._slopes]
 
     def information(self, scores: Floats) -> Floats:
         """From the outer products of the patterns' scores, which need no second derivatives."""

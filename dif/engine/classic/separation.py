@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dif.engine.blocks import Block, Model
+from dif.engine.classic.conditional import Independent
 from dif.engine.hessians import add_within_items, in_parameters
-from dif.engine.information import Information
-from dif.engine.likelihood import Independent
-from dif.engine.newton import maximise
+from dif.engine.solving.information import Information
+from dif.engine.solving.newton import maximise
 from rasch.common.arrays import Flags, Floats
 
 # Newton's method takes such an answer's expected count below the tolerance, far below any that needs a closer look.
@@ -34,7 +34,7 @@ def slope_gram(model: Model) -> Information:
     for block in model.blocks:
         slots, n_features = block.slots, len(block.features.slot)
         by_item = np.zeros((slots.per_item, slots.per_item, *block.possible.shape[1:]))
-        by_item[-1, -1] = np.where(block.possible.sum(axis=0) > 1, -1, 0)
+        by_item[slots.n_steps, slots.n_steps] = np.where(block.possible.sum(axis=0) > 1, -1, 0)
         total = np.zeros((n_features, n_features))
         add_within_items(total, block, by_item, np.ones(len(block.size)))
         matrix.add(block.parameters, in_parameters(block, total))
@@ -81,9 +81,8 @@ def on_patterns(limit: Limit, model: Model) -> Limit:
     if not len(limit.margins):
         return replace(limit, model=model)
     possible, way_out = [], limit.directions @ limit.escape
-    for (
-        block
-    ) in model.blocks:  # on the way out, the given answer stays level and each impossible one falls by 1 or more
+    # On the way out, the given answer stays level and each impossible one falls by 1 or more.
+    for block in model.blocks:
         logits = block.logits(way_out)
         possible.append(block.possible & (logits > (logits * block.chosen).sum(axis=0) - 0.5))
     return replace(limit, model=restrict(model, possible))

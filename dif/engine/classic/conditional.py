@@ -1,16 +1,37 @@
 """The answers given the trait: probabilities, the likelihood without random effects, and the posterior mode."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 
-from dif.engine.blocks import Block, Predictors
-from dif.engine.hessians import Hessian, with_diagonal
+from dif.engine.blocks import Block
+from dif.engine.hessians import Curvature, Hessian, with_diagonal
+from dif.engine.likelihood import Likelihood
+from dif.engine.solving.modes import find_modes
+from dif.engine.solving.newton import Point
 from rasch.common.arrays import Floats
 from rasch.common.curves import score_probabilities
 
-T = TypeVar("T")
+
+@dataclass(frozen=True, eq=False)
+class Predictors:
+    """A block's linear predictors, for equal slopes and a normal trait."""
+
+    eta: Floats
+    """(score, item, cell), score 0 included; minus infinity for an answer that cannot occur."""
+    observed: Floats
+    """The sum of eta over a person's answers, averaged over the cell."""
+    mean: Floats
+    sd: Floats
+
+    @classmethod
+    def of(cls, block: Block, parameters: Floats) -> "Predictors":
+        values = block.values(parameters)
+        eta = block.eta(values)
+        observed = np.einsum("cjn,cjn->n", block.shares, eta[1:])
+        return cls(
+            np.where(block.possible, eta, -np.inf), observed, values[block.slots.mean], values[block.slots.spread]
+        )
 
 
 class Conditional:
@@ -59,26 +80,17 @@ def person_modes(
     return find_modes(climb, start, tolerance)
 
 
-def find_modes(
-    climb: Callable[[Floats], tuple[Floats, Floats, T]], start: Floats, tolerance: float
-) -> tuple[Floats, T]:
-    """Maximise many log-concave posteriors at once, to a tolerance in posterior standard deviations.
+class Independent(Likelihood):
+    """No random effects: an ordinary logit. It is concave, and shows what the design can estimate."""
 
-    `climb` gives the slopes, the curvatures and a by-product. A standard normal prior makes every curvature at least 1,
-    so a mode lies between x and x + slope. Bisection in that bracket takes over where Newton's method would cycle.
-    """
-    x, last_step = start, np.full_like(start, np.inf)
-    low, high = -last_step, last_step
-    for iteration in range(200):
-        slope, curvature, by_product = climb(x)
-        step = slope / curvature
-        unsettled = step * slope > tolerance**2
-        if not unsettled.any():
-            break
-        if iteration >= 3:
-            low, high = np.maximum(low, x + np.minimum(slope, 0)), np.minimum(high, x + np.maximum(slope, 0))
-            lost = (x + step < low) | (x + step > high) | (np.abs(step) > last_step / 2)
-            step = np.where(lost & unsettled, (low + high) / 2 - x, step)
-            last_step = np.abs(step)
-        x = x + step
-    return x, by_product
+    def at(self, number: int, parameters: Floats) -> Conditional:
+        block = self.model.blocks[number]
+        predictors = Predictors.of(block, parameters)
+        return Conditional(block, predictors, predictors.mean)
+
+    def cells(self, number: int, parameters: Floats) -> tuple[Floats, Floats, Curvature]:
+        at = self.at(number, parameters)
+        return at.loglik, at.gradient(), at.hessian()
+
+    def clustered(self, parameters: Floats, weights: Floats) -> Point:
+        return self.summed(parameters)
