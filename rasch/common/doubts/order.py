@@ -25,11 +25,11 @@ _NEGLIGIBLE = 0.1
 """The least tolerance, however long the scale: a correlation of -0.05 makes a useless item, but no miscoded one."""
 _SMALL = 0.2
 """The tolerance where the ends are left out of the rest: a small effect, which a liking for extremes can make."""
-_FEWEST = 5
+FEWEST = 5
 """The mean of fewer persons is too far from normal to be tested."""
 
 
-def _critical(n_tests: int) -> float:
+def critical_z(n_tests: int) -> float:
     return -NormalDist().inv_cdf(LEVEL / n_tests)
 
 
@@ -53,21 +53,21 @@ def opposed_items(evidence: ItemEvidence, signs: Singles, *, pull: float = _PULL
     if not len(turned := np.flatnonzero(signs < 0)):
         return {}
     persons, centred, given = evidence.persons, evidence.centred, evidence.given
-    rest = _rest(centred * signs[:, None], given, persons, turned)
+    rest = rest_scores(centred * signs[:, None], given, persons, turned)
     own = evidence.centre(evidence.scores[turned], rest.known)
     n = rest.known @ persons
     spread = np.sqrt(own**2 @ persons / np.maximum(n, 1))
     r = ratio((own * rest.values) @ persons, spread * n, 0)
     tolerated = rest.tolerance(pull) * np.minimum(spread, 0.5)
     z = (np.arctanh(np.clip(-r, 0, 0.999)) - tolerated) * np.sqrt(np.maximum(n - 3, 0))
-    if z.max() < _critical(len(signs)):
+    if z.max() < critical_z(len(signs)):
         return {}
     # Once one item is known to be opposed, the others need no allowance for the number of tests.
-    return {int(item): float(r[k]) for k, item in enumerate(turned) if -r[k] * np.sqrt(n[k]) > _critical(1)}
+    return {int(item): float(r[k]) for k, item in enumerate(turned) if -r[k] * np.sqrt(n[k]) > critical_z(1)}
 
 
 @dataclass(frozen=True, eq=False)
-class _Rest:
+class RestScores:
     """For some items by rows: the person's mean on the other items, standardised, and zero where it is unknown."""
 
     values: Singles
@@ -79,7 +79,9 @@ class _Rest:
         return np.maximum(pull / self.n_others, _NEGLIGIBLE)
 
 
-def _rest(centred: Singles, counted: Flags, persons: Singles, items: Ints, given: Flags | None = None) -> _Rest:
+def rest_scores(
+    centred: Singles, counted: Flags, persons: Singles, items: Ints, given: Flags | None = None
+) -> RestScores:
     n_others = counted.sum(axis=0, dtype=np.int16) - counted[items]
     known = (counted if given is None else given)[items] & (n_others > 0)
     inside = known.astype(np.float32)
@@ -87,7 +89,7 @@ def _rest(centred: Singles, counted: Flags, persons: Singles, items: Ints, given
     values = (centred.sum(axis=0) - centred[items]) * inside / np.maximum(n_others, 1)
     values -= inside * (values @ persons / n)[:, None]
     values /= np.sqrt(np.maximum(values**2 @ persons / n, 1e-6))[:, None]  # a constant rest has only rounding errors
-    return _Rest(values, known, np.maximum((inside * n_others) @ persons / n, 1))
+    return RestScores(values, known, np.maximum((inside * n_others) @ persons / n, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +117,10 @@ class Ladder:
         tolerance = rest.tolerance()[:, None] if self.end is None else _SMALL
         excess = ratio(sums @ lower, n_lower, 0) - ratio(sums @ upper, n_upper, 0) - tolerance
         precision = ratio(n_lower * n_upper, n_lower + n_upper, 0)
-        z = excess * np.sqrt(precision) * (np.minimum(n_lower, n_upper) >= _FEWEST)
-        found = (z.max(axis=1) > _critical(z.size)) & (self.end is None)  # the plain rest shows one item's false end
+        z = excess * np.sqrt(precision) * (np.minimum(n_lower, n_upper) >= FEWEST)
+        found = (z.max(axis=1) > critical_z(z.size)) & (self.end is None)  # the plain rest shows one item's false end
 
-        pooled, critical = (precision * excess).sum(axis=0), _critical(lower.shape[1])
+        pooled, critical = (precision * excess).sum(axis=0), critical_z(lower.shape[1])
         worst = int(ratio(pooled, np.sqrt(precision.sum(axis=0)), 0).argmax())
         if pooled[worst] > critical * np.sqrt(precision[:, worst].sum()):
             # The items share their persons, so the variance is the sum of each person's squared part in all of them.
@@ -151,17 +153,17 @@ class Ladder:
         scores[self.items] = np.append(np.argsort(order), -1)[scores[self.items]]
         return replace(self, evidence=replace(self.evidence, scores=scores))
 
-    def _rest(self, values: Ints | Singles) -> _Rest:
+    def _rest(self, values: Ints | Singles) -> RestScores:
         """It runs the way of each item."""
         evidence, counted = self.evidence, self.evidence.given.copy()
         if self.end is not None:
             scores = evidence.scores[self.items]
             counted[self.items] &= scores != self.end if self.top == 2 else (scores > 0) & (scores < self.top)
         centred = evidence.centre(values, counted) * self.signs[:, None]
-        rest = _rest(centred, counted, evidence.persons, self.items, evidence.given)
+        rest = rest_scores(centred, counted, evidence.persons, self.items, evidence.given)
         return replace(rest, values=rest.values * self.signs[self.items, None])
 
-    def _by_answer(self, rest: _Rest) -> tuple[Floats, Floats]:
+    def _by_answer(self, rest: RestScores) -> tuple[Floats, Floats]:
         """The persons, and the sum of their rests, as items by answers."""
         scores, persons = self.evidence.scores[self.items], self.evidence.persons
         n, sums = np.empty((2, len(self.items), self.top + 1))

@@ -1,0 +1,79 @@
+"""Multiple-choice items as they were answered: who chose which option, and what each option counts for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rasch import limits
+from rasch.common.arrays import Flags, Ints
+from rasch.common.bounds import require_within
+from rasch.common.columns import as_names, categories, require_columns, value_labels
+from rasch.common.errors import DataError, listing
+from rasch.common.spelling import among, level_name
+
+KEY, WRONG, OMITTED, MISSING = "key", "wrong", "omitted", "missing"
+"""The kinds of entry. The last two mean no answer: one scores as wrong, and the other not at all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """One item."""
+
+    names: Sequence[str]
+    kinds: NDArray[np.str_]
+    chosen: Ints
+    """Each row's position in `names`, or -1 for a blank."""
+
+    @property
+    def are_options(self) -> Flags:
+        return np.isin(self.kinds, (KEY, WRONG))
+
+    @property
+    def scores(self) -> NDArray[np.int8]:
+        """1 or 0, and -1 where there is no score."""
+        by_entry = np.where(self.kinds == MISSING, -1, self.kinds == KEY)
+        return np.append(by_entry, -1).astype(np.int8)[self.chosen]
+
+    def with_key(self, option: int) -> "Choices":
+        kinds = np.where(self.are_options, WRONG, self.kinds)
+        kinds[option] = KEY
+        return replace(self, kinds=kinds)
+
+    def select(self, rows: Ints) -> "Choices":
+        return replace(self, chosen=self.chosen[rows])
+
+
+def read_choices(
+    data: pd.DataFrame, key: "Mapping[str, Any] | pd.Series[Any]", omitted: Any, missing_codes: Any
+) -> dict[str, Choices]:
+    if not isinstance(key, Mapping | pd.Series):
+        raise DataError('key must give the right answers by item, as in {"q1": "B", "q2": ["A", "D"]}.')
+    right = {item: as_names(answers) for item, answers in dict(key).items()}
+    require_columns(data, right)
+    require_within(len(right), limits.MAX_ITEMS, "items", "Analyse fewer at a time.")
+    columns = {item: categories(data, item) for item in right}
+    in_test = list({value for column in columns.values() for value in column.values})
+    found = {}
+    for item, column in columns.items():
+        require_within(len(column.levels), limits.MAX_CATEGORIES, f"options of {item!r}", "Check that it is an item.")
+        is_key, is_omitted, is_missing = (
+            among(as_names(codes), column.values, value_labels(data, item))
+            for codes in (right[item], omitted, missing_codes)
+        )
+        if (is_key.astype(int) + is_omitted + is_missing > 1).any():
+            raise DataError(f"A value of {item!r} is in two of `key`, `omitted` and `missing_codes`. Keep it in one.")
+        names = list(column.levels)
+        kinds = np.select([is_key, is_omitted, is_missing], [KEY, OMITTED, MISSING], WRONG)
+        if not is_key.any():
+            if not among(right[item], in_test, {}).any():  # a key that nobody chose may still be an option of the test
+                raise DataError(
+                    f"Nobody answered {item!r}, or any other item, with its key {right[item]!r}. Its answers are "
+                    f"{listing(names) or 'all blank'}. Correct the key."
+                )
+            names, kinds = [*names, " or ".join(map(level_name, right[item]))], np.append(kinds, KEY)
+        found[item] = Choices(names, kinds, column.codes.astype(np.int8))
+    return found
