@@ -6,8 +6,9 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from rasch.checks.matching import Performance, matched_difference
+from rasch.checks.matching import Performance, option_differences
 from rasch.common.answers import read_answers
 from rasch.common.arrays import Floats, Ints, group_rows, ratio
 from rasch.common.choices import KEY, MISSING, OMITTED, WRONG, Choices, read_choices
@@ -106,75 +107,86 @@ def options(
         raise DataError(f"{both[0]!r} has a key, so it cannot be in `scored` or `group` too. Remove it from one.")
     if not items or len(items) + len(as_names(scored)) < 2:
         raise DataError("Options are judged by the rest of the test, so give a key for two items or more.")
+    others = list(read_answers(data, as_names(scored), model="partial_credit").scores.T) if as_names(scored) else []
     vouched = [item for item in items if is_as_coded(data, item)]
-    return analyse_options(
-        data, items, as_names(scored), vouched, as_names(group), reference, SamplingColumns(**design)
-    )
+    return analyse_options(data, items, others, vouched, as_names(group), reference, SamplingColumns(**design))
 
 
 def analyse_options(
     data: pd.DataFrame,
     items: Mapping[str, Choices],
-    scored: Sequence[str],
+    others: Sequence[NDArray[np.int8]],
     vouched: Collection[str],
     by: Sequence[str],
     reference: object,
     design: SamplingColumns,
 ) -> OptionAnalysis:
-    """`vouched` names the items whose keys the user has confirmed."""
+    """`others` holds the scores of items without a key, and `vouched` names the items whose keys the user confirms."""
     sampling = design.read(data)
     weight = np.ones(len(data)) if sampling.weight is None else sampling.weight
     present = (weight > 0) & np.any([item.chosen >= 0 for item in items.values()], axis=0)
     if not present.any():
         raise DataError("Nobody answered any of the items. Check the key's names, and the weights.")
-    others = list(read_answers(data, scored, model="partial_credit").scores.T) if scored else []
     fitting = better_keys(items, others, sampling.counts, 1.0 * present)
     fitting = {name: option for name, option in fitting.items() if name not in vouched}
-    scores = [(item.with_key(fitting[name]) if name in fitting else item).scores for name, item in items.items()]
-    performance = Performance.of(np.array([*scores, *others]), weight)
-    groups = read_groups(data, by, sampling.persons) if by else None
-    compared = _ComparedGroups.of(data, groups, by, reference) if groups else None
+    corrected = (item.with_key(fitting[name]) if name in fitting else item for name, item in items.items())
+    scores = np.array([*(item.scores for item in corrected), *others])
+    performance = Performance.of(scores, weight)
+    groups, differences, baseline = Groups([], []), None, None
+    if by:
+        groups = read_groups(data, by, sampling.persons)
+        names = tuple(map(", ".join, groups.levels))
+        baseline = names[_reference(data, by, names, reference)]
+        differences = _differences(items, scores, dict(zip(names, groups.rows, strict=True)), baseline, sampling)
 
-    table, summary, curves, differences = [], {}, [], []
+    table, summary, curves = [], {}, []
     for position, (name, item) in enumerate(items.items()):
         rows = np.flatnonzero(present & (item.chosen >= 0))
-        takers = _Takers(item.select(rows), rows, weight[rows], *performance.rest(position, rows), sampling)
+        takers = _Takers(item.select(rows), rows, weight[rows], performance.rest(position, rows)[0], sampling)
         table.append(takers.by_option())
         n_blank = _headcount(sampling, np.flatnonzero(present & (item.chosen < 0)))
         summary[name] = takers.summary(table[-1], fitting.get(name)) | {"n_blank": n_blank}
         curves += [(name, *row) for row in takers.curves()]
-        differences += [(name, *row) for row in takers.differences(compared)] if compared else []
     overview = pd.DataFrame.from_dict(summary, orient="index").rename_axis("item")
     return OptionAnalysis(
         table=pd.concat(table, keys=list(items), names=["item", "option"]),
         items=overview,
         curves=pd.DataFrame(curves, columns=["item", "option", "band", "rest", "n_persons", "share"]),
-        differences=_with_flags(pd.DataFrame(differences, columns=list(_DIFFERENCES))) if compared else None,
+        differences=differences,
         doubtful=tuple(fitting),
         by=tuple(by),
-        reference=compared.names[compared.reference] if compared else None,
+        reference=baseline,
         n_persons=_headcount(sampling, np.flatnonzero(present)),
         weighted=sampling.design_based,
-        notes=(*_notes(overview), *(groups.notes if groups else ()), *sampling.notes),
+        notes=(*_notes(overview), *groups.notes, *sampling.notes),
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _ComparedGroups:
-    names: tuple[str, ...]
-    of_row: Ints
-    reference: int
+def _reference(data: pd.DataFrame, by: Sequence[str], names: tuple[str, ...], reference: object) -> int:
+    """It may be given by its name or, where one column makes the groups, by its code."""
+    if reference is None:
+        return 0
+    column = categories(data, by[0])
+    codes = tuple(column.values[column.levels.index(name)] for name in names) if len(by) == 1 else names
+    return Categories(np.arange(len(names)), names, codes).find(reference, " and ".join(by))
 
-    @classmethod
-    def of(cls, data: pd.DataFrame, groups: Groups, by: Sequence[str], reference: object) -> "_ComparedGroups":
-        names, of_row = tuple(", ".join(levels) for levels in groups.levels), np.full(len(data), -1)
-        for number, rows in enumerate(groups.rows):
-            of_row[rows] = number
-        if reference is None:
-            return cls(names, of_row, 0)
-        column = categories(data, by[0])
-        codes = tuple(column.values[column.levels.index(name)] for name in names) if len(by) == 1 else names
-        return cls(names, of_row, Categories(of_row, names, codes).find(reference, " and ".join(by)))
+
+def _differences(
+    items: Mapping[str, Choices],
+    scores: NDArray[np.int8],
+    groups: Mapping[str, Ints],
+    reference: str,
+    sampling: Sampling,
+) -> pd.DataFrame:
+    rows = [
+        (item, option, group, *numbers)
+        for group in groups
+        if group != reference
+        for item, option, *numbers in option_differences(items, scores, groups[group], groups[reference], sampling)
+    ]
+    found = pd.DataFrame(rows, columns=list(_DIFFERENCES))
+    p_holm = holm(found["p_value"].to_numpy(float))
+    return found.assign(p_holm=p_holm, flagged=(p_holm <= ALPHA) & (found["difference"].abs() >= NOTABLE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,7 +197,6 @@ class _Takers:
     rows: Ints
     weight: Floats
     rest: Floats
-    error: Floats
     sampling: Sampling
 
     def by_option(self) -> pd.DataFrame:
@@ -231,23 +242,6 @@ class _Takers:
             for option, total in zip(self.item.names, totals, strict=True):
                 yield option, band + 1, float(mean), n, total / totals.sum()
 
-    def differences(self, groups: _ComparedGroups) -> Iterator[tuple[object, ...]]:
-        group = np.where(np.isfinite(self.error), groups.of_row[self.rows], -1)
-        reference = self.sampling.select(self.rows[group == groups.reference])
-        for number in sorted({*group.tolist()} - {-1, groups.reference}) if reference.n_rows else ():
-            focal, pair = self.sampling.select(self.rows[group == number]), np.isin(group, (number, groups.reference))
-            chose = np.eye(len(self.item.names))[self.item.chosen[pair]]
-            matched_on = self.rest[pair], self.error[pair]
-            estimates, se = matched_difference(
-                chose, *matched_on, group[pair] == number, self.rows[pair], self.sampling, self.weight[pair]
-            )
-            if focal.in_one_psu() or reference.in_one_psu():
-                se[:] = np.nan
-            fewer_units = min(focal, reference, key=lambda side: side.df) if focal.design_based else focal
-            p_values = fewer_units.p_values(ratio(estimates, se))
-            for option, *numbers in zip(self.item.names, estimates, se, p_values, strict=True):
-                yield option, groups.names[number], focal.n_persons, reference.n_persons, *numbers
-
     def _correlation(self, chose: Floats) -> float:
         known = np.isfinite(self.rest)
         weight = self.weight[known]
@@ -267,11 +261,6 @@ def _headcount(sampling: Sampling, rows: Ints) -> int:
     if sampling.person is not None:
         return len(group_rows([sampling.person[rows]], len(rows))[1])
     return len(rows) if sampling.counts is None else round(sampling.counts[rows].sum())
-
-
-def _with_flags(differences: pd.DataFrame) -> pd.DataFrame:
-    p_holm = holm(differences["p_value"].to_numpy(float))
-    return differences.assign(p_holm=p_holm, flagged=(p_holm <= ALPHA) & (differences["difference"].abs() >= NOTABLE))
 
 
 def _notes(items: pd.DataFrame) -> Iterator[str]:

@@ -9,12 +9,14 @@ with errors in variables (Fuller 1987). With x the rest, e its error variance, a
 The weights w add up to 1 in each group. An option's curve bends, and b must be its slope midway between the two.
 """
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rasch.common.arrays import Flags, Floats, Ints, ratio
+from rasch.common.choices import Choices
 from rasch.common.sampling import Sampling
 
 
@@ -56,7 +58,35 @@ class Performance:
         return mean, ratio(self.squares[rows] - own**2 - n * mean**2, n * (n - 1))
 
 
-def matched_difference(
+def option_differences(
+    items: Mapping[str, Choices], scores: NDArray[np.int8], focal: Ints, reference: Ints, sampling: Sampling
+) -> Iterator[tuple[str, str, int, int, float, float, float]]:
+    """By item and option: the persons in each of two groups, and the difference with its standard error and p-value.
+
+    `scores` is items by rows, with the keyed `items` first. Only the items that both groups were given match them.
+    """
+    rows = np.concatenate([focal, reference])
+    is_focal, scores = np.arange(len(rows)) < len(focal), scores[:, rows]
+    weight = np.ones(len(rows)) if sampling.weight is None else sampling.weight[rows]
+    scores[(scores[:, is_focal] < 0).all(axis=1) | (scores[:, ~is_focal] < 0).all(axis=1)] = -1
+    performance = Performance.of(scores, weight)
+    for position, (name, item) in enumerate(items.items()):
+        rest, error = performance.rest(position, np.arange(len(rows)))
+        used = (item.chosen[rows] >= 0) & np.isfinite(error)
+        if not ((used & is_focal).any() and (used & ~is_focal).any()):
+            continue
+        sides = [sampling.select(rows[used & side]) for side in (is_focal, ~is_focal)]
+        chose = np.eye(len(item.names))[item.chosen[rows[used]]]
+        estimates, se = _matched(chose, rest[used], error[used], is_focal[used], rows[used], sampling, weight[used])
+        if any(side.in_one_psu() for side in sides):
+            se[:] = np.nan
+        with_fewer_psus = min(sides, key=lambda side: side.df) if sampling.design_based else sampling
+        p_values = with_fewer_psus.p_values(ratio(estimates, se))
+        for k, option in enumerate(item.names):
+            yield name, option, sides[0].n_persons, sides[1].n_persons, estimates[k], se[k], p_values[k]
+
+
+def _matched(
     chose: Floats, rest: Floats, error: Floats, focal: Flags, rows: Ints, sampling: Sampling, weight: Floats
 ) -> tuple[Floats, Floats]:
     """For each option, the focal group's share less the other's at the same trait, and its standard error.

@@ -1,6 +1,6 @@
 """Multiple-choice items as they were answered: who chose which option, and what each option counts for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,10 +13,12 @@ from rasch.common.arrays import Flags, Ints
 from rasch.common.bounds import require_within
 from rasch.common.columns import as_names, categories, require_columns, value_labels
 from rasch.common.errors import DataError, listing
-from rasch.common.spelling import among, level_name
+from rasch.common.spelling import among, folded, level_name
 
 KEY, WRONG, OMITTED, MISSING = "key", "wrong", "omitted", "missing"
 """The kinds of entry. The last two mean no answer: one scores as wrong, and the other not at all."""
+_MOST_ENTRIES = 12
+"""Of each kind, for one item. Printed options are fewer, so only answers that were written in are pooled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,21 @@ class Choices:
         kinds[option] = KEY
         return replace(self, kinds=kinds)
 
+    def tidied(self, is_hidden: Callable[[str], bool] = lambda name: False) -> "Choices":
+        """The options first. Spellings of a name share an entry, as do the rare or hidden ones of each kind."""
+        counts = np.bincount(self.chosen + 1, minlength=len(self.names) + 1)[1:]
+        by_kind: dict[str, dict[str, str]] = {kind: {} for kind in self.kinds}
+        names = list(self.names)
+        for entry in np.argsort(-counts, kind="stable"):
+            name, spellings = names[entry], by_kind[self.kinds[entry]]
+            if len(spellings) < _MOST_ENTRIES and not is_hidden(name):
+                spellings.setdefault(folded(name), name)
+            names[entry] = spellings.get(folded(name), f"(other {self.kinds[entry]})")
+        kinds = {names[entry]: self.kinds[entry] for entry in np.argsort(~self.are_options, kind="stable")}
+        position = {name: k for k, name in enumerate(kinds)}
+        moved = np.array([*(position[name] for name in names), -1], dtype=np.int8)
+        return Choices(list(kinds), np.array(list(kinds.values())), moved[self.chosen])
+
     def select(self, rows: Ints) -> "Choices":
         return replace(self, chosen=self.chosen[rows])
 
@@ -59,7 +76,6 @@ def read_choices(
     in_test = list({value for column in columns.values() for value in column.values})
     found = {}
     for item, column in columns.items():
-        require_within(len(column.levels), limits.MAX_CATEGORIES, f"options of {item!r}", "Check that it is an item.")
         is_key, is_omitted, is_missing = (
             among(as_names(codes), column.values, value_labels(data, item))
             for codes in (right[item], omitted, missing_codes)
@@ -75,5 +91,5 @@ def read_choices(
                     f"{listing(names) or 'all blank'}. Correct the key."
                 )
             names, kinds = [*names, " or ".join(map(level_name, right[item]))], np.append(kinds, KEY)
-        found[item] = Choices(names, kinds, column.codes.astype(np.int8))
+        found[item] = Choices(names, kinds, column.codes).tidied()
     return found

@@ -8,6 +8,7 @@ from raschdif.document.section import AppendixContent, FigureContent, Finding, S
 from raschdif.document.table import TableContent, Text, joined, spans
 
 _LEADS: dict[Topic, str] = {
+    "keys": "Do the keys and options work?",
     "structure": "Does it hold together?",
     "reliability": "How reliable is it?",
     "comparison": "Can the groups be compared?",

@@ -15,7 +15,7 @@ PAGE_WIDTH = 6.5
 PAGE_HEIGHT = 8.0
 """The tallest figure, in inches, that leaves room on a page for its caption. Split a taller one."""
 
-Topic = Literal["structure", "reliability", "comparison", "models", "effect", "next", "terms"]
+Topic = Literal["keys", "structure", "reliability", "comparison", "models", "effect", "next", "terms"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,10 +52,10 @@ class Finding:
     subject
         The scale, sample or experiment that it is about.
     topic
-        The question that it answers: "structure" (do the items hold together?), "reliability", "comparison" (can the
-        groups be compared, which items matter, and what are the gaps?), "models" (what do the DIF models show?),
-        "effect" (what did an experiment find?), "next" (what should be done?) or "terms" (what do the page's words
-        mean?). Those on terms have no subject, and close the page.
+        The question that it answers: "keys" (do a test's keys and options work?), "structure" (do the items hold
+        together?), "reliability", "comparison" (can the groups be compared, which items matter, and what are the
+        gaps?), "models" (what do the DIF models show?), "effect" (what did an experiment find?), "next" (what should
+        be done?) or "terms" (what do the page's words mean?). Those on terms have no subject, and close the page.
     text
         The sentence, ending in a full stop.
     table

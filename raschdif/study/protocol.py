@@ -55,6 +55,8 @@ class Selection:
     """The rows that could be analysed, but would be singled out. Only what goes into persons/ may use their answers."""
     opposed: Sequence[str] = ()
     """The items that are worded the other way."""
+    keyed: Sequence[str] = ()
+    """The items that an answer key scores."""
 
     def present(self, names: Iterable[str]) -> list[str]:
         """Names of items or of their coefficients, without those that belong to another scale."""

@@ -21,6 +21,7 @@ from raschdif.study.data.selecting import selections, study_rows
 from raschdif.study.data.shareable import Words
 from raschdif.study.data.small_groups import smallest_for
 from raschdif.study.loading import load
+from raschdif.study.options import option_sections
 from raschdif.study.output.omissions import with_omissions
 from raschdif.study.output.outputs import last_run, publish
 from raschdif.study.output.persons import person_files
@@ -101,6 +102,7 @@ def run(
 
     account = data_section(prepared, flows, shared, words)
     sections = [account, *(section for one in outcomes.values() for section in one.sections)]
+    sections += option_sections(prepared, contexts, words)
     sections = with_omissions(sections, [name for _, name in flows if name])
     sections = [_with_data_note(words.in_notes(section), settings.data_note) for section in sections]
     persons = [(table, contexts[key].samples[table.sample]) for key, one in outcomes.items() for table in one.persons]

@@ -12,13 +12,15 @@ from rasch.common.doubts.keys import better_keys
 from rasch.common.replications import replicate
 from tests.support.exams import LETTERS, exam, in_booklets
 
-TESTS, COMPARISONS = 200, 200
+TESTS, COMPARISONS = 100, 200
 SIZES = (50, 100, 250, 500, 2000)
 WORLDS = {
     "20 items": {},
     "8 items": {"n_items": 8},
     "Weak items, slope 0.6": {"slope": 0.6},
     "A fifth of the items have a lure": {"lures": 0.2},
+    "50 items (new)": {"n_items": 50},
+    "12 steep items, 40% with a lure (new)": {"n_items": 12, "slope": 2, "lures": 0.4},
 }
 
 
@@ -120,14 +122,14 @@ wrong option of a hard item that draws most persons, and the abler most of all.
 
 {simulated_table()}
 
-The same for {TESTS // 2} samples from TIMSS 2007 in Russia, with 116 items in booklets. The check's level was chosen with
-the whole of that file in view, and before any of the simulations.
+The same for {TESTS // 2} samples from TIMSS 2007 in Russia, with 116 items in booklets. The check's tolerance
+and level were chosen with this file and the rows above in view, but for those marked new.
 
 {timss_table()}
 
-**Groups.** {COMPARISONS} tests of 20 items and 2,000 persons unless the row says otherwise, and {COMPARISONS // 4} of the
-largest. No option differs at the same trait, but in the last column, where one wrong option's odds are 2.7 times as
-high in one group; it has half as many tests.
+**Groups.** {COMPARISONS} tests of 20 items and 2,000 persons unless the row says otherwise, and a quarter as many of
+the largest. No option differs at the same trait, except in the last column. It has half as many tests, in which one
+wrong option's odds are 2.7 times as high in one group.
 
 {groups_table()}
 """

@@ -1,6 +1,6 @@
 """Stopping at a scale's doubtful items, with the remedy that would fit their answers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,10 +19,6 @@ from rasch.common.meanings import by_meaning
 from rasch.common.spelling import shown
 
 
-class OpposedItems(DataError):
-    items: list[str]
-
-
 def check_items(
     data: pd.DataFrame,
     items: Sequence[str],
@@ -32,10 +28,12 @@ def check_items(
     weights: Floats | None = None,
     *,
     one_way: bool = True,
+    keyed: Collection[str] = (),
 ) -> None:
     """Refuse doubtful items. `codes` has what stands in the data for each item's scores.
 
-    `one_way` says that the model needs all the items to run the same way.
+    `one_way` says that the model needs all the items to run the same way. The direction of the `keyed` items
+    is left to `keys.better_keys`.
     """
     if not (doubted := {k for k, item in enumerate(items) if not is_as_coded(data, item)}):
         return
@@ -49,7 +47,7 @@ def check_items(
     for ladder in Ladder.all_of(evidence, signs, np.array([len(answers) - 1 for answers in codes])):
         scale.refuse_falls(ladder)
     if one_way:
-        scale.refuse_opposed(opposed_items(evidence, signs))
+        scale.refuse_opposed({k: r for k, r in opposed_items(evidence, signs).items() if items[k] not in keyed})
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,14 +101,14 @@ class _Doubted:
             return
         names = [self.items[k] for k in found]
         faults = listing(f"{self.items[k]!r} (r = {opposed[k]:.2f})" for k in found)
-        error = OpposedItems(
+        could_be_keyed = any(len(self.codes[k]) == 2 for k in found)
+        by_key = "If an answer key scored it, check the key with rasch.options, and do not reverse it. "
+        raise DataError(
             f"As coded, {faults} {'runs' if len(names) == 1 else 'run'} against the other items, and would pass for "
-            f"DIF or misfit. To reverse an item, list its codes the other way round, as in scale={{{names[0]!r}: "
-            f"{list(self.codes[found[0]])[::-1]}}}, or in a study file change the scale's reverse. "
-            + if_as_coded("the coding is right", names)
+            f"DIF or misfit. {by_key if could_be_keyed else ''}To reverse an item, list its codes the other way round, "
+            f"as in scale={{{names[0]!r}: {list(self.codes[found[0]])[::-1]}}}, or in a study file change the scale's "
+            "reverse. " + if_as_coded("the coding is right", names)
         )
-        error.items = names
-        raise error
 
     def _among(self, found: Ints | list[int]) -> list[int]:
         return [int(k) for k in found if k in self.doubted]

@@ -15,6 +15,9 @@ from rasch.common.choices import KEY, WRONG, Choices
 from rasch.common.doubts.evidence import ItemEvidence
 from rasch.common.doubts.order import FEWEST, critical_z, rest_scores
 
+_NEGLIGIBLE = 0.05
+"""The tolerance for a difference of correlations. An option that passes the key by less marks a useless item."""
+
 
 def better_keys(
     items: Mapping[str, Choices],
@@ -42,7 +45,6 @@ class _OptionTally:
     n: Floats
     sums: Floats
     """Of their standardised rests, by option."""
-    tolerance: float
 
     def correlation(self, options: Ints) -> float:
         """Of choosing any of these options with the rest."""
@@ -54,7 +56,7 @@ class _OptionTally:
         for option in np.flatnonzero((item.kinds == WRONG) & (self.n >= FEWEST)):
             contrast = self._contrast(np.array([option])) - of_key
             if variance := contrast**2 @ self.n:  # if the rests, whose variance is 1, were dealt out at random
-                z[option] = (contrast @ self.sums - self.tolerance * self.n.sum()) / np.sqrt(variance)
+                z[option] = (contrast @ self.sums - _NEGLIGIBLE * self.n.sum()) / np.sqrt(variance)
         return z
 
     def _contrast(self, options: Ints) -> Floats:
@@ -72,12 +74,12 @@ def _tallies(
     chose = np.array([np.append(item.are_options, False)[item.chosen] for item in items])
     rest = rest_scores(scored.centred, scored.given, scored.persons, np.arange(len(items)), chose)
     tallies = []
-    for item, values, known, tolerance in zip(items, rest.values, rest.known, rest.tolerance(), strict=True):
+    for item, values, known in zip(items, rest.values, rest.known, strict=True):
         n, sums = (
             np.bincount(item.chosen[known], w[known], len(item.names))
             for w in (scored.persons, scored.persons * values)
         )
-        tallies.append(_OptionTally(n.astype(float), sums.astype(float), tolerance))
+        tallies.append(_OptionTally(n.astype(float), sums.astype(float)))
     keys = (np.flatnonzero(item.kinds == KEY) for item in scoring)
     return sum(tally.correlation(key) for tally, key in zip(tallies, keys, strict=True)), tallies
 

@@ -1,6 +1,6 @@
 """The first page's sentences on whether a scale holds together, and how reliable it is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import pandas as pd
 
@@ -18,14 +18,15 @@ _RELIABILITY = ((0.9, "very reliable"), (0.8, "reliable"), (0.7, "fairly reliabl
 _MOST_NAMED, _MOST_LETTERS = 4, 130
 
 
-def property_findings(scale: Properties, name: str, labels: Labels) -> Iterator[Finding]:
+def property_findings(scale: Properties, name: str, keyed: Collection[str], labels: Labels) -> Iterator[Finding]:
     item_rest, structure, items_table = scale.items["item_rest"], scale.structure, items_table_name(name)
     against = item_rest.index[item_rest <= -_WEAK_BELOW].tolist()
     weak = item_rest.index[item_rest.abs() < _WEAK_BELOW].tolist()
     if 2 * len(weak) > len(item_rest):
         text = "The items do not hold together: the answer to one says little about the answers to the others."
         yield Finding(name, "structure", text, items_table)
-        yield Finding(name, "next", "Check that the items belong together, and that all are coded the same way round.")
+        coding = "the keys are right" if keyed else "all are coded the same way round"
+        yield Finding(name, "next", f"Check that the items belong together, and that {coding}.")
     else:
         yield Finding(name, "structure", _on_dimensions(scale, labels), DIMENSIONALITY)
         # Pairs within a dimension only repeat that finding.
@@ -36,7 +37,7 @@ def property_findings(scale: Properties, name: str, labels: Labels) -> Iterator[
             if items:
                 text = f"Answers to {_some_items(items, labels)} {how} the other answers."
                 yield Finding(name, "structure", text, items_table)
-        yield from (Finding(name, "next", text) for text in _advice(scale, bool(against), has_pairs))
+        yield from (Finding(name, "next", text) for text in _advice(scale, against, keyed, has_pairs))
     yield Finding(name, "reliability", _on_reliability(scale), SCALES)
     if round(scale.summary["alpha"], 2) < _RELIABILITY[-1][0]:
         yield Finding(
@@ -124,8 +125,10 @@ def _on_reliability(scale: Properties) -> str:
     return text
 
 
-def _advice(scale: Properties, has_reversed: bool, has_pairs: bool) -> Iterator[str]:
-    if has_reversed:
+def _advice(scale: Properties, against: Sequence[str], keyed: Collection[str], has_pairs: bool) -> Iterator[str]:
+    if any(item in keyed for item in against):
+        yield "Check the key, or the coding, of any item that runs against the others."
+    elif against:
         yield "Check the coding of any item that runs against the others, and reverse it if need be."
     elif scale.structure.verdict == "split":
         yield "Analyse the two sets of items as separate scales. Ask whether they differ in content or in wording."

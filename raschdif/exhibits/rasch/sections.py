@@ -1,6 +1,6 @@
 """What Rasch fits contribute to an appendix."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -124,13 +124,14 @@ def scales_section(
     fits: Mapping[str, rasch.Fit],
     *,
     item_sets: Mapping[str, ItemSets] | None = None,
+    keyed: Mapping[str, Collection[str]] | None = None,
     seed: int = 0,
     labels: Labels = None,
 ) -> Section:
     """Each scale's answers, reliability, targeting and dimensionality, with findings in plain sentences.
 
-    For each scale, `item_sets` gives sets of items whose latent correlations are wanted. `seed` is for the simulated
-    cut-offs, and `labels` maps columns to the names to show.
+    For each scale, `item_sets` gives sets of items whose latent correlations are wanted, and `keyed` the items that an
+    answer key scored. `seed` is for the simulated cut-offs, and `labels` maps columns to the names to show.
     """
     scales = {name: Properties.of(fit, (item_sets or {}).get(name), seed) for name, fit in fits.items()}
     return Section(
@@ -138,7 +139,11 @@ def scales_section(
         property_tables(scales, labels),
         methods=list(property_methods(scales)),
         results={name: scale.results for name, scale in scales.items()},
-        findings=[finding for name, scale in scales.items() for finding in property_findings(scale, name, labels)],
+        findings=[
+            finding
+            for name, scale in scales.items()
+            for finding in property_findings(scale, name, (keyed or {}).get(name, ()), labels)
+        ],
         key="Scale properties",
     )
 

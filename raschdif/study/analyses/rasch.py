@@ -100,7 +100,10 @@ class RaschSettings(RaschScoringKeys, ScaleAnalysis):
         if not fitted:
             return [fits]
         item_sets = {name: self._sets(context.samples[name]) for name in fitted}
-        section = exhibits.scales_section(fitted, item_sets=item_sets, seed=context.seed, labels=context.labels)
+        keyed = {name: context.samples[name].keyed for name in fitted}
+        section = exhibits.scales_section(
+            fitted, item_sets=item_sets, keyed=keyed, seed=context.seed, labels=context.labels
+        )
         if not self.number:
             return [section, fits]
         tables = lettered([], [*fits.tables, *section.tables], self.number)[len(fits.tables) :]

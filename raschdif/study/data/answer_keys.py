@@ -8,16 +8,16 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rasch.common.arrays import Flags
+from rasch.common.choices import KEY, MISSING, OMITTED, WRONG, Choices
 from rasch.common.doubts.codes import means_no_answer, stray_codes
 from rasch.common.doubts.declarations import if_as_coded
 from rasch.common.errors import DataError, listing
-from rasch.common.spelling import folded, number, shown
+from rasch.common.spelling import folded, level_name, number
 from raschdif.study.coding import Recode, in_words
-from raschdif.study.data.recoding import Source
-from raschdif.study.schema import ScaleSettings
+from raschdif.study.data.recoding import Recoded, Source
+from raschdif.study.schema import ScaleSettings, Study
 
 _ALPHABETS = (list(string.ascii_lowercase), list("123456789"), list(string.digits))
 _UNLIKELY = 0.05
@@ -25,19 +25,13 @@ _UNLIKELY = 0.05
 
 
 def keyed_rules(scale: ScaleSettings, rules: Mapping[str, Recode], sources: Mapping[str, Source]) -> dict[str, Recode]:
-    """The other options are wrong. They are the scale's codes or, without them, whatever the keys show to be one."""
+    """The key scores 1, and the other options 0."""
     right, listed = scale.right_answers, [code for codes in scale.codes for code in codes]
-    if listed:
-        options = {item: source.pick(listed) for item, source in sources.items()}
-    else:
-        keys = {
-            folded(v) for item, source in sources.items() for v in compress(source.values, source.pick(right[item]))
-        }
-        options = {item: _likely_options(source, keys) for item, source in sources.items()}
-        options = _without_never_right(options, sources, keys)
+    options = _options(scale, sources)
     keyed = {}
     for item, source in sources.items():
-        if not source.pick(right[item]).any() and not all(code in listed for code in right[item]):
+        is_offered = source.pick(right[item]).any() or all(code in listed for code in right[item])
+        if source.values and not is_offered:
             raise DataError(
                 f"Nobody answered {source.name!r} with {in_words(right[item])}. Its answers are "
                 f"{source.listed(source.counts > 0)}. Correct the key or, if it is right, list every option in codes."
@@ -46,6 +40,16 @@ def keyed_rules(scale: ScaleSettings, rules: Mapping[str, Recode], sources: Mapp
         negative = list(compress(source.values, wrong))
         keyed[item] = rules[item].model_copy(update={"positive": right[item], "negative": negative, "codes": []})
     return keyed
+
+
+def _options(scale: ScaleSettings, sources: Mapping[str, Source]) -> dict[str, Flags]:
+    """Which of each item's values are options: the scale's codes or, without them, whatever the keys show to be one."""
+    if listed := [code for codes in scale.codes for code in codes]:
+        return {item: source.pick(listed) for item, source in sources.items()}
+    right = scale.right_answers
+    keys = {folded(v) for item, source in sources.items() for v in compress(source.values, source.pick(right[item]))}
+    options = {item: _likely_options(source, keys) for item, source in sources.items()}
+    return _without_never_right(options, sources, keys)
 
 
 def _likely_options(source: Source, keys: set[str]) -> Flags:
@@ -78,16 +82,29 @@ def _without_never_right(options: dict[str, Flags], sources: Mapping[str, Source
     return {item: flags & ~np.isin([folded(v) for v in sources[item].values], never) for item, flags in options.items()}
 
 
-def doubtful_keys(sources: Mapping[str, Source], others: pd.DataFrame) -> DataError:
-    """For items whose right answer goes with low scores on the `others`: the option that goes most with high ones."""
-    rest = (others - others.mean()).mean(axis=1).fillna(0).to_numpy()
-    best = {}
-    for item, source in sources.items():
-        answered = source.codes >= 0
-        sums = np.bincount(source.codes[answered], rest[answered] - rest[answered].mean())
-        best[item] = shown(source.values[int((sums / np.sqrt(source.counts)).argmax())], source.labels)
-    return DataError(
-        f"The persons who gave the key's answer to {listing(map(repr, best))} score lower on the other items than "
-        f"those who did not. The key that would fit is {listing(f'{key} for {item!r}' for item, key in best.items())}. "
-        f"Check it against the test. {if_as_coded('the key is right', list(best))}"
-    )
+def choices_in(scale: ScaleSettings, items: Mapping[str, Recoded]) -> dict[str, Choices]:
+    """Of keyed items. What is scored as wrong, but is no option, is taken for an omission."""
+    sources = {name: item.origin for name, item in items.items() if item.origin}
+    found, options = {}, _options(scale, sources)
+    for name, source in sources.items():
+        item, right = items[name], scale.right_answers[name]
+        names = [str(source.labels.get(value) or level_name(value)) for value in source.values]
+        is_omitted = ~options[name] | np.array([means_no_answer(text) for text in names], dtype=bool)
+        is_key = source.pick(right)
+        kinds = np.select([is_key, source.pick(item.rule.missing), is_omitted], [KEY, MISSING, OMITTED], WRONG)
+        if not is_key.any():
+            names, kinds = [*names, in_words(right)], np.append(kinds, KEY)
+        found[name] = Choices(names, kinds, source.codes).tidied()
+    return found
+
+
+def refuse_needed(study: Study, scale: ScaleSettings, doubtful: Mapping[str, str]) -> None:
+    """An item whose key looks wrong is set aside. The run stops where that would change what the study asks."""
+    needed = {part for parts in scale.testlets.values() for part in parts}
+    needed |= {item for one in study.analyses.values() for names in one.items_named().values() for item in names}
+    if needed & doubtful.keys() or 2 * len(doubtful) >= len(scale.items):
+        raise DataError(
+            f"For {listing(map(repr, doubtful))}, persons who do well on the other items favour another option. "
+            f"The key that would fit is {listing(f'{key} for {item!r}' for item, key in doubtful.items())}. "
+            f"Check it against the test. {if_as_coded('the key is right', list(doubtful))}"
+        )

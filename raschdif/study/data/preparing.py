@@ -18,7 +18,7 @@ from raschdif.study.data import doubts
 from raschdif.study.data.filling import filled
 from raschdif.study.data.flow import Flow
 from raschdif.study.data.recoding import Recoded, recoded, with_columns
-from raschdif.study.data.scales import check_scale, scale_items
+from raschdif.study.data.scales import CheckedScale, check_scale, scale_items
 from raschdif.study.data.testlets import with_testlets
 from raschdif.study.data.waves import PERSON, Stacking
 from raschdif.study.design import DesignSettings
@@ -38,6 +38,7 @@ class Prepared:
     recodes: dict[str, Recoded]
     items: dict[str, dict[str, Recoded]]
     """The items of each scale, before any are joined into testlets."""
+    checked: dict[str, CheckedScale]
     uses: dict[str, ColumnUse]
     """By the key of each analysis."""
     notes: tuple[str, ...]
@@ -48,8 +49,14 @@ class Prepared:
 
     @cached_property
     def analysed(self) -> dict[str, dict[str, Recoded]]:
-        """The items of each scale, with its testlets in place of their parts."""
-        return {name: with_testlets(items, self.study.scales[name].testlets) for name, items in self.items.items()}
+        """The items of each scale but those that are set aside, with its testlets in place of their parts."""
+        return {
+            name: with_testlets(
+                {item: column for item, column in items.items() if item not in self.checked[name].set_aside},
+                self.study.scales[name].testlets,
+            )
+            for name, items in self.items.items()
+        }
 
     @property
     def references(self) -> dict[str, str]:
@@ -104,12 +111,15 @@ def prepare(study: Study, path: Path) -> Prepared:
     data.attrs[AS_CODED] = (*doubts.as_coded(study), PERSON)
     scales = {name: scale_items(study, raw, name, flow.rows) for name in study.scales}
     notes = doubts.checked(study, data[flow.rows], needs.uses.values())
-    against = [note for name, items in scales.items() for note in check_scale(study, name, items, raw, flow.rows)]
+    checked = {name: check_scale(study, name, items, raw, flow.rows) for name, items in scales.items()}
+    against = [note for scale in checked.values() for note in scale.notes]
     notes += against
     advice = tuple(f"{note} If one is coded the other way, name it in the scale's reverse." for note in against)
     study = study.model_copy(update={"design": _with_person(study, needs.design, data, flow.rows)})
     notes = [*raw.attrs[NOTES], *notes]
-    return Prepared(study, data, flow, recodes, scales, needs.uses, tuple(notes), advice, raw.attrs[VALUE_LABELS])
+    return Prepared(
+        study, data, flow, recodes, scales, checked, needs.uses, tuple(notes), advice, raw.attrs[VALUE_LABELS]
+    )
 
 
 def _with_person(study: Study, design: DesignSettings, data: pd.DataFrame, rows: Flags) -> DesignSettings:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from rasch.common.arrays import Flags, Ints
 from rasch.common.columns import MERGED_NUMBERS, VALUE_LABELS, categories, numbers, refuse_merged_numbers, value_labels
@@ -52,6 +53,10 @@ class Recoded:
     def is_copy(self) -> bool:
         """Whether it holds its source's own numbers, rather than scores or named groups."""
         return not self.scores and pd.api.types.is_numeric_dtype(self.values)
+
+    def in_steps(self) -> NDArray[np.int8]:
+        """An item's scores counted from 0, with -1 for none."""
+        return np.asarray(np.nan_to_num(self.values.to_numpy() - self.scores[0], nan=-1), dtype=np.int8)
 
 
 @dataclass(frozen=True, eq=False)

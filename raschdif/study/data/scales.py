@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rasch.common.arrays import Flags
+from rasch.common.choices import Choices
 from rasch.common.columns import VALUE_LABELS, encoding_hint, value_labels
 from rasch.common.doubts.declarations import AS_CODED
 from rasch.common.doubts.evidence import ItemEvidence
-from rasch.common.doubts.items import OpposedItems, check_items
+from rasch.common.doubts.items import check_items
+from rasch.common.doubts.keys import better_keys
 from rasch.common.doubts.order import directions, opposed_items
 from rasch.common.errors import DataError, counted, listing
 from raschdif.study.coding import Coding, Recode, in_words
-from raschdif.study.data.answer_keys import doubtful_keys, keyed_rules
+from raschdif.study.data.answer_keys import choices_in, keyed_rules, refuse_needed
 from raschdif.study.data.recoding import Recoded, Source, UnaccountedCodes, recoded
 from raschdif.study.protocol import blamed_on
 from raschdif.study.schema import ScaleSettings, Study
@@ -87,33 +90,44 @@ def _item_rule(item: str, scale: ScaleSettings, recode: Recode) -> Recode:
     )
 
 
-def check_scale(study: Study, name: str, items: Mapping[str, Recoded], raw: pd.DataFrame, rows: Flags) -> list[str]:
-    """The methods' own checks of the items, in the file's codes. Returns a note on any milder opposition."""
-    scores = np.empty((len(raw), len(items)), dtype=np.int8, order="F")
-    for column, item in zip(scores.T, items.values(), strict=True):
-        column[:] = np.nan_to_num(item.values.to_numpy() - item.scores[0], nan=-1)
-    counts = None
+@dataclass(frozen=True, eq=False)
+class CheckedScale:
+    choices: dict[str, Choices]
+    """Of the items that have a key."""
+    set_aside: dict[str, str]
+    """Those whose key looks wrong, each with the option that would fit. No analysis scores them."""
+    notes: list[str]
+    """On any opposition that is too mild to stop the run."""
+
+
+def check_scale(study: Study, name: str, items: Mapping[str, Recoded], raw: pd.DataFrame, rows: Flags) -> CheckedScale:
+    """The methods' own checks of the items, in the file's codes."""
+    scale, counts = study.scales[name], None
     if study.design.counts:  # the design's reader refuses those that are no counts
         counts = pd.to_numeric(raw[study.source_of(study.design.counts)], errors="coerce").fillna(0).to_numpy(float)
-    inside = (rows & (scores.max(axis=1) >= 0)).astype(float)
+    scores = {item: column.in_steps() for item, column in items.items()}
+    inside = (rows & np.any([values >= 0 for values in scores.values()], axis=0)).astype(float)
+    choices = choices_in(scale, {item: items[item] for item in _keyed_items(study, scale)})
+    others = [values for item, values in scores.items() if item not in choices]
+    fitting = better_keys(choices, others, counts, inside) if choices else {}
+    set_aside = {item: choices[item].names[k] for item, k in fitting.items() if item not in study.data.as_coded}
+
+    kept = [item for item in items if item not in set_aside]
+    judged_by_key = [item for item in choices if not items[item].rule.reverse]
     declared = pd.DataFrame()
     labels = {item: value_labels(raw, column.source) for item, column in items.items()}
     declared.attrs = {AS_CODED: study.data.as_coded, VALUE_LABELS: labels}
-    evidence = ItemEvidence.of(scores, counts, inside)
     with blamed_on(f"scales.{name}"):
-        try:
-            check_items(declared, list(items), scores, [_in_file(item) for item in items.values()], counts, inside)
-        except OpposedItems as error:
-            if keyed := [item for item in _keyed_items(study, study.scales[name]) if item in error.items]:
-                sources = {item: Source.of(raw, items[item].source, inside > 0) for item in keyed}
-                others = [column.values for item, column in items.items() if item not in keyed]
-                raise doubtful_keys(sources, pd.concat(others, axis=1)) from error
-            raise
-    names = [study.labels.get(item, item) for item in items]
-    opposed = opposed_items(evidence, directions(evidence, list(items)), pull=0)
-    if not (against := listing(f"{names[k]} (r = −{-r:.2f})" for k, r in opposed.items())):
-        return []
-    return [f"{name}: as coded, and over all groups, some items correlate negatively with the rest: {against}."]
+        refuse_needed(study, scale, set_aside)
+        matrix, codes = np.array([scores.pop(item) for item in kept]).T, [_in_file(items[item]) for item in kept]
+        check_items(declared, kept, matrix, codes, counts, inside, keyed=judged_by_key)
+    evidence = ItemEvidence.of(matrix, counts, inside)
+    opposed = {kept[k]: r for k, r in opposed_items(evidence, directions(evidence, kept), pull=0).items()}
+    against = listing(
+        f"{study.labels.get(item, item)} (r = −{-r:.2f})" for item, r in opposed.items() if item not in judged_by_key
+    )
+    note = f"{name}: as coded, and over all groups, some items correlate negatively with the rest: {against}."
+    return CheckedScale(choices, set_aside, [note] if against else [])
 
 
 def _in_file(item: Recoded) -> list[Any]:

@@ -9,7 +9,7 @@ from rasch.common.columns import numbers
 from raschdif.study.data.doubts import check_sample
 from raschdif.study.data.flow import Flow
 from raschdif.study.data.preparing import Prepared
-from raschdif.study.data.recoding import with_columns
+from raschdif.study.data.recoding import Recoded, with_columns
 from raschdif.study.data.small_groups import SampleKey, SharedRows, shared_rows, without_rare_values
 from raschdif.study.design import DesignSettings
 from raschdif.study.protocol import ScaleAnalysis, Selection, blamed_on
@@ -96,7 +96,8 @@ def _selected(
         **design.keywords(),
     }
     other_items = frozenset(item for scale in prepared.analysed.values() for item in scale if item not in items)
-    return Selection(data, list(items), options, flow.rows, other_items, withheld, _opposed(prepared, sample)), flow
+    opposed, keyed = _opposed(prepared, sample), list(prepared.checked[str(sample.scale)].choices)
+    return Selection(data, list(items), options, flow.rows, other_items, withheld, opposed, keyed), flow
 
 
 def _opposed(prepared: Prepared, sample: SampleSettings) -> list[str]:
@@ -125,5 +126,5 @@ def _as_domain(
     weights = np.zeros(len(data))
     weights[flow.rows] = numbers(data.loc[flow.rows, [design.weights]], design.weights) if design.weights else 1.0
     column = design.weights or _DOMAIN_WEIGHT
-    data, kept = data.assign(**{column: weights}), flow.rows | placed
+    data, kept = with_columns(data, {column: Recoded(column, pd.Series(weights), {}, ())}), flow.rows | placed
     return data if kept.all() else data[kept], design.model_copy(update={"weights": column})

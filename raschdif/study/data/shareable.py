@@ -193,7 +193,7 @@ def _answer_words(study: Study) -> Iterator[object]:
     answers = [codes for scale in study.scales.values() for codes in scale.right_answers.values()]
     for coding in (*study.scales.values(), *study.recode.values()):
         answers += [coding.positive, coding.negative, *coding.codes]
-    return (codes[0] for codes in answers if len(codes) == 1)
+    return (codes[0] for codes in answers if len(codes) == 1 and not isinstance(codes[0], dict))
 
 
 def _answer_labels(item: Recoded) -> Iterator[str]:

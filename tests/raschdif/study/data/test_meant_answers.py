@@ -71,9 +71,9 @@ def test_a_six_beside_four_options_stops_a_short_test(selected):
         selected(data, '[scales.S]\nitems = ["a", "b"]\nkey = [2, 3]\n[rasch]')
 
 
-def test_a_wrong_key_is_named_with_the_one_that_fits(selected):
-    with pytest.raises(DataError, match="The key that would fit is C for 'q6'"):
-        selected(OPTIONS, f'{EXAM}key = {[*KEY[:5], "A", *KEY[6:]]}\nmissing = [".", "*"]\n[rasch]')
+def test_an_item_with_a_wrong_key_is_not_scored(selected):
+    sample = selected(OPTIONS, f'{EXAM}key = {[*KEY[:5], "A", *KEY[6:]]}\nmissing = [".", "*"]\n[rasch]')
+    assert sample.items == [item for item in list(OPTIONS)[1:] if item != "q6"]
 
 
 @pytest.mark.parametrize(
