@@ -10,7 +10,7 @@ from dif.screening.evidence import Evidence
 from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.columns import as_names
 from rasch.common.errors import DataError, counted, require_items
-from rasch.common.majority import AGREEMENT, majority_size, rank_by_majority
+from rasch.common.majority import AGREEMENT, majority_size, rank_by_majority, with_agreeing
 
 MAX_PURIFICATION_ROUNDS = 20
 
@@ -66,12 +66,8 @@ def given(names: str | Iterable[str], items: Sequence[str]) -> Flags:
 
 
 def majority(candidates: Candidates) -> Choice:
-    """The tightest majority, and every other item that agrees with it."""
-    anchors = candidates.tightest_majority()
-    outside = candidates.eligible & ~anchors
-    widened = anchors.copy()
-    widened[outside] = [test.p_value > AGREEMENT for test in candidates.evidence.tests(anchors, outside)]
-    return Choice(widened)
+    tightest, tests = candidates.tightest_majority(), candidates.evidence.tests
+    return Choice(with_agreeing(tightest, candidates.eligible, lambda some: (t.p_value for t in tests(tightest, some))))
 
 
 def agreeing(candidates: Candidates, anchors: Flags) -> Flags:

@@ -17,7 +17,7 @@ from rasch.common.bounds import require_within
 from rasch.common.columns import as_names
 from rasch.common.errors import DataError, listing, require_items
 from rasch.common.grouping import Groups
-from rasch.common.majority import AGREEMENT, majority_size, rank_by_majority
+from rasch.common.majority import majority_size, rank_by_majority, with_agreeing
 from rasch.common.significance import holm
 
 _LEAST_TO_CHOOSE = 4  # of three items, some two always agree best
@@ -92,18 +92,16 @@ class _Comparison:
         values, item = self._estimates[:, eligible], self._item[eligible]
         ranking = rank_by_majority(values, np.outer(self._sizes, np.ones(len(item))), item, self._sample.items)
         tightest = np.isin(items, ranking[: majority_size(n_candidates)])
-        anchors = tightest.copy()
-        for other in items[self._candidates & ~tightest]:
-            anchors[other] = self.test(other, tightest).p_value > AGREEMENT
-        return anchors
+        return with_agreeing(
+            tightest, self._candidates, lambda some: (self.test(k, tightest).p_value for k in items[some])
+        )
 
     def test(self, item: int, anchors: Flags) -> _Test:
         groups, quantities = np.flatnonzero(self._estimated[:, item]), np.flatnonzero(self._item == item)
         if not len(quantities):
             return _Test()
-        centred = (quantities[:, None] == np.arange(len(self._item))) - self._share * anchors[
-            self._item
-        ] / anchors.sum()
+        anchors_mean = self._share * anchors[self._item] / anchors.sum()
+        centred = (quantities[:, None] == np.arange(len(self._item))) - anchors_mean
         blocks = centred @ self._covariance @ centred.T
         if blocks.ndim == 3:  # the groups are independent
             blocks = np.eye(len(blocks))[:, :, None, None] * blocks

@@ -1,6 +1,6 @@
 """The tightest majority: the items whose differences between the groups are most alike, which make good anchors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,13 @@ DIF. Taking back the items that chance left out steadies it, and costs no power.
 
 def majority_size(n_items: int) -> int:
     return n_items // 2 + 1
+
+
+def with_agreeing(tightest: Flags, eligible: Flags, p_values: Callable[[Flags], Iterable[float]]) -> Flags:
+    """The tightest majority, and every other item that agrees with it. `p_values` tests some items against it."""
+    outside, widened = eligible & ~tightest, tightest.copy()
+    widened[outside] = [p_value > AGREEMENT for p_value in p_values(outside)]
+    return widened
 
 
 def rank_by_majority(
