@@ -19,7 +19,7 @@ METHODS = ("warm", "ml")
 _VALUES_AT_A_TIME = 1 << 15  # which stay in the cache, where nearly every person has their own set of answered items
 _NEIGHBOURS = np.arange(-3, 4)
 _INTERPOLATION = np.linalg.inv(polynomial.polyvander(_NEIGHBOURS, 6))
-_LOG_SDS = (-7.0, 3.2)
+_LOG_SDS = (-7.0, 3.2)  # of the trait: from 0.001 logits, which is no spread, to 25, where every score is extreme
 # Standard normal values of the trait, close enough for an error of 1/20 of its standard deviation.
 _GRID = np.linspace(-6, 6, 201)
 

@@ -1,4 +1,4 @@
-"""Error rates under sampling designs, and how well routed tests are recognised. About a minute."""
+"""Error rates under sampling designs, and how well routed tests are recognised. About two minutes."""
 
 from functools import partial
 
@@ -16,6 +16,7 @@ from rasch.common.significance import rao_scott
 from tests.support.routes import NOT_ROUTED, ROUTED
 
 IDEAL_DRAWS, SURVEYS, PANELS, TESTS = 5000, 500, 200, 20
+UNTUNED_DRAWS, UNTUNED_DFS = 3000, (3, 7, 15, 40)
 SIZES = (200, 500, 2000)
 
 
@@ -48,6 +49,32 @@ def few_psus_table() -> str:
         ranges = [f"{np.min(rates):.1%} to {np.max(rates):.1%}" for rates in (equal, unequal)]
         rows.append([design_df, *ranges, f"{andersen:.1%}", f"{r1c:.1%}"])
     return markdown(["Design df", "Equal design effects", "One large design effect", "Andersen's test", "R1c"], rows)
+
+
+def untuned_rate(design_df: int, effects: np.ndarray, size_spread: float, tail_df: float) -> float:
+    """The statistic is the sum of the PSUs' totals, which may differ in size and have heavy tails."""
+    rng, n_psus, rejected = np.random.default_rng(1), design_df + 1, 0
+    for _ in range(UNTUNED_DRAWS):
+        totals = rng.standard_t(tail_df, (n_psus, len(effects))) * np.sqrt(effects)
+        totals *= rng.lognormal(0, size_spread, (n_psus, 1))
+        total = totals.sum(axis=0)
+        rejected += rao_scott("", total @ total, len(effects), n_psus * np.cov(totals.T), design_df).p_value <= 0.05
+    return rejected / UNTUNED_DRAWS
+
+
+def untuned_table() -> str:
+    """For each world: the design effects on so many df, the spread of the PSUs' log sizes, and the df of their t."""
+    worlds = {
+        "Each effect half the last": (lambda df: 0.5 ** np.arange(df), 0, 1e6),
+        "Two effects ten times the rest": (lambda df: np.where(np.arange(df) < 2, 10.0, 1.0), 0, 1e6),
+        "Effects from 1 to 4, heavy tails": (lambda df: np.linspace(1, 4, df), 0, 4),
+        "Effects from 1 to 4, unequal PSUs": (lambda df: np.linspace(1, 4, df), 0.5, 1e6),
+    }
+    rows = []
+    for name, (effects, *shape) in worlds.items():
+        rates = [[untuned_rate(design_df, effects(df), *shape) for df in (3, 8, 20)] for design_df in UNTUNED_DFS]
+        rows.append([name, *(f"{min(some):.1%} to {max(some):.1%}" for some in rates)])
+    return markdown(["World", *(f"{design_df} design df" for design_df in UNTUNED_DFS)], rows)
 
 
 def panel_once(rng) -> list[float]:
@@ -87,12 +114,18 @@ between the PSUs. Their Monte Carlo error is 1 point.
 
 {few_psus_table()}
 
+The test has two constants that were tuned on that table. These worlds played no part in it. Each range is over
+statistics on 3, 8 and 20 df, with {UNTUNED_DRAWS:,} draws each, and a Monte Carlo error of 0.4 points.
+
+{untuned_table()}
+
 **Panels.** In {PANELS} panels of 400 persons, two waves and eight Rasch items, the change had a standard deviation
 of {estimates.std(ddof=1):.3f}. Its mean standard error was {linked.mean():.3f} with `person=`, and
 {unlinked.mean():.3f} without. With it, {covered.mean():.1%} of the 95% intervals held the true change.
 
 **Routed tests.** The share of {TESTS} simulated tests that `rasch.fit` refuses. Unless the row says otherwise, six
 binary items come first, and then six easy or six hard ones. The adaptive tests give each person 15 of 50 items.
+The check's limits were set with these designs in view.
 
 {routing_table()}
 """

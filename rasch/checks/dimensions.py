@@ -45,7 +45,9 @@ def martin_lof(parameters: ItemParameters, split: ItemSplit, p_value: PValue) ->
     n_dropped = offered.sampling.n_records - sample.sampling.n_records
     note = left_out(n_dropped, "a missing answer") if n_dropped else ""
     # Empty combinations of scores count as degrees of freedom but add little, so the chi-square loses its power.
-    thin = 5 * len(several) < 4 * math.prod(n_scores)
+    # A fifth may be empty, after Cochran's (1954) allowance for thin cells.
+    n_combinations = math.prod(n_scores)
+    thin = 5 * (n_combinations - len(several)) > n_combinations
     test = TestResult.chi_square(NAME, statistic, df, note)
     return p_value.settle(test, fitted, thin, partial(_simulated_excess, fitted, ends, p_value))
 

@@ -17,6 +17,7 @@ from rasch.common.replications import Progress, generator, replicate
 Statistic = Callable[[Scores], Floats]
 """From tables, by chain, item and person, to one number for each chain."""
 
+# These, and the sweeps in a step, trade time for power. The p-value is valid whatever they are: see `simulate`.
 _TASKS, _CHAINS_PER_TASK = 4, 6
 _BURN_IN = 8
 

@@ -10,8 +10,8 @@ from rasch.common.arrays import Floats, Ints, members
 from rasch.common.bounds import require_within
 
 ENOUGH = 5.0
-"""The expected count at which the chi-square approximation is trusted."""
-_MOST_DESIGN_GROUPS = 10
+"""The expected count at which the chi-square approximation is trusted (Cochran 1954)."""
+_MOST_DESIGN_GROUPS = 10  # deciles, as in the Hosmer-Lemeshow test; the design's covariance grows with their square
 _MOST_COVARIANCES = 50_000_000  # each group holds those of its items' parameters
 
 

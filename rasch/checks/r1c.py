@@ -92,7 +92,7 @@ def _thin(fitted: Calibration, residuals: _GroupResiduals) -> bool:
         expected = with_lowest(support, counts, part.answers)
         tested = expected > max(1e-9 * part.answers.max(), residuals.least_count)
         excess += (1 / expected[tested & (expected < ENOUGH - 1e-6)]).sum()
-    return excess > 0.05 * residuals.df
+    return excess > 0.05 * residuals.df  # 2.5% of the variance, which takes a level of 5% to about 5.2%
 
 
 @dataclass(frozen=True, eq=False)

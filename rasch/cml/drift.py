@@ -12,7 +12,8 @@ from rasch.common.sampling import Sampling
 from rasch.common.significance import holm
 
 LARGE_DRIFT = 0.3
-"""Logits. An item counts as drifted if it has moved this far, and significantly so."""
+"""Logits. An item counts as drifted if it has moved this far, and significantly so. It is the customary limit for
+an anchor in Rasch equating, which Miller, Rotou and Twing (2004) examine."""
 _ALPHA = 0.05
 
 

@@ -13,10 +13,10 @@ from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.errors import DataError
 
 _NOISE = 1e-11  # rounding error in the information, per person
-_SETTLED = 1e-6
+_SETTLED = 1e-6  # logits; Newton's next step would be about its square
 _RUNNING = 0.05  # towards a limit at infinity, Newton's steps stay near 1 while the likelihood stops rising
-_LONGEST_STEP = 3.0
-_MOST_STEPS = 200
+_LONGEST_STEP = 3.0  # logits, beyond which a logistic curve is nothing like its quadratic approximation
+_MOST_STEPS = 200  # a guard: some 25 steps of one logit bring even a limit at infinity down to the noise
 _ROUNDED = 0.015  # how far thresholds that were printed to two decimals may lie from a rating scale
 
 

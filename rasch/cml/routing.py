@@ -24,17 +24,23 @@ from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.doubts.declarations import if_as_coded, is_as_coded
 from rasch.common.errors import DataError, listing
 
-_PERSONS_TO_INSPECT = 5000
+# No theory gives these limits. They were set with the simulated designs of docs/validation.md in view, so the rates
+# there may flatter them. The first group only chooses where to look, and cannot refuse a test by itself.
+_PERSONS_TO_INSPECT = 5000  # every routed design there shows with 2,000
 _LEAST_PERSONS = 15  # on each side of a fork
-_MOST_FORKS = 12
+_LEAST_AT_CUT = 5  # on each side of a cliff: the usual least count of a table's cell
+_MOST_FORKS, _MOST_DECIDING = 12, 7  # these bound the time
+_LEAST_Z = 4  # chance gives it to one pair of items in 16,000
 _LEAST_CORRELATION = 0.15  # of an answer with getting a later item; it is about 0.3 even for a first stage of 40 items
-_ANSWERED_BY_MOST = 0.7
+_ANSWERED_BY_MOST = 0.7  # an item of the same stage, allowing for skipped answers
+_NEARLY_ALL = 0.9
+
 # If the trait decides the route, its odds rise from one score to the next by about exp(the routes' gap in the trait at
 # that score). These are gaps of 1.1 logits, which is large, and of 5.7, which is unheard of.
 _STEEP, _SHEER = 3.0, 300.0
 _SHORTFALL = 0.7  # of a count or a variance, against the least that independent answers allow
 _EXCEPTIONS = 0.01  # the share of persons who may have slipped past a filter question
-_SURE, _LIKELY = 1e-4, 0.01
+_SURE, _LIKELY = 1e-4, 0.01  # p-values: of a sign that is sought at many cuts, and of a second one that confirms it
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ def _routing_in(scores: Scores, names: NDArray[np.object_]) -> Routing | None:
     for item, later in _forks(scores):
         rows = asked[:, item]
         if (deciding := _deciding_items(scores[rows], asked[rows, later])) is not None:
-            alike = names[(asked[rows] == asked[rows, later, None]).mean(axis=0) > 0.9]
+            alike = names[(asked[rows] == asked[rows, later, None]).mean(axis=0) > _NEARLY_ALL]
             return Routing(f"the answers to {listing(names[deciding], 6)} decide who got {listing(alike, 6)}", alike[0])
     if _items_give_away_score(scores):
         rarest = names[asked.sum(axis=0).argmin()]
@@ -99,7 +105,7 @@ def _forks(scores: Scores) -> Iterator[tuple[int, int]]:
     z[(np.minimum(n_both, n_first - n_both) < _LEAST_PERSONS) | (correlation < _LEAST_CORRELATION)] = 0
     together = n_both / np.maximum(n_first, n_first.T) > _ANSWERED_BY_MOST
     for _ in range(_MOST_FORKS):
-        if z.max() < 4:
+        if z.max() < _LEAST_Z:
             return
         item, later = np.unravel_index(z.argmax(), z.shape)
         yield int(item), int(later)
@@ -120,7 +126,7 @@ def _deciding_items(scores: Scores, route: Flags) -> Ints | None:
         route, effects = ~route, -effects
     order = np.argsort(-effects)
     before_widest_gap = int(np.diff(np.append(effects[order], 0)).argmin()) + 1
-    for size in dict.fromkeys([len(order), before_widest_gap, *range(1, min(len(order), 8))]):
+    for size in dict.fromkeys([len(order), before_widest_gap, *range(1, min(len(order), _MOST_DECIDING + 1))]):
         items = np.sort(common[order[:size]])
         complete = asked[:, items].all(axis=1)
         if complete.sum() >= 2 * _LEAST_PERSONS and _has_cliff(scores[:, items][complete], route[complete]):
@@ -132,7 +138,7 @@ def _has_cliff(scores: Scores, upper: Flags) -> bool:
     """Whether the upper route takes over from the lower between two neighbouring scores, too fast for the trait."""
     total = scores.sum(axis=1, dtype=np.int64)
     low, high = (np.bincount(total[rows], minlength=total.max() + 1) for rows in (~upper, upper))
-    for cut in np.flatnonzero((low[:-1] >= 5) & (high[1:] >= 5)).tolist():
+    for cut in np.flatnonzero((low[:-1] >= _LEAST_AT_CUT) & (high[1:] >= _LEAST_AT_CUT)).tolist():
         table, signs = np.array([low[cut + 1], high[cut], low[cut], high[cut + 1]]), np.array([1, 1, -1, -1])
         if _chance_of_so_few(table, signs, 1 / _STEEP) > _SURE:
             continue
@@ -176,7 +182,7 @@ def _items_give_away_score(scores: Scores) -> bool:
     from scipy.special import chdtr
 
     asked, values = (scores >= 0).astype(np.float64), np.maximum(scores, 0).astype(np.float64)
-    if asked.mean() > 0.9:
+    if asked.mean() > _NEARLY_ALL:  # then nobody's items were chosen for them
         return False
     total = values.sum(axis=1)
     squares, directions = np.linalg.eigh(asked.T @ asked)
@@ -192,7 +198,7 @@ def _error_variance(values: Floats, asked: Floats) -> float:
     """The mean error variance of a raw score, from what is left of the answers beside person and item means."""
     by_person, by_item = asked.sum(axis=1), np.maximum(asked.sum(axis=0), 1)
     person_totals, item_totals, item = values.sum(axis=1), values.sum(axis=0), np.zeros(len(by_item))
-    for _ in range(30):
+    for _ in range(30):  # least squares by turns; stopping early can only overstate the residuals a little
         person = (person_totals - asked @ item) / by_person
         item = (item_totals - person @ asked) / by_item
     residuals = (values - person[:, None] - item) * asked

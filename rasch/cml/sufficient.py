@@ -8,6 +8,7 @@ import numpy as np
 from rasch.common.answers import Scores
 from rasch.common.arrays import Flags, Floats, Ints, group_rows, members
 
+# How cells are divided into blocks bears on the speed alone, and on no result.
 _BLOCK_CELLS = 4096
 _SHORT_SCALE = 40
 _LEAST_CELLS = 10  # booklets with fewer share one block

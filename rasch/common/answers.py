@@ -275,10 +275,12 @@ def _main_run(counts: Counter[int]) -> tuple[int, ...]:
 
 def _without_outliers(shared: tuple[int, ...], counts: dict[int, int]) -> tuple[int, ...]:
     """A 9 on a five-point item is stray even where a ten-point item stands beside it."""
-    below = max((code for code in counts if code < 7), default=shared[-1])
+    usual_codes = range(7, 10)  # for no answer
+    below = max((code for code in counts if code < usual_codes.start), default=shared[-1])
     above = [code for code in counts if code > below]
-    well_used = counts.get(below, 0) >= 10
-    apart = above and well_used and above[0] - below > 2 and above[-1] <= 9
+    # A real tail would not leave two codes empty straight after one that ten persons gave.
+    stops_dead = above and counts.get(below, 0) >= 10 and above[0] - below > 2
+    apart = stops_dead and above[-1] < usual_codes.stop
     return tuple(code for code in shared if code <= below) if apart else shared
 
 

@@ -7,6 +7,12 @@ import numpy as np
 
 from rasch.common.arrays import Floats
 
+_LEAST_SPREAD, _CAUTION = 0.5, 20
+"""With few PSUs, a sample that happens to hide one large design effect understates both their total and their spread,
+and a test would reject 7 to 10% of the time. So a little spread is assumed, and any spread is taken to be larger; both
+fade as the PSUs grow in number. No theory gives these values: they were tuned on the first table under "Sampling
+designs" in docs/validation.md. The second table there checks them on worlds that played no part in that."""
+
 
 @dataclass(frozen=True, eq=False)
 class TestResult:
@@ -105,10 +111,7 @@ def _effective_df(total: float, squares: float, df: int, design_df: float) -> fl
     # power once df nears the number of PSUs. This is the unbiased estimate under a Wishart distribution.
     squares = design_df**2 / ((design_df - 1) * (design_df + 2)) * (squares - total**2 / design_df)
     if_equal = total**2 / df
-    # With few PSUs, a sample that happens to hide one large effect understates both the total and the spread, and the
-    # test would reject 7 to 10% of the time. So any spread that shows is taken to be larger. The two constants come
-    # from the simulation in benchmarks/validation/designs.py, and their effect fades as the PSUs grow in number.
-    spread = (squares - if_equal * (1 - 0.5 / (df * design_df))) * (1 + 20 / design_df)
+    spread = (squares - if_equal + if_equal * _LEAST_SPREAD / (df * design_df)) * (1 + _CAUTION / design_df)
     return max(total**2 / (if_equal + max(spread, 0.0)), 1.0)
 
 

@@ -23,7 +23,12 @@ _NAME_OF_GROUPS = re.compile(
     re.I,
 )
 _MANY_VALUES = 20
+"""More than a rating scale has, so that such numbers are measurements or IDs."""
 _MOST_WORDS = 100
+_SMALL_EFFECT = 0.01
+"""Of a variance: Cohen's (1988) small effect. Lesser jumps between codes do a slope no harm."""
+_ZIGZAG_LEVEL = 1e-6
+"""Far below the usual, since the test ignores any clustering, and a false alarm stops the run."""
 _DECLARE_CATEGORICAL = "list it in `categorical`, or in a study file set categorical = true under [recode.{}]"
 
 
@@ -128,6 +133,7 @@ def refuse_identifier(column: str, values: Floats, n_rows: int) -> None:
 
 def refuse_groups_as_slope(column: str, values: Floats, by_row: Floats, outcome: Callable[[], Floats] | None) -> None:
     """Refuse whole numbers that name groups, as the column's name shows, or the outcome's jumps from code to code."""
+    # A parabola passes through any three means, and more than 100 codes are likelier a count than a list of groups.
     numbered = 4 <= len(values) <= 100 and values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
     if _NAME_OF_GROUPS.fullmatch(str(column)):
         sign = "its name suggests groups"
@@ -153,4 +159,4 @@ def _zigzags(codes: Ints, outcome: Floats) -> bool:
     steps = np.arange(len(sizes))
     curve = np.polyval(np.polyfit(steps, means, 2, w=np.sqrt(sizes)), steps)
     between, missed = sizes @ means**2, sizes @ (means - curve) ** 2
-    return bool(missed > max(between / 2, 0.01 * len(codes), chdtri(len(sizes) - 3, 1e-6)))
+    return bool(missed > max(between / 2, _SMALL_EFFECT * len(codes), chdtri(len(sizes) - 3, _ZIGZAG_LEVEL)))

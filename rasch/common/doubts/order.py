@@ -20,7 +20,8 @@ LEVEL = 0.005
 """The chance that a test finds a fall if every one lies just at the tolerance. Real scales mostly rise."""
 _PULL = 0.8
 """The tolerance, times the number of other items. One of them may pull against an item, as support for two rival
-movements does, by 0.8 standard deviations: a large effect. Its share in the rest is one over their number."""
+movements does, by 0.8 standard deviations: a large effect. Its share in the rest is one over their number. This and
+the next two were chosen with the real scales of docs/validation.md in view."""
 _NEGLIGIBLE = 0.1
 """The least tolerance, however long the scale: a correlation of -0.05 makes a useless item, but no miscoded one."""
 _SMALL = 0.2
@@ -137,7 +138,7 @@ class Ladder:
         The rest is scored in the wrong order too, so each answer takes its persons' mean until the two agree.
         """
         values, scores = self.evidence.scores.astype(np.float32), self.evidence.scores[self.items]
-        for _ in range(10):
+        for _ in range(10):  # only the order is wanted, which settles long before the values do
             n, sums = self._by_answer(self._rest(values))
             if shared:
                 n, sums = (np.broadcast_to(table.sum(axis=0), table.shape) for table in (n, sums))

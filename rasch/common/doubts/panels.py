@@ -8,6 +8,7 @@ from rasch.common.errors import DataError, counted
 _MANY = 0.1
 """The share of the rows whose loss is worth a search through all the columns."""
 _NEARLY_ALL = 0.9
+"""It leaves room for persons who missed the first visit, or were asked twice."""
 _FEWEST = 30
 """Fewer values of an age, say, could all differ by chance."""
 _FIRST_LOOK = 200

@@ -51,6 +51,7 @@ class Replicates:
     def df(self, counts: Floats | None) -> int:
         """The number of independent ways in which the replicates change the selected rows' weights."""
         present = np.flatnonzero(np.bincount(self.pattern))
+        # With 30 patterns for each replicate, the chance of missing an average PSU is e⁻³⁰.
         changes = self.changes[some_of(present, 30 * self.n_root_rows)].astype(np.float64)
         squares = np.linalg.eigvalsh(changes.T @ changes)
         return min(int((squares > 1e-6 * squares[-1]).sum()), self.n_root_rows - 1)
@@ -123,7 +124,8 @@ def from_ratios(ratios: NDArray[np.float32], used: Ints, method: str, fay: float
 def _require_centred(changes: Floats) -> None:
     """Under every method, a row's replicate weights average about its weight."""
     by_chance = changes.var(axis=1).mean() / changes.shape[1]
-    if (changes.mean(axis=1) ** 2).mean() > 0.01 + 9 * by_chance:
+    # Adjustments for nonresponse may move the mean by a tenth, and a bootstrap's luck by three standard errors.
+    if (changes.mean(axis=1) ** 2).mean() > 0.1**2 + 3**2 * by_chance:
         raise DataError(
             "The replicate weights do not belong to `weights`: a row's replicate weights should average about its "
             "weight, and these do not. Give the full-sample weight that came with them. If that weight was rescaled "
@@ -198,7 +200,7 @@ def _of_half_samples(changes: Floats) -> _Shown:
     """
     n = changes.shape[1]
     roots, sizes = np.sqrt((changes**2).mean(axis=1)), np.abs(changes).mean(axis=1)
-    if np.mean(changes < _DROPPED) > 0.1:
+    if np.mean(changes < _DROPPED) > 0.1:  # without Fay's factor, BRR drops a half and a bootstrap a quarter or more
         sizes = np.minimum(roots, 1.0)
     # A bootstrap's changes are random, so a row's mean square may fall short of the true one by two standard errors.
     highest = np.sqrt(roots**2 + 2 * (changes**2).std(axis=1) / np.sqrt(n))
