@@ -1,4 +1,7 @@
-"""The files in tests/data/cases, and their relatives."""
+"""The files in tests/data/cases, and their relatives.
+
+The values of the cases have their sources in tests/reference/README.md.
+"""
 
 import subprocess
 import sys

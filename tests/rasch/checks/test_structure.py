@@ -101,6 +101,7 @@ def test_copies_within_a_psu_add_no_evidence():
 
 
 def test_weights_undo_an_unequal_selection():
+    """The population mixes correlations of 0.4 and 1 as 50 to 1, which gives 0.41."""
     data = pd.concat([answers(0.4).assign(w=50.0), answers(1.0, seed=1).assign(w=1.0)])
     assert fitted(data, weights="w").latent_correlations(ODD)["estimate"][0] == pytest.approx(0.41, abs=0.05)
     assert fitted(data).latent_correlations(ODD)["estimate"][0] > 0.6

@@ -94,7 +94,7 @@ def test_fixed_items_link_booklets_that_share_no_person():
 def test_a_rating_scale_takes_rounded_thresholds_and_refuses_others(ordinal):
     options = {"items": ["i1", "i3", "i4"], "model": "rating_scale"}
     fit = rasch.fit(ordinal, **options, fixed={"i1": [2.0, 3.0], "i3": [2.8, 3.81]})
-    assert np.diff(fit.thresholds["estimate"])[-1] == pytest.approx(1.005)
+    assert np.diff(fit.thresholds["estimate"])[-1] == pytest.approx((1.0 + 1.01) / 2)
     with pytest.raises(rasch.DataError, match="not those of a rating scale"):
         rasch.fit(ordinal, **options, fixed={"i1": [2.0, 3.0], "i3": [2.8, 3.0]})
 

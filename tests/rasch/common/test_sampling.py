@@ -1,4 +1,7 @@
-"""Frequencies, sampling weights, strata and PSUs."""
+"""Frequencies, sampling weights, strata and PSUs.
+
+The values of the cases have their sources in tests/reference/README.md.
+"""
 
 import numpy as np
 import pandas as pd
@@ -166,4 +169,7 @@ def test_the_change_in_state_anxiety():
     rasch_model = {"slopes": "equal", "shape": "normal"}
     fit = dif.fit(data, data.columns[2:], trait="wave", model="partial_credit", person="person", **rasch_model)
     assert fit.n_persons == 1227
-    assert fit.coefficients.query("kind == 'trait'")["se"].item() == pytest.approx(0.045, abs=0.004)
+    # The change is as many standard errors from zero as in a paired t test of the sums.
+    first, second = data.set_index(["wave", "person"]).sum(axis=1).unstack().to_numpy()
+    change, paired = fit.coefficients.query("kind == 'trait'").iloc[0], pd.Series(second - first)
+    assert change["se"] == pytest.approx(change["estimate"] * paired.sem() / paired.mean(), abs=0.004)

@@ -1,3 +1,5 @@
+"""The values of the cases have their sources in tests/reference/README.md."""
+
 import math
 
 import numpy as np

@@ -22,7 +22,7 @@ FILES, CODES = CASES / "files", CASES / "codes"
         ("na_level.rds", "g", ["a", "b", None, "a"]),
         ("repeated_level.rda", "f", ["x", "y", "y"]),
         ("integer64.rds", "id", [10000000001, 10000000002, None, 7]),
-        ("scaled.rds", "z", pytest.approx([-1.162, -0.387, 0.387, 1.162], abs=5e-4)),
+        ("scaled.rds", "z", pytest.approx([-1.162, -0.387, 0.387, 1.162], abs=5e-4)),  # R's scale(1:4)
         ("with_function.RData", "q1", [0, 1, 1, 0]),
         ("lowest_thru.rds", "q", [1, 2, None, None, 1]),
         ("lowest_thru.sav", "q", [1, 2, None, None, 1]),

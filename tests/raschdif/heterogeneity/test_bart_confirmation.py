@@ -142,6 +142,7 @@ def test_welfare_matches_dbarts_and_racial_attitudes_are_confirmed():
     assert study.confirmed[0] == "racial_attitudes"
     assert "educ" not in study.confirmed
     assert "racial_attitudes" not in study.ceilings  # the paper finds it on the probit scale too
+    # The interval of the difference in means is that of tests/reference/bart_summary.csv.
     assert study.differences.loc["explore", ["lower", "upper"]].tolist() == pytest.approx([0.32, 0.35823], abs=1e-4)
     for half in ("explore", "confirm"):
         gaps = bart_checks.reference_gaps(getattr(study, half), REFERENCE, "welfare", half)

@@ -1,4 +1,7 @@
-"""Whole studies, from raw survey files to their known results."""
+"""Whole studies, from raw survey files to their known results.
+
+The values of the cases have their sources in tests/reference/README.md.
+"""
 
 import re
 import shutil

@@ -1,4 +1,7 @@
-"""No code is silently taken for a measurement or a group, and real measurements pass."""
+"""No code is silently taken for a measurement or a group, and real measurements pass.
+
+The values of the cases have their sources in tests/reference/README.md.
+"""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,7 @@
-"""Answers are analysed in the order that was meant, and no answer counts twice."""
+"""Answers are analysed in the order that was meant, and no answer counts twice.
+
+The values of the cases have their sources in tests/reference/README.md.
+"""
 
 import numpy as np
 import pandas as pd

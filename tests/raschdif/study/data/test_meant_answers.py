@@ -1,4 +1,7 @@
-"""A study scores answers as they were meant: under a key, with joined categories, and in a panel."""
+"""A study scores answers as they were meant: under a key, with joined categories, and in a panel.
+
+The values of the cases have their sources in tests/reference/README.md.
+"""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,7 @@
-"""What users have saved opens in every later release. The stored files are never written again."""
+"""What users have saved opens in every later release. The stored files are never written again.
+
+The values of the cases have their sources in tests/reference/README.md.
+"""
 
 import json
 import math
