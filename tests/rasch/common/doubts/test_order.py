@@ -3,6 +3,8 @@
 The values of the cases have their sources in tests/reference/README.md.
 """
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,7 +95,7 @@ def test_the_same_half_is_named_whatever_the_order_of_the_items():
     for order in (items, items[::-1], items[4:] + items[:4]):
         with pytest.raises(DataError) as refusal:
             check(data[order])
-        assert sorted(refusal.value.items) == ["q5", "q6", "q7", "q8"]
+        assert sorted(re.findall(r"(q\d). \(r = ", str(refusal.value))) == ["q5", "q6", "q7", "q8"]
 
 
 @pytest.mark.parametrize(
