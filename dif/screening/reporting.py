@@ -10,7 +10,6 @@ from dif.screening.effects import NOT_ESTIMABLE, SEPARATED, PairEffects
 from dif.screening.grouping import Grouping
 from dif.screening.linking.styles import Linked
 from dif.screening.marginal.answers import Tallies
-from dif.screening.marginal.links import shares_of
 from dif.screening.observed import Observed
 from dif.screening.sources import ScreenRequest, Sources
 from rasch.common.arrays import Floats, members
@@ -19,7 +18,7 @@ from rasch.common.notes import Note, bare, listed, named
 from rasch.common.significance import TestResult
 
 FEW_ITEMS = 4
-_OTHER_ITEMS = 0.1  # a share of the answers. It decides one sentence's wording, and no number.
+_OTHER_ITEMS = 0.02  # a gap in the share who answer. It decides one sentence's wording, and no number.
 _OF_EFFECT = ["group", "estimate", "se", "lower", "upper", "score_gap", "slope_dif"]
 _OF_MANTEL = ["mh_odds_ratio", "mh_delta", "ets_class"]
 
@@ -85,9 +84,9 @@ def unused_categories(grouping: Grouping, tallies: Tallies) -> Iterator[str]:
 
 def cause_of_bias(sources: Sources, tallies: Tallies) -> str:
     """What can put plain scores off, as the subject of a sentence."""
-    asked = shares_of(tallies.sizes.T)
+    rates = tallies.sizes / sources.grouping.sizes.to_numpy()[:, None]
     others = ["styles of answering"] * sources.corrected
-    others += ["the groups' answering different items"] * bool(np.ptp(asked, axis=1).sum() > _OTHER_ITEMS)
+    others += ["the groups' answering different items"] * bool(np.ptp(rates, axis=0).mean() > _OTHER_ITEMS)
     return f"DIF, together with {' and '.join(others)}," if others else "DIF"
 
 

@@ -23,7 +23,7 @@ class Screen(Result):
     ----------
     verdict, reason
         "comparable" (the chance is 90% or more that plain scores are within `tolerance` of each gap, so they will do),
-        "adjust" (for some gap it is 20% or less, so report `means`) or "undecided" (the data cannot say, or the items
+        "adjust" (for some gap it is 20% or less, and not for want of data) or "undecided" (the data cannot say, or the items
         fall into two camps); and the same in a sentence.
     means
         By group: its mean less the reference's (estimate, se, lower, upper), the linking_error that those include, its

@@ -35,6 +35,8 @@ class Gaps:
     doubt: Floats
     """The standard error of the link itself: how far the items disagree, by DIF and by chance together."""
     p_comparable: Floats
+    beyond_chance: Flags
+    """Where plain scores are further from the gap than the link's sampling error could put them."""
     disputed: Flags
     """Where the posterior has two peaks."""
     camps: list[Camp] = field(default_factory=list)
@@ -42,7 +44,7 @@ class Gaps:
     @classmethod
     def unknown(cls, n_groups: int) -> "Gaps":
         blank = np.full((n_groups, n_groups), np.nan)
-        return cls(blank, blank, blank, blank, blank, blank, blank, blank, np.zeros(blank.shape, dtype=bool))
+        return cls(blank, blank, blank, blank, blank, blank, blank, blank, *np.zeros((2, n_groups, n_groups), bool))
 
 
 class Linking:
@@ -69,6 +71,7 @@ class Linking:
         linking = of_differences(consensus.covariance(np.maximum(errors.own - consensus.by_chance, 0))) + of_model
         # Few PSUs leave the sampling variance itself in doubt.
         lower = estimate + errors.quantile(0.025, sampling * (critical / _NORMAL_CRITICAL) ** 2 + linking)
+        by_chance = of_differences(consensus.covariance(consensus.by_chance))
         divided = consensus.by_group(lambda posterior: posterior.camps is not None) > 0
         apart = np.abs(camps[0].gaps - camps[1].gaps) > self._tolerance if camps else False
         return Gaps(
@@ -80,6 +83,7 @@ class Linking:
             linking_error=errors_of(estimate, linking),
             doubt=errors_of(estimate, errors.variances + of_model),
             p_comparable=self._within_tolerance(plain, of_model + of_plain),
+            beyond_chance=(plain - estimate) ** 2 > critical**2 * by_chance,
             disputed=apart & (divided | divided[:, None]),
             camps=camps,
         )

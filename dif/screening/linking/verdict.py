@@ -26,7 +26,8 @@ UNSIGNED = ["se", "se_fixed", "linking_error"]
 
 
 def pair_verdicts(gaps: Gaps) -> NDArray[Any]:
-    cases = [gaps.disputed, gaps.p_comparable >= SURE_ENOUGH, gaps.p_comparable <= UNLIKELY]
+    """A link on one or two named anchors can be so noisy that the chance is low although nothing shows any DIF."""
+    cases = [gaps.disputed, gaps.p_comparable >= SURE_ENOUGH, (gaps.p_comparable <= UNLIKELY) & gaps.beyond_chance]
     return np.select(cases, [UNDECIDED, COMPARABLE, ADJUST], UNDECIDED)
 
 

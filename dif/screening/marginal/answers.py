@@ -21,8 +21,12 @@ class Tallies:
     """The weight of the answers, by score, group and item."""
     sizes: Floats
     """The number of answers, by group and item."""
-    longest: int
-    """The most answers that anybody gave."""
+    mean_answers: Floats
+    """By group: the mean of its persons' own mean scores."""
+    lengths: Floats
+    """By group: the number of items that a person was asked."""
+    left_out: Flags
+    """By group and item: where the model can give no finite easiness, although the answers vary."""
 
     @classmethod
     def of(cls, grouping: Grouping) -> "Tallies":
@@ -33,7 +37,13 @@ class Tallies:
             (np.bincount(key, sample.weight, length), np.bincount(key, sample.sampling.counts, length)) for key in keys
         ]
         weighted, plain = np.array(counts, dtype=float).transpose(1, 2, 0).reshape(2, sample.width + 1, n_groups, -1)
-        return cls(weighted[1:], plain[1:].sum(axis=0), int((sample.scores >= 0).sum(axis=1).max()))
+        sizes, n_answers = plain[1:].sum(axis=0), np.count_nonzero(sample.scores >= 0, axis=1)
+        own_means = np.maximum(sample.scores, 0).sum(axis=1) / n_answers
+        means = np.bincount(grouping.group, sample.weight * own_means) / np.bincount(grouping.group, sample.weight)
+        # A group that answers an item less than half as often as everybody does was not asked it, but for strays.
+        persons = grouping.sizes.to_numpy()
+        asked = 2 * sizes / persons[:, None] > sizes.sum(axis=0) / persons.sum()
+        return cls(weighted[1:], sizes, means, np.minimum(asked.sum(axis=1), n_answers.max()), np.zeros_like(asked))
 
     @cached_property
     def means(self) -> Floats:
@@ -53,7 +63,7 @@ class Tallies:
         at_divide = np.take_along_axis(divides, lowest, axis=0) & (lowest == highest)
         part = np.where(asked & ~at_divide, np.take_along_axis(divides.cumsum(axis=0), lowest, axis=0), -1)
         largest = ((part == scores + 1) * self.sizes).sum(axis=1).argmax(axis=0) + 1
-        finite: Flags = part == largest
+        finite: Flags = (part == largest) & ~self.left_out
         finite[finite.sum(axis=1) < 2] = False
         return finite
 

@@ -19,9 +19,7 @@ def plain_origins(tallies: Tallies, curves: PooledCurves, means: Floats, slopes:
     """
     weights = tallies.totals.sum(axis=0)
     mix = weights.sum(axis=0) / weights.sum()
-    lengths = np.minimum(np.count_nonzero(weights, axis=1), tallies.longest)
-    observed = (weights * tallies.means).sum(axis=1) / weights.sum(axis=1)
-    observed *= lengths / np.average(lengths, weights=weights.sum(axis=1))
+    observed = tallies.mean_answers * tallies.lengths / np.average(tallies.lengths, weights=weights.sum(axis=1))
     moves = np.zeros(len(means))
     for _ in range(_STEPS):
         moved = replace(curves, logits=curves.logits + np.outer(moves, slopes))

@@ -62,7 +62,7 @@ def _pairs(shown: ShownScreen) -> Table:
     columns = [Column("Groups"), *_gap_columns(shown, "Gap"), Column("Chance", 2), Column("Verdict")]
     verdicts = (
         f"The chance is that of plain scores being within {shown.screen.tolerance:g} of the gap. From {SURE_ENOUGH:g} "
-        f"a pair is comparable. Up to {UNLIKELY:g} it needs adjusting, so the linked gap is the one to report."
+        f"a pair is comparable. Up to {UNLIKELY:g} it needs adjusting, unless the link is too noisy to tell."
     )
     notes = [verdicts, *_camps(shown), *_notes(shown)]
     return Table(shown.name("screen-pairs"), shown.title("Gaps"), columns, rows, notes, detail=True)
