@@ -12,10 +12,11 @@ _CLOSEST = 0.9
 """No two real questions are taken to correlate more than this."""
 _COARSEST = 0.5
 """Even cut into two halves, a normal sum keeps 2 / pi of its variance. An item that shares less is not examined."""
+_ENOUGH_ROWS = 2_000  # in which no real question repeats another answer every time
 
 
 def derived_items(evidence: ItemEvidence, signs: Singles) -> dict[int, Ints]:
-    """The items whose every answer follows from the sum of some others, each with those. Of two copies, the later."""
+    """The items whose every answer follows from some others, each with those. Of two copies, the later."""
     products = evidence.products * np.outer(signs, signs)
     suspects: dict[int, list[Ints]] = {}
     for parts in _likely_parts(products, evidence.tops >= 2):
@@ -29,7 +30,24 @@ def derived_items(evidence: ItemEvidence, signs: Singles) -> dict[int, Ints]:
             if found.keys().isdisjoint(others.tolist()) and _follows(evidence, item, others, signs):
                 found[item] = others
                 break
+    if not found and (item := _ranked_among_others(evidence, signs)) is not None:
+        found[item] = np.delete(np.arange(len(signs)), item)
     return dict(sorted(found.items()))
+
+
+def _ranked_among_others(evidence: ItemEvidence, signs: Singles) -> int | None:
+    """An ordinal item that is always the highest, the lowest or the median of the others, which no sum determines."""
+    if len(signs) < 4 or evidence.tops.min() < 2 or np.ptp(evidence.tops) or signs.min() < 0:
+        return None
+    rows = np.flatnonzero(evidence.given.all(axis=0))[:_ENOUGH_ROWS]
+    scores, ordered = evidence.scores[:, rows], np.sort(evidence.scores[:, rows], axis=0)
+    # Such an item ties with the answer that it repeats. A median of an even number lies between two, and may be rounded.
+    middle = (len(signs) - 1) // 2
+    for low, high in ((-2, -1), (0, 1), (middle, len(signs) - 1 - middle)):
+        for item in np.flatnonzero(((scores == ordered[low]) & (scores == ordered[high])).all(axis=1)).tolist():
+            if _beyond_chance(scores[item], evidence.persons[rows], len(signs)):
+                return item
+    return None
 
 
 def _likely_parts(products: Singles, is_ordinal: Flags) -> Iterator[Flags]:
@@ -58,6 +76,10 @@ def _follows(evidence: ItemEvidence, item: int, parts: Ints, signs: Singles) -> 
         if with_score.min(initial=np.inf) <= highest:
             return False
         highest = with_score.max(initial=highest)
-    # Real questions would disagree this many times, so they all agree with the chance exp(-expected).
+    return _beyond_chance(answers, persons, len(signs))
+
+
+def _beyond_chance(answers: Ints, persons: Singles, n_items: int) -> bool:
+    """Real questions would disagree some number of times, so they all agree with the chance exp(-that number)."""
     squares = persons @ (answers - answers @ persons / max(persons.sum(), 1)) ** 2
-    return bool(2 * (1 - _CLOSEST) * squares > np.log(len(signs) / LEVEL))
+    return bool(2 * (1 - _CLOSEST) * squares > np.log(n_items / LEVEL))

@@ -284,3 +284,25 @@ def test_plain_scores_will_do_for_very_steep_items_without_dif():
     found = dif.screen(*simulated([0] * 7, means=(0, 0.6), sds=(0.85, 1.2), n=1500, slopes=5.0), group="group")
     assert found.verdict == "comparable"
     assert found.means.unadjusted["g1"] == pytest.approx(found.means.estimate["g1"], abs=0.015)
+
+
+def test_stray_answers_do_not_hide_that_a_group_was_not_asked():
+    data, items = simulated([0] * 10)
+    data.loc[data.index[data.group == "g1"][20:], ["q4", "q5"]] = np.nan
+    found = dif.screen(data, items, group="group")
+    assert found.verdict == "adjust" and abs(found.means.unadjusted["g1"]) < 0.1
+
+
+def test_each_person_counts_once_in_plain_scores_however_many_items_they_answered():
+    data, items = simulated([0] * 10, means=(0, 0))
+    stopped = (data.group == "g1") & (data[items[:5]].sum(axis=1) < 2)
+    data.loc[stopped, items[5:]] = np.nan
+    own_means = data[items].mean(axis=1).groupby(data.group)
+    in_sds = own_means.mean().diff().iloc[1] / np.sqrt(own_means.var().mean())
+    assert dif.screen(data, items, group="group").means.unadjusted["g1"] == pytest.approx(in_sds, abs=0.05)
+
+
+def test_a_noisy_anchor_is_no_reason_to_adjust():
+    found = [dif.screen(*simulated([0] * 6, n=100, seed=seed), group="group", anchors="q0") for seed in range(12)]
+    assert sum(each.pairs.p_comparable.iloc[0] < 0.2 for each in found) >= 3
+    assert sum(each.verdict == "adjust" for each in found) <= 1
