@@ -297,9 +297,9 @@ def test_each_person_counts_once_in_plain_scores_however_many_items_they_answere
     data, items = simulated([0] * 10, means=(0, 0))
     stopped = (data.group == "g1") & (data[items[:5]].sum(axis=1) < 2)
     data.loc[stopped, items[5:]] = np.nan
-    own_means = data[items].mean(axis=1).groupby(data.group)
-    in_sds = own_means.mean().diff().iloc[1] / np.sqrt(own_means.var().mean())
-    assert dif.screen(data, items, group="group").means.unadjusted["g1"] == pytest.approx(in_sds, abs=0.05)
+    p = 1 / (1 + np.exp(SD * np.random.default_rng(0).normal(size=(20_000, 1)) + np.linspace(-1, 1, 10)))
+    in_sds = data[items].mean(axis=1).groupby(data.group).mean().diff().iloc[1] / (SD * p * (1 - p)).mean()
+    assert dif.screen(data, items, group="group").means.unadjusted["g1"] == pytest.approx(in_sds, abs=0.02)
 
 
 def test_a_noisy_anchor_is_no_reason_to_adjust():
