@@ -10,6 +10,7 @@ import pandas as pd
 
 from dif.design.covariates import Profiles
 from dif.design.distribution import ShownGroups, balanced_sets, groups_of_terms
+from dif.design.families import answers_model
 from dif.design.layout import Layout, make_layout
 from dif.design.priors import penalty_of
 from dif.design.sample import ModelSample, select_sample
@@ -147,9 +148,9 @@ class Problem:
         )
 
 
-def pose(data: pd.DataFrame, settings: Settings, required: Iterable[str] = ()) -> Problem:
-    """`required` names further columns without which a row is left out."""
-    answers = read_answers(data, settings.items, model=settings.model, scale=settings.scale)
+def pose(data: pd.DataFrame, settings: Settings, required: Iterable[str] = (), *, stated: bool = False) -> Problem:
+    """`required` names further columns without which a row is left out. `make_layout` explains `stated`."""
+    answers = read_answers(data, settings.items, model=answers_model(settings.model), scale=settings.scale)
     formulas = read_formulas(settings, list(data.columns))
     variance_by = [] if settings.automatic_variances else as_names(settings.variance_by)
     columns = list(dict.fromkeys([*columns_of(formulas.terms), *variance_by, *required]))
@@ -169,6 +170,6 @@ def pose(data: pd.DataFrame, settings: Settings, required: Iterable[str] = ()) -
         )
     else:
         groups = stated_groups(profiles, variance_by, n_persons)
-    design = make_layout(settings, formulas, sample, profiles, groups)
+    design = make_layout(settings, formulas, sample, profiles, groups, stated)
     kept = data[list(dict.fromkeys([*settings.items, *named]))]
     return Problem(settings, kept, formulas, sample, profiles, groups, design)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dif.design.equations import Equations
+from dif.design.families import answers_model
 from dif.design.layout import Layout
 from dif.design.settings import Settings
 from dif.fitting.results import Fit
@@ -123,13 +125,19 @@ def generator_of(
         other = also._solution.problem
         extra = other.data.columns.difference(problem.data.columns)
         people = people.assign(**{name: other.data[name].array[other.sample.used] for name in extra})
+    equations = design.equations(near).shifted(design.logit_weights(far - near))
+    if crossed := list(map(repr, compress(settings.items, equations.crossed(design.covariates)))):
+        raise DataError(
+            f"With these coefficients the thresholds of {listing(crossed)} cross. In the graded model, each step's "
+            "easiness must be below that of the step before, for everybody. One that is not stated is 0."
+        )
     return Generator(
         people,
         sample.counts,
         sample.answers,
         problem.profiles.of_row,
         problem.design.covariates,
-        design.equations(near).shifted(design.logit_weights(far - near)),
+        equations,
         np.zeros(len(people), dtype=np.intp) if sample.clusters is None else sample.clusters.of_row,
     )
 
@@ -186,12 +194,14 @@ def population(
         raise DataError("Ordinal items need their codes. Give `scale`, such as scale=[1, 2, 3, 4, 5].")
     require_columns(people, [])
     blank = pd.DataFrame(np.nan, [0], list(dict.fromkeys(settings.items)))
-    codes = read_answers(blank, settings.items, model=settings.model, scale=settings.scale).codes
+    codes = read_answers(blank, settings.items, model=answers_model(settings.model), scale=settings.scale).codes
     # Everyone is asked every item. The design depends on that, and not on these answers.
     asked = people.copy()
     for item, item_codes in zip(settings.items, codes, strict=True):
         asked[item] = item_codes[0]
-    problem = pose(asked, replace(settings, variance_by=None) if settings.variance_by == "auto" else settings)
+    problem = pose(
+        asked, replace(settings, variance_by=None) if settings.variance_by == "auto" else settings, stated=True
+    )
     # One true variance is still estimated group by group, as by default, and power must allow for that.
     names, problem = problem.variance_names, replace(problem, settings=settings)
     stated = (

@@ -8,7 +8,7 @@ answers <- data[names(data) != "group"]
 options <- if (arguments[2] == "graded") list(itemtype = "graded") else list(itemtype = "2PL", guess = as.numeric(arguments[2]))
 options <- c(list(answers, 1, SE = TRUE, verbose = FALSE), options)
 if (arguments[3] == "exact") {
-  options <- c(options, list(TOL = 1e-7, quadpts = 201, technical = list(NCYCLES = 20000, theta_lim = c(-8, 8))))
+  options <- c(options, list(TOL = 1e-7, quadpts = 201, technical = list(NCYCLES = 2000, theta_lim = c(-8, 8))))
 }
 seconds <- system.time(fit <- if (is.null(data$group)) {
   do.call(mirt, options)

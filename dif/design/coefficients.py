@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,12 @@ import numpy as np
 from dif.engine.cells import Role
 from dif.formula import Term
 from rasch.common.answers import Answers
-from rasch.common.arrays import Ints
+from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.columns import as_names, is_list
 from rasch.common.errors import DataError, require_option, suggestion
 
 LISTED_KINDS = ("item", "trait", "dif", "slope_dif", "style")
-"""Those in a fit's `coefficients`. They come first; the kinds "slope", "spread" and "shape" follow."""
+"""Those in a fit's `coefficients`. They come first; the kinds "slope", "guessing", "spread" and "shape" follow."""
 NO_STYLES = (
     "These items can show no style of answering: that takes more than two answers, or some items that are worded the "
     "other way. Name those in `opposed`, or leave out `styles`."
@@ -47,11 +48,40 @@ def with_term(owner: str, kind: str, item: str, factors: Term, loadings: tuple[L
     return Coefficient(f"{owner}:{term}" if term else owner, kind, item, term, factors, loadings)
 
 
-def _steps(item: str, positions: Sequence[int], codes: Sequence[int]) -> Iterator[tuple[str, tuple[Loading, ...]]]:
+class Step(NamedTuple):
+    """From one score to a higher one, which is the next unless nobody gave those between."""
+
+    low: int
+    high: int
+    reached: range
+    """The scores whose easiness is this step's."""
+
+
+def item_steps(answers: Answers, given: Flags | None = None) -> list[list[Step]]:
+    """Each item's steps. With (score, item) flags of the answers `given`, those that no answer parts are one.
+
+    In a family whose steps must be in order, that is where the likelihood is highest: they meet, and cannot cross.
+    """
+    steps = []
+    for position, codes in enumerate(answers.codes):
+        used = (
+            range(len(codes)) if given is None or not given[:, position].any() else np.flatnonzero(given[:, position])
+        )
+        lowest, highest = int(used[0]), int(used[-1])
+        below = [Step(lowest - 1, lowest, range(1, lowest + 1))]
+        between = [Step(low, high, range(low + 1, high + 1)) for low, high in pairwise(map(int, used))]
+        above = [Step(highest, highest + 1, range(highest + 1, len(codes)))]
+        steps.append([step for step in below + between + above if step.reached])
+    return steps
+
+
+def _by_step(
+    item: str, positions: Sequence[int], codes: Sequence[int], steps: Sequence[Step]
+) -> Iterator[tuple[str, tuple[Loading, ...]]]:
     """Each step's name and loadings. A score's predictor is the sum of the steps up to it."""
-    for step in range(1, len(codes)):
-        name = item if len(codes) == 2 else f"{item}[{codes[step - 1]}|{codes[step]}]"
-        scores = range(step, len(codes))
+    for step in steps:
+        name = item if len(codes) == 2 else f"{item}[{codes[step.low]}|{codes[step.high]}]"
+        scores = [score for first in step.reached for score in range(first, len(codes))]
         yield name, tuple(Loading(Role.STEP, position, score) for position in positions for score in scores)
 
 
@@ -60,9 +90,13 @@ def shift(position: int, codes: Sequence[int]) -> tuple[Loading, ...]:
     return tuple(Loading(Role.STEP, position, score, score) for score in range(1, len(codes)))
 
 
-def item_coefficients(answers: Answers, model: str) -> Iterator[Coefficient]:
+def item_coefficients(answers: Answers, model: str, steps: Sequence[Sequence[Step]]) -> Iterator[Coefficient]:
     for position, (item, codes) in enumerate(zip(answers.items, answers.codes, strict=True)):
-        parts = [(item, shift(position, codes))] if model == "rating_scale" else _steps(item, [position], codes)
+        parts = (
+            [(item, shift(position, codes))]
+            if model == "rating_scale"
+            else _by_step(item, [position], codes, steps[position])
+        )
         yield from (Coefficient(name, "item", item, "", (), loadings) for name, loadings in parts)
     if model == "rating_scale":  # an item's coefficient is its first step, and the later steps are offsets from that
         sizes = [len(codes) for codes in answers.codes]
@@ -71,7 +105,7 @@ def item_coefficients(answers: Answers, model: str) -> Iterator[Coefficient]:
             positions = [position for position, n_codes in enumerate(sizes) if n_codes == size]
             codes = min(answers.codes[position] for position in positions)
             label = "step" if len(scales) == 1 else f"step of {codes[0]} to {codes[-1]}"
-            for name, loadings in list(_steps(label, positions, codes))[1:]:
+            for name, loadings in _by_step(label, positions, codes, steps[positions[0]][1:]):
                 yield Coefficient(name, "item", "", "", (), loadings)
 
 
@@ -79,27 +113,51 @@ def trait_coefficients(columns: Iterable[Term]) -> Iterator[Coefficient]:
     return (with_term("trait", "trait", "", column, (Loading(Role.MEAN),)) for column in columns)
 
 
-def dif_coefficients(answers: Answers, columns: Mapping[str, list[Term]], dif_steps: str) -> Iterator[Coefficient]:
+def dif_coefficients(
+    answers: Answers, columns: Mapping[str, list[Term]], steps: Sequence[Sequence[Step]] | None
+) -> Iterator[Coefficient]:
+    """With `steps`, each of them has its own DIF."""
     for position, (item, codes) in enumerate(zip(answers.items, answers.codes, strict=True)):
-        parts = _steps(item, [position], codes) if dif_steps == "separate" else [(item, shift(position, codes))]
+        parts = _by_step(item, [position], codes, steps[position]) if steps else [(item, shift(position, codes))]
         for owner, loadings in parts:
             yield from (with_term(owner, "dif", item, column, loadings) for column in columns.get(item, ()))
 
 
-def style_coefficients(answers: Answers, opposed: Sequence[str], columns: Sequence[Term]) -> Iterator[Coefficient]:
-    """Agreeing moves every step by an item's wording. The extreme style adds an answer's distance from the middle."""
-    tops = [len(codes) - 1 for codes in answers.codes]
-    cells = [(position, score, top) for position, top in enumerate(tops) for score in range(1, top + 1)]
+def style_coefficients(
+    answers: Answers, opposed: Sequence[str], columns: Sequence[Term], steps: Sequence[Sequence[Step]], in_order: bool
+) -> Iterator[Coefficient]:
+    """Agreeing moves every step by an item's wording. The extreme style makes low steps harder and high ones easier."""
     wording = [-1 if item in opposed else 1 for item in answers.items]
+    agreeing = (
+        entry._replace(multiple=sign * entry.multiple)
+        for k, sign in enumerate(wording)
+        for entry in shift(k, answers.codes[k])
+    )
     styles = {
-        "agreeing": [Loading(Role.STEP, k, score, wording[k] * score) for k, score, _ in cells if np.ptp(wording)],
-        # |score - top / 2|, less its value at score 0
-        "extreme": [Loading(Role.STEP, k, score, -min(score, top - score)) for k, score, top in cells if score < top],
+        "agreeing": list(agreeing) if np.ptp(wording) else [],
+        "extreme": [loading for k, of_item in enumerate(steps) for loading in _to_the_ends(k, of_item, in_order)],
     }
     if columns and not any(styles.values()):
         raise DataError(NO_STYLES)
     for style, loadings in styles.items():
         yield from (with_term(style, "style", "", column, tuple(loadings)) for column in columns if loadings)
+
+
+def _to_the_ends(position: int, steps: Sequence[Step], in_order: bool) -> list[Loading]:
+    """Under partial credit, each answer's log odds gain its distance from the middle.
+
+    Where steps are thresholds `in_order`, that would narrow only the middle answer. So all draw together evenly.
+    """
+    ranks = 2 * np.arange(len(steps)) - (len(steps) - 1)
+    moves = ranks / max(len(steps) - 1, 1) if in_order else np.sign(ranks)
+    totals = np.repeat(moves, [len(step.reached) for step in steps]).cumsum().round(12).tolist()
+    return [Loading(Role.STEP, position, score, total) for score, total in enumerate(totals, start=1) if total]
+
+
+def guessing_coefficients(items: Sequence[str], chances: Floats) -> Iterator[Coefficient]:
+    """Each is what the logit of an item's chance adds to that of the prior's centre."""
+    for position in np.flatnonzero(chances).tolist():
+        yield with_term(f"{items[position]}[guessing]", "guessing", items[position], (), (Loading(Role.OWN, position),))
 
 
 def slope_coefficients(items: Sequence[str], columns: Mapping[str, list[Term]], kind: str) -> Iterator[Coefficient]:

@@ -10,6 +10,8 @@ from dif.formula import Term
 from rasch.common.arrays import Flags, Floats, Ints, group_rows
 from rasch.common.families.family import Family, ItemCurves
 
+LEVEL = 1e-6
+"""Two steps this close differ only by rounding."""
 _ARRAYS = ("steps", "slopes", "mean", "spread", "shapes")
 
 
@@ -60,6 +62,19 @@ class Equations:
     def curves(self, covariates: Floats, theta: Floats) -> ItemCurves:
         """The items' probabilities, expected scores and information at (node, profile) values of the trait."""
         return self.family.curves(self.steps_at(covariates), self.slopes @ covariates, theta)
+
+    def crossed(self, covariates: Floats, given: Flags | None = None) -> Flags:
+        """The items whose steps must be in order, and for some profile are not.
+
+        Two steps may meet, unless the answer between them is marked in the (score, item) flags `given`.
+        """
+        crossed = np.zeros(len(self.top_scores), dtype=bool)
+        if self.family.needs_order:
+            most = np.where(np.zeros_like(self.possible) if given is None else given, -LEVEL, LEVEL)[1:]
+            for item, rises in enumerate(np.diff(self.easiness, axis=0).swapaxes(0, 1)):
+                between = slice(self.top_scores[item] - 1)
+                crossed[item] = (rises[between] @ covariates > most[between, item, None]).any()
+        return crossed
 
     def sds(self, covariates: Floats) -> Floats:
         values: Floats = self.spread @ covariates

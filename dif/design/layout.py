@@ -14,6 +14,7 @@ from dif.design.coefficients import LISTED_KINDS, Coefficient, Loading
 from dif.design.covariates import Profiles
 from dif.design.distribution import distribution_coefficients
 from dif.design.equations import Equations
+from dif.design.families import family_of
 from dif.design.sample import ModelSample
 from dif.design.settings import Formulas, Settings
 from dif.design.variance_groups import VarianceGroups
@@ -26,7 +27,7 @@ from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.bounds import require_within
 from rasch.common.errors import DataError, listing
 from rasch.common.families.family import Family
-from rasch.common.families.partial_credit import PARTIAL_CREDIT
+from rasch.common.families.guessing import Guessing
 
 # These are measured from the baseline, so that neither a slope nor a spread refers to a person of age 0.
 _CENTRED_KINDS = ("slope_dif", "spread", "shape")
@@ -161,9 +162,17 @@ class Layout:
 
 
 def make_layout(
-    settings: Settings, formulas: Formulas, sample: ModelSample, profiles: Profiles, groups: VarianceGroups
+    settings: Settings,
+    formulas: Formulas,
+    sample: ModelSample,
+    profiles: Profiles,
+    groups: VarianceGroups,
+    stated: bool,
 ) -> Layout:
-    coefficients = _coefficients(settings, formulas, sample, profiles, groups)
+    """In a model that is `stated`, and not fitted, the answers are placeholders, and do not say which can occur."""
+    family = family_of(settings.model, settings.guessing, settings.items, sample.top_scores)
+    steps = build.item_steps(sample.answers, sample.answer_counts > 0 if family.needs_order and not stated else None)
+    coefficients = _coefficients(settings, formulas, sample, profiles, groups, family, steps)
     parameter = build.constrain(coefficients, settings.constraints)
 
     rows: dict[frozenset[Factor], int] = {frozenset(): 0}
@@ -210,14 +219,20 @@ def make_layout(
         top_scores=sample.top_scores,
         entries=entries,
         owner=owner,
-        family=PARTIAL_CREDIT,
+        family=family,
         log_spread=not sds,
         origin_at=origin_at,
     )
 
 
 def _coefficients(
-    settings: Settings, formulas: Formulas, sample: ModelSample, profiles: Profiles, groups: VarianceGroups
+    settings: Settings,
+    formulas: Formulas,
+    sample: ModelSample,
+    profiles: Profiles,
+    groups: VarianceGroups,
+    family: Family,
+    steps: list[list[build.Step]],
 ) -> list[Coefficient]:
     answers, remedy = sample.answers, "Use fewer groups, or more anchors."
     distinct = {formulas.trait, formulas.styles, *formulas.dif.values(), *formulas.slope_dif.values()}
@@ -225,15 +240,17 @@ def _coefficients(
     dif, slope_dif = ({item: columns[terms] for item, terms in by.items()} for by in (formulas.dif, formulas.slope_dif))
     require_within(sum(map(len, dif.values())), limits.MAX_PARAMETERS, "DIF coefficients", remedy)
     coefficients = [
-        *build.item_coefficients(answers, settings.model),
+        *build.item_coefficients(answers, settings.model, steps),
         *build.trait_coefficients(columns[formulas.trait]),
-        *build.dif_coefficients(answers, dif, settings.dif_steps),
+        *build.dif_coefficients(answers, dif, steps if settings.dif_steps == "separate" else None),
         *build.slope_coefficients(answers.items, slope_dif, "slope_dif"),
-        *build.style_coefficients(answers, settings.opposed, columns[formulas.styles]),
+        *build.style_coefficients(answers, settings.opposed, columns[formulas.styles], steps, family.needs_order),
     ]
     require_within(len(coefficients), limits.MAX_PARAMETERS, "coefficients", remedy)
     if settings.slopes != "equal":
         coefficients += build.slope_coefficients(answers.items, {item: [()] for item in answers.items}, "slope")
+    if isinstance(family, Guessing) and family.is_estimated:
+        coefficients += build.guessing_coefficients(answers.items, family.chances)
     if not settings.is_classic:
         coefficients += distribution_coefficients(settings, columns[formulas.trait], sample, profiles, groups)
     if twice := [repr(name) for name, count in Counter(c.name for c in coefficients).items() if count > 1]:

@@ -14,7 +14,7 @@ from dif.design.settings import Settings
 from dif.engine.cells import Role
 from dif.engine.latent.shapes import HUMPS
 from dif.engine.solving.penalty import Penalty, Shrinkage, SlopeShrinkage, Walls
-from rasch.common.arrays import Floats, Ints, members
+from rasch.common.arrays import Floats, Ints, members, ratio
 
 SLOPE_SD = 0.4
 """Of each slope around 1."""
@@ -24,6 +24,9 @@ SHAPE_SDS = (1.2, 1.2, 0.4, 0.4)
 """Of each shape parameter of the average group around 0."""
 GROUP_SHAPE_SDS = (0.7, 0.7, 0.25, 0.25)
 """Of each shape parameter of a group around that of the average group."""
+GUESSING_SD = 0.5
+"""Of the logit of an item's chance around the items' common one, and of that around the logit of `USUAL_CHANCE`. Two of
+these reach from 0.08 to 0.40, which covers items with three to ten options."""
 # A few persons' answers can put a trait's standard deviation at 0 or at infinity. Between these it is not penalised.
 USUAL_SDS, _BEYOND_USUAL = (0.4, 6.0), 0.3
 # Likewise a group's slope, which is not penalised until it differs from the reference's by this much.
@@ -32,8 +35,11 @@ LARGEST_SLOPE_DIF, _BEYOND_LARGEST = 2.0, 0.5
 _WIDEST_TREND, _BEYOND_WIDEST = 1.0, 0.1
 # Keeps the terms of a spread determined even where the user's constraints allow collinear terms in the trait.
 _RIDGE = 1e-5
-_STRIDES = {"slope": 0.6, "slope_dif": 0.8, "spread": 0.5, "shape": 1.0}
+# How far a parameter moves in one Newton step: about as far as its prior, or its effect on the answers, is near linear.
+_STRIDES = {"guessing": 0.7, "slope": 0.6, "slope_dif": 0.8, "spread": 0.5, "shape": 1.0}
 _HUMP_STRIDE = 0.2
+# Below the chance of guessing the likelihood is level, and a long step in a logit could strand the search there.
+_LOGIT_STRIDE = 2.0
 
 
 def penalty_of(
@@ -45,6 +51,10 @@ def penalty_of(
         strides[layout.parameters_of(kind)] = stride
     strides[hump_parameters(layout)] = _HUMP_STRIDE
     shrinkages, walls, on_slopes = list(_on_shapes(layout, sets)), [], None
+    if not layout.family.vanishes:
+        strides[layout.parameters_of("item", "trait", "dif", "style")] = _LOGIT_STRIDE * _remoteness(layout)
+    if len(guesses := layout.parameters_of("guessing")):
+        shrinkages.append(Shrinkage(guesses, np.linalg.inv(GUESSING_SD**2 * (np.eye(len(guesses)) + 1)).astype(float)))
     if settings.slopes == "auto":
         on_slopes, largest = _on_slopes(layout, weights), LARGEST_SLOPE_DIF
         walls.append(Walls(layout.parameters_of("slope_dif"), None, -largest, largest, _BEYOND_LARGEST))
@@ -62,6 +72,12 @@ def penalty_of(
         low, high = np.log(USUAL_SDS)
         walls.append(Walls(parameters, log_sds, low, high, _BEYOND_USUAL))
     return Penalty(tuple(shrinkages), on_slopes, tuple(walls), layout.parameters_of("slope"), strides)
+
+
+def _remoteness(layout: Layout) -> float:
+    """How many times its range a column lies from 0 at most. A logit's parameters must move that much further."""
+    sizes, ranges = np.abs(layout.covariates).max(axis=1), np.ptp(layout.covariates, axis=1)
+    return float(ratio(sizes, ranges, 1).max())
 
 
 def _on_slopes(layout: Layout, weights: Floats) -> SlopeShrinkage:

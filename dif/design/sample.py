@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from dif.design.settings import Settings
 from rasch import limits
 from rasch.cml.sample import LACKING
+from rasch.cml.sufficient import category_totals
 from rasch.common.answers import Answers
 from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.bounds import require_within
@@ -53,6 +55,11 @@ class ModelSample:
         """How much of the population each row stands for."""
         weights = self.counts if self.weights is None else self.weights
         return weights if self.clusters is None else weights * self.clusters.weights[self.clusters.of_row]
+
+    @cached_property
+    def answer_counts(self) -> Floats:
+        """(score, item): the persons who gave each answer."""
+        return category_totals(self.answers.scores, int(self.top_scores.max()) + 1, self.sampling.counts).T
 
     @property
     def top_scores(self) -> Ints:

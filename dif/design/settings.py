@@ -5,6 +5,9 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any
 
+import pandas as pd
+
+from dif.design.families import MODELS, Chances, checked_guessing
 from dif.formula import Term, parse, require_text, write
 from rasch.common.answers import Scale
 from rasch.common.columns import as_names
@@ -35,6 +38,7 @@ class Settings:
     constraints: Mapping[str, Any] = field(default_factory=dict)
     missing: str = "keep"
     model: str = "rasch"
+    guessing: Chances = None
     scale: Scale = None
     dif_steps: str = "together"
     cluster: str | None = None
@@ -59,7 +63,11 @@ class Settings:
         require_option("slopes", self.slopes, ("auto", "free", "equal"))
         require_option("shape", self.shape, ("auto", "normal"))
         require_option("same_trait", self.same_trait, (False, True))
+        require_option("model", self.model, MODELS)
+        object.__setattr__(self, "guessing", checked_guessing(self.guessing, self.model, self.items))
         if self.method != "adaptive":
+            if not self.is_partial_credit:
+                raise DataError(f"method={self.method!r} has neither graded answers nor guessing. Leave `method` out.")
             if self.slopes == "free" or self.slope_dif:
                 raise DataError(f"method={self.method!r} has equal slopes. For other slopes, leave `method` out.")
             object.__setattr__(self, "slopes", "equal")
@@ -81,9 +89,14 @@ class Settings:
             raise DataError("cluster_weights needs `cluster`, the column that names the clusters.")
 
     @property
+    def is_partial_credit(self) -> bool:
+        """Whether the items are of that family, as the Rasch and rating-scale models' are."""
+        return self.model != "graded" and self.guessing is None
+
+    @property
     def is_classic(self) -> bool:
         """Whether the raw score says all about a normal trait. Only the building of a model asks."""
-        return (self.slopes, self.shape) == ("equal", "normal")
+        return self.is_partial_credit and (self.slopes, self.shape) == ("equal", "normal")
 
     @property
     def is_penalised(self) -> bool:
@@ -100,7 +113,7 @@ class Settings:
 
 
 def _copied(value: Any) -> Any:
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping | pd.Series):
         return {key: _copied(entry) for key, entry in value.items()}
     if isinstance(value, Iterable) and not isinstance(value, str):
         return [_copied(entry) for entry in value]

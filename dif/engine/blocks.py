@@ -1,6 +1,6 @@
 """A block of cells, and the linear map between its slots and the model's parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -79,6 +79,18 @@ class Block:
     def shares(self) -> Floats:
         """(score, item, cell), from score 1: the share of the cell that gave the answer."""
         return self.chosen[1:].astype(np.float64) if self.mixed_shares is None else self.mixed_shares
+
+    def without_shapes(self) -> "Block":
+        """The same cells with a normal trait."""
+        slots, features = self.slots, self.features
+        kept = features.slot < slots.shapes.start
+        return replace(
+            self,
+            slots=Slots(slots.n_steps, slots.n_items, slots.has_slopes, self.family.n_own, 0),
+            features=replace(
+                features, slot=features.slot[kept], covariate=features.covariate[kept], mapping=features.mapping[kept]
+            ),
+        )
 
     def coefficients(self, parameters: Floats) -> Floats:
         """(slot, covariate): times the block's covariates, these give the slots' values."""

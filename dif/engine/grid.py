@@ -187,6 +187,11 @@ class GridQuadrature(Quadrature):
         self._by_gradients = False
         self._last: tuple[object, Tables] | None = None
 
+    def of_normal_trait(self) -> "GridQuadrature":
+        """The likelihood with every shape at 0, which takes much less work if their slots are left out."""
+        model = replace(self.model, blocks=tuple(block.without_shapes() for block in self.model.blocks))
+        return GridQuadrature(model, *self.nodes)
+
     @property
     def tolerance(self) -> float:
         return _TOLERANCE * max(self.model.n_parameters - _MANY, 1)

@@ -11,7 +11,8 @@ from dif.engine.solving.newton import LARGEST_SD
 from dif.fitting.solution import Solution, limit_of
 from rasch.common.arrays import Flags, Floats
 
-_TOLERANCE = 2e-4
+_TOLERANCE = 2e-4  # in the root of the deviance, which itself is good to 0.001
+_MOST_LOGITS = 30
 
 
 def design_effect(solution: Solution, parameter: int) -> float:
@@ -62,6 +63,11 @@ def infinite_bound(solution: Solution, parameter: int, sign: float, level: float
 
     # Other coefficients may stay infinite while this one is held.
     guess = solution.parameters[parameter] + sign
+    design = solution.problem.design
+    for _ in range(_MOST_LOGITS):  # an infinite threshold was held anywhere, and must start beyond its neighbour
+        if not design.equations(start(guess - sign)).crossed(design.covariates).any():
+            break
+        guess += sign
     limit = limit_of(solution.problem, identification, start(guess), chosen)
     held, last = limit.pivots | chosen, None
 

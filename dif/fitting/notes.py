@@ -16,7 +16,7 @@ from rasch.common.arrays import Flags
 from rasch.common.errors import listing
 from rasch.common.notes import Note, listed, named, quoted
 
-_NOTABLE_SHARE = 0.02
+_NOTABLE_SHARE = 0.02  # the normal trait has as many beyond two standard deviations
 
 
 def notes_on(reported: Reported, infinite: Flags, undetermined: Flags) -> Iterator[str]:
@@ -45,8 +45,9 @@ def notes_on(reported: Reported, infinite: Flags, undetermined: Flags) -> Iterat
             "Not estimable, and not counted, because a group was never asked the item: ", names(never_asked), "."
         )
     if infinite.any():
+        or_chance = "" if design.family.vanishes else ", or a group does no better than by guessing"
         yield Note(
-            "Infinite, because some answer never occurs in some group (separation): ",
+            f"Infinite, because some answer never occurs in some group (separation){or_chance}: ",
             names(infinite),
             ". The deviance is at its limit. Such a coefficient has no Wald test; compare models with and without it.",
         )

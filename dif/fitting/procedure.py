@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from dif.design.families import Chances
 from dif.design.settings import Settings, columns_of
 from dif.fitting.results import Fit
 from dif.fitting.solution import solve
@@ -39,6 +40,7 @@ def fit(
     constraints: Mapping[str, Any] | None = None,
     missing: str = "keep",
     model: str = "rasch",
+    guessing: Chances = None,
     scale: Scale = None,
     dif_steps: str = "together",
     cluster: str | None = None,
@@ -82,8 +84,11 @@ def fit(
     missing
         "keep" uses every answer, and "drop" only persons who answered every item.
     model, scale
-        "rasch" for binary items; "partial_credit" or "rating_scale" for ordinal ones. `scale` states their codes, from
-        the lowest answer: [2, 1] where 1 is yes and 2 is no.
+        "rasch" for binary items; "partial_credit", "rating_scale" or "graded" for ordinal ones. `scale` states their
+        codes, from the lowest answer: [2, 1] where 1 is yes and 2 is no.
+    guessing
+        The chance that a person who does not know a binary item gets it right: one for all of them, or a mapping by
+        item in which those left out have none. "auto" estimates each item's, shrunk towards a common one near 0.2.
     dif_steps
         Whether DIF shifts an ordinal item's steps "together", or each "separate".
     cluster, cluster_weights
@@ -109,6 +114,7 @@ def fit(
         constraints=constraints,
         missing=missing,
         model=model,
+        guessing=guessing,
         scale=scale,
         dif_steps=dif_steps,
         cluster=cluster,

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from dif.engine.estimation import Estimate
+from dif.engine.grid import GridQuadrature
 from dif.engine.solving.newton import maximise
 from dif.fitting.solution import Solution
 from rasch.common.arrays import Floats, Ints
@@ -35,7 +36,9 @@ class Reported:
         tilted = [entry.kind == "dif" and entry.item in problem.formulas.slope_dif for entry in design.coefficients]
         refitted = np.append(design.parameters_of("item", "trait", "spread"), design.parameter[tilted])
         held = fitted.estimate.held | ~np.isin(np.arange(problem.n_parameters), refitted)
-        start, likelihood = fitted.parameters.copy(), fitted.estimate.likelihood
+        start, shaped = fitted.parameters.copy(), fitted.estimate.likelihood
+        assert isinstance(shaped, GridQuadrature)
+        likelihood = shaped.of_normal_trait()
         start[design.parameters_of("shape")] = 0
         optimum = maximise(likelihood, start, held, tolerance=_NEAR)
         return cls(fitted, replace(fitted, estimate=Estimate(likelihood, optimum, held)))

@@ -29,6 +29,9 @@ class Fit(Result):
         terms, like `variances`, are those of the normal trait that best reproduces the answers.
     slopes
         By item: estimate and se. Their root mean square is 1. Under `slope_dif` they are the reference group's.
+    guessing
+        By item: the chance of a right answer without knowing it, as estimate and se; or None in a model without it.
+        A chance that was given has no se.
     variances
         Of the trait: "person" or one for each group, then the cluster column's. Where the trait has several terms that
         are not crossed, there is one for each level of each.
@@ -40,7 +43,7 @@ class Fit(Result):
         Wald tests of the two assumptions of the Rasch model with a normal trait. If neither rejects, that model would
         have described these answers too.
     deviance
-        Minus twice the log-likelihood, plus the penalty for shrunk slopes, spreads and shapes if there are any.
+        Minus twice the log-likelihood, plus the penalty for shrunk slopes, spreads, shapes and guessing, if any.
     n_parameters, effective_parameters
         The count, and what AIC and BIC charge for: the count times the mean design effect, which is 1 without a design.
     aic, bic
@@ -73,6 +76,7 @@ class Fit(Result):
 
     coefficients: pd.DataFrame
     slopes: pd.DataFrame
+    guessing: pd.DataFrame | None
     variances: pd.Series
     shape: pd.DataFrame
     ends: tuple[str, ...]
@@ -128,20 +132,19 @@ class Fit(Result):
         return pd.DataFrame(matrix, index, index)
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
-        kind = self.method
-        if (self.slope_model, self.shape_model) != ("equal", "normal"):
-            slopes = {"auto": "shrunk"}.get(self.slope_model, self.slope_model)
-            kind = f"{slopes} slopes, {'flexible' if self.shape_model == 'auto' else 'normal'} trait"
+        kind, slopes = self.method, {"auto": "shrunk"}.get(self.slope_model, self.slope_model)
+        family = "graded, " if self.model == "graded" else "" if self.guessing is None else "guessing, "
+        if (family, self.slope_model, self.shape_model) != ("", "equal", "normal"):
+            kind = f"{family}{slopes} slopes, {'flexible' if self.shape_model == 'auto' else 'normal'} trait"
         headline = f"DIF model ({kind}): {counted(self.n_persons, 'person')}, {len(self.items)} items"
         if self.method != "pql":
             headline += f", deviance {self.deviance:.2f}, {counted(self.n_parameters, 'parameter')}"
         shown = self.coefficients[["estimate", "se", "z", "p_value", "lower", "upper"]]
         trait = self.variances.to_frame().join(self.shape) if self.shape_model == "auto" else self.variances.to_frame()
-        return headline, [shown, trait] if self.slope_model == "equal" else [
-            shown,
-            self.slopes.add_prefix("slope_"),
-            trait,
-        ]
+        by_item = [] if self.slope_model == "equal" else [self.slopes.add_prefix("slope_")]
+        if self.guessing is not None:
+            by_item.append(self.guessing.dropna(axis=1, how="all").add_prefix("guessing_"))
+        return headline, [shown, pd.concat(by_item, axis=1), trait] if by_item else [shown, trait]
 
 
 def solution_of(fit: Fit) -> Solution:

@@ -2,27 +2,26 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from dif.design.equations import Equations
 from dif.design.priors import hump_parameters
 from dif.engine.cells import Role
-from dif.engine.classic.separation import Limit, find_limit, movers, on_patterns
-from dif.engine.classic.start import first_guess
+from dif.engine.classic.separation import Limit, find_limit, movers, on_patterns, reached_limit
 from dif.engine.estimation import Estimate, estimate
 from dif.engine.solving.information import Inverse
 from dif.engine.solving.newton import LARGEST_SD
 from dif.fitting.identification import Identification, identify, idle_slopes
 from dif.fitting.sandwich import Sandwich, gradient_root
+from dif.fitting.start import starting_values
 from dif.problem import Problem
 from rasch.common.arrays import Flags, Floats
 from rasch.common.errors import DataError, listing
 
 # A standard deviation or a slope with a larger standard error lies on a ridge of the likelihood, not at a peak.
 _LARGEST_SE = 100.0
-# No floor at all is a stationary point of the likelihood, so the search starts away from it.
-_FIRST_HUMP = 0.25
 # With more new parameters than this, another fit is too far away for Newton's steps to start from it directly.
 _FEW_MORE = 100
 # A hump whose parameter is below this holds under 0.1% of the persons.
@@ -50,9 +49,7 @@ class Solution:
 
     @property
     def way_out(self) -> Floats:
-        """A step so far that every impossible answer's probability is zero to machine precision."""
-        far: Floats = self.limit.directions @ self.limit.escape * (100 + np.abs(self.parameters).max())
-        return far
+        return self.limit.way_out(self.parameters)
 
     @cached_property
     def finite_equations(self) -> Equations:
@@ -144,21 +141,28 @@ def solve(problem: Problem, near: Solution | None = None) -> Solution:
     if near is not None and not identification.pivots.any() and not near.limit.pivots.any():
         linear_start = _by_name(near.problem, near.limit.start, problem, linear_start) * problem.model.is_linear
     limit = limit_of(problem, identification, linear_start, np.zeros(problem.n_parameters, dtype=bool))
-    start, like = _starting_values(problem, limit), None
+    start, like = starting_values(problem, limit), None
+    _require_order(problem, limit, start)
     if near is not None and problem.design.log_spread and near.problem.design.log_spread:
         start = _values_of(near, problem, start, limit.pivots)
         if problem.n_parameters - near.problem.n_parameters <= _FEW_MORE:
             like = near.estimate.likelihood
     found = estimate(limit.model, problem.settings.method, start, limit.pivots, like)
     solution = Solution(problem, identification, limit, found)
+    if not problem.design.family.vanishes:
+        solution = _at_reached_limit(solution)
+    _require_order(problem, limit, solution.parameters)
     _require_finite_slopes(solution)
     _require_finite_variances(solution)
     return solution
 
 
 def limit_of(problem: Problem, identification: Identification, start: Floats, held: Flags) -> Limit:
-    """The problem's model at its limit. On a grid, the pivots include the slopes that no answer bears on there."""
-    limit = find_limit(problem.linear_model, start, held, (identification.directions, identification.pivots))
+    """The problem's model at its limit. The pivots include the slopes that no answer bears on there."""
+    flat = identification.directions, identification.pivots
+    limit = find_limit(problem.linear_model, start, held, flat)
+    if not problem.design.family.vanishes:
+        limit = Limit.none(problem.linear_model, limit.start, flat)
     if problem.model.penalty is None:
         return limit
     limit = on_patterns(limit, problem.model)
@@ -168,17 +172,18 @@ def limit_of(problem: Problem, identification: Identification, start: Floats, he
     return replace(limit, model=replace(limit.model, penalty=penalty), pivots=limit.pivots | idle)
 
 
-def _starting_values(problem: Problem, limit: Limit) -> Floats:
-    model, design = problem.model, problem.design
-    steepening, person_sd, cluster_sd = first_guess(limit.linear, limit.start)
-    start = np.where(limit.pivots, limit.start, steepening * limit.start)
-    start[model.is_sd] = person_sd
-    start[design.parameters_of("slope")] = 1
-    start[design.parameters_of("spread")[:1]] = np.log(person_sd)
-    start[hump_parameters(design, first=1)] = _FIRST_HUMP
-    if model.cluster_sd is not None:
-        start[model.cluster_sd] = cluster_sd
-    return start
+def _at_reached_limit(solution: Solution) -> Solution:
+    """With the coefficients that the search took as far as the likelihood still rose, marked as infinite."""
+    limit, found = solution.limit, solution.estimate
+    endless = (solution.model_covariance.diagonal() > _LARGEST_SE**2) & limit.model.is_linear
+    flat = movers(solution.identification.directions)
+    reached = reached_limit(limit.linear, solution.parameters, endless | flat) if endless.any() else None
+    if reached is None:
+        return solution
+    pivots = reached.pivots | (limit.pivots & ~limit.model.is_linear)
+    return replace(
+        solution, limit=replace(reached, model=limit.model, pivots=pivots), estimate=replace(found, held=pivots)
+    )
 
 
 def _values_of(near: Solution, problem: Problem, start: Floats, held: Flags) -> Floats:
@@ -200,6 +205,21 @@ def _by_name(source: Problem, parameters: Floats, problem: Problem, start: Float
     moved, free = start.copy(), design.parameter >= 0
     moved[design.parameter[free]] = (values * design.scale)[free]
     return moved
+
+
+def _require_order(problem: Problem, limit: Limit, parameters: Floats) -> None:
+    """Refuse thresholds that cross at the limit beyond these parameters, or that leave no room for a given answer."""
+    design = problem.design
+    if not design.family.needs_order:
+        return
+    at_limit = design.equations(parameters + limit.way_out(parameters))
+    crossed = at_limit.crossed(design.covariates, problem.sample.answer_counts > 0)
+    if items := list(map(repr, compress(problem.settings.items, crossed))):
+        raise DataError(
+            f"The thresholds of {listing(items)} would cross for some persons, which the graded model cannot have. The "
+            "usual cause is an answer that is rare in some group. Combine it with the next, let all of an item's steps "
+            'shift together, without `styles` or constraints on single steps, or use model="partial_credit".'
+        )
 
 
 def _require_finite_slopes(solution: Solution) -> None:

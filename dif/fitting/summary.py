@@ -16,6 +16,7 @@ from dif.fitting.solution import Solution
 from dif.fitting.wald import equal_slopes_test, normal_shape_test
 from dif.problem import Problem
 from rasch.common.arrays import Floats
+from rasch.common.families.guessing import Guessing
 from rasch.common.notes import Note
 
 # A profile bound takes several refits. Past this many answer probabilities in all, they are left until asked for.
@@ -40,6 +41,7 @@ def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
     return Fit(
         coefficients=coefficients,
         slopes=_slopes(solution, estimates, errors),
+        guessing=_guessing(solution, errors),
         shape=_shape(solution),
         ends=tuple(end for end in SHAPE_NAMES[HUMPS] if f"trait[{end}]" in problem.design.names),
         equal_slopes=equal_slopes_test(solution),
@@ -120,6 +122,17 @@ def _slopes(solution: Solution, estimates: Floats, errors: Floats) -> pd.DataFra
         np.column_stack([estimates, errors])[is_slope] if is_slope.any() else np.tile([1.0, np.nan], (len(items), 1))
     )
     return pd.DataFrame(values, pd.Index(items, name="item"), ["estimate", "se"])
+
+
+def _guessing(solution: Solution, errors: Floats) -> pd.DataFrame | None:
+    family, problem = solution.equations.family, solution.problem
+    if not isinstance(family, Guessing):
+        return None
+    chances, of_logits = family.chances, np.full(len(family.chances), np.nan)
+    if (estimated := problem.design.kinds == "guessing").any():
+        of_logits[chances > 0] = errors[estimated]
+    columns = {"estimate": chances, "se": of_logits * chances * (1 - chances)}
+    return pd.DataFrame(columns, pd.Index(problem.settings.items, name="item"))
 
 
 def _shape(solution: Solution) -> pd.DataFrame:

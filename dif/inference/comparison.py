@@ -14,7 +14,7 @@ from dif.design.settings import Settings
 from dif.fitting.results import Fit
 from dif.fitting.solution import solve
 from dif.inference.likelihood_ratio import between, require_likelihood
-from dif.inference.nesting import is_nested
+from dif.inference.nesting import is_nested, same_family
 from dif.problem import pose
 from dif.simulation import Generator, generator_of
 from rasch.common.columns import is_list
@@ -107,7 +107,9 @@ def compare(
                     _refuse_more_than_dif(name)
                 test = replace(test, note=listed(filter(None, [test.note, _MORE_THAN_DIF]), " "))
         else:
-            test = TestResult.not_testable(name, "neither model is nested in the other, so go by AIC and BIC")
+            alike = same_family(small._solution.problem, large._solution.problem)
+            reason = "neither model is nested in the other" if alike else "their kinds of item or their guessing differ"
+            test = TestResult.not_testable(name, f"{reason}, so go by AIC and BIC")
         row = {"model": one, "against": other, "chi_square": test.statistic, "df": test.df, "p_value": test.p_value}
         if bootstrap:
             part = progress_of_part(progress, number, len(tested))
@@ -129,7 +131,8 @@ def compare(
     empty = pd.DataFrame(columns=["model", "against", "chi_square", "df", "p_value", "reference", "note"])
     preferred = {"AIC": str(table.aic.idxmin()), "BIC": str(table.bic.idxmin())}
     tests = pd.DataFrame(rows) if rows else empty
-    penalised = any(fit._solution.problem.settings.is_penalised for fit in models.values())
+    settings = [fit._solution.problem.settings for fit in models.values()]
+    penalised = any(one.is_penalised or one.guessing == "auto" for one in settings)
     return Comparison(table, tests, preferred, base, bic, n, bootstrap, first.weighted, penalised, tuple(notes))
 
 

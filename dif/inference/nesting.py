@@ -8,12 +8,25 @@ from dif.engine.cells import Role
 from dif.fitting.solution import Solution
 from dif.problem import Problem
 from rasch.common.arrays import Floats, Ints, group_rows
+from rasch.common.families.guessing import Guessing
 
-_SAME = 1e-5
+_SAME = 1e-5  # far above least squares' rounding, and far below the arbitrary parameters, which are 1 or more
+_NOT_IN_LOGIT = (Role.SLOPE, Role.OWN, Role.SPREAD, Role.SHAPE)
 
 
 def is_nested(small: Solution, large: Solution) -> bool:
     return placement(small, large) is not None
+
+
+def same_family(one: Problem, other: Problem) -> bool:
+    """Whether the items are of one kind, with the same fixed guessing or both with estimated guessing."""
+
+    def described(problem: Problem) -> object:
+        family = problem.design.family
+        chances = dict(zip(problem.settings.items, family.chances, strict=True)) if isinstance(family, Guessing) else {}
+        return family.name, family.n_own, chances
+
+    return described(one) == described(other)
 
 
 def placement(small: Solution, large: Solution) -> Floats | None:
@@ -22,6 +35,8 @@ def placement(small: Solution, large: Solution) -> Floats | None:
     If it can reproduce arbitrary ones, it can reproduce any.
     """
     one, other = small.problem.settings, large.problem.settings
+    if not same_family(small.problem, large.problem):
+        return None
     if one.slopes not in ("equal", other.slopes) or one.shape not in ("normal", other.shape):
         return None
     # Groups' spreads that one model shrinks and the other does not are in neither a special case.
@@ -30,7 +45,7 @@ def placement(small: Solution, large: Solution) -> Floats | None:
     if not _has_same_clusters(small.problem, large.problem):
         return None
     arbitrary = np.random.default_rng(0).uniform(1, 2, small.problem.n_parameters)
-    others = _other_roles(small.problem, large.problem, arbitrary[:, None], (Role.SLOPE, Role.SPREAD, Role.SHAPE))
+    others = _other_roles(small.problem, large.problem, arbitrary[:, None], _NOT_IN_LOGIT)
     if others is None:
         return None
     # With equal slopes, a gap in the trait is the same as equal DIF on every item. With others it is not.
@@ -56,7 +71,7 @@ def placement(small: Solution, large: Solution) -> Floats | None:
 def embedding(small: Solution, large: Solution) -> Floats:
     """(large's parameter, small's): where each of the smaller model's parameters lies in the larger one."""
     units = np.eye(small.problem.n_parameters)
-    matrix = _other_roles(small.problem, large.problem, units, (Role.SLOPE, Role.SPREAD, Role.SHAPE))
+    matrix = _other_roles(small.problem, large.problem, units, _NOT_IN_LOGIT)
     assert matrix is not None
     for parameter in np.flatnonzero(small.problem.model.is_linear):
         matrix[:, parameter] = _reproduce(_Logits(small.problem, large.problem, units[parameter]), large)
@@ -102,7 +117,7 @@ def _slots(problem: Problem, rows: Ints, roles: tuple[Role, ...]) -> Iterator[tu
         used, place = np.unique(entries.parameter[members], return_inverse=True)
         weights = np.zeros((len(covariates), len(used)))
         np.add.at(weights, (entries.covariate[members], place), entries.value[members])
-        item = problem.settings.items[entries.item[entry]] if entries.role[entry] == Role.SLOPE else None
+        item = problem.settings.items[entries.item[entry]] if entries.on_items[entry] else None
         yield (int(entries.role[entry]), item, int(entries.number[entry])), used, covariates.T @ weights
 
 

@@ -14,9 +14,9 @@ from functools import cached_property
 import numpy as np
 
 from rasch.common.arrays import Flags, Floats, Ints
-from rasch.common.curves import score_probabilities
 from rasch.common.doubts.evidence import ItemEvidence, Singles
 from rasch.common.doubts.order import Ladder
+from rasch.common.families.family import Family
 
 _ODDS = 1_000
 """Against each kind of miscoding. By Markov's inequality, chance beats such odds that rarely."""
@@ -47,6 +47,7 @@ class CodeOrders:
     slopes: Floats
     """(item, profile)"""
     n_fitted: int
+    family: Family
 
     def best(self) -> Ints:
         as_coded, posterior = self._fit(self._log_chances)
@@ -144,6 +145,6 @@ class CodeOrders:
         thresholds = np.append(thresholds[np.isfinite(thresholds)], 0)
         low, high = np.percentile(thresholds, [10, 90])  # a few may be as good as infinite
         trait = np.linspace(low - _MARGIN, high + _MARGIN, _NODES)
-        chances = score_probabilities(self.log_weights[..., None], trait, self.slopes[..., None])[0].mean(axis=2)
+        chances = self.family.curves(self.log_weights, self.slopes, trait[:, None]).p.mean(axis=3)
         logs = np.log((1 - _SLIPS) * chances + _SLIPS / (self.tops[:, None] + 1)).transpose(1, 0, 2)
         return np.pad(logs, ((0, 0), (0, 1), (0, 0)))

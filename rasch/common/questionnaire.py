@@ -16,6 +16,8 @@ from rasch.common.doubts.declarations import is_as_coded
 from rasch.common.doubts.evidence import ItemEvidence
 from rasch.common.doubts.order import directions
 from rasch.common.errors import DataError, listing
+from rasch.common.families.family import Family
+from rasch.common.families.partial_credit import PARTIAL_CREDIT
 from rasch.common.kept_labels import KeptLabels, if_rightly_coded, in_codes, refuse_moved_labels
 from rasch.common.miscoding import FEWEST_PERSONS, CodeOrders
 from rasch.common.sampling import Sampling
@@ -59,7 +61,9 @@ class Questionnaire:
         refuse_moved_labels(data, self.labels)
         return read_coded_answers(in_codes(data, self.labels), self.codes, self.words)
 
-    def refuse_miscoded(self, data: pd.DataFrame, scores: Scores, log_weights: Floats, slopes: Floats) -> None:
+    def refuse_miscoded(
+        self, data: pd.DataFrame, scores: Scores, log_weights: Floats, slopes: Floats, family: Family = PARTIAL_CREDIT
+    ) -> None:
         """Stop at answers that fit far better if their codes are turned round, or put in some other order.
 
         `log_weights` is (score, item, profile) and `slopes` (item, profile), for some of the persons' profiles.
@@ -74,7 +78,13 @@ class Questionnaire:
         evidence = replace(evidence, scores=evidence.scores[judged])
         signs = directions(evidence, items)
         readings = CodeOrders(
-            evidence, signs, self.tops[judged], log_weights[:, judged], slopes[judged], self.n_persons
+            evidence,
+            signs,
+            self.tops[judged],
+            log_weights[:, judged],
+            slopes[judged],
+            self.n_persons,
+            family.of_items(judged),
         )
         best = readings.best()
         if not (changed := (best != readings.as_coded).any(axis=1)).any():

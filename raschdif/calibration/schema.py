@@ -1,9 +1,11 @@
 """The keys of a calibration file. Every later release must open a file that has these."""
 
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from dif.design.equations import LEVEL
 from dif.engine.latent.shapes import SHAPE_NAMES, TAILS
 from rasch import limits
 
@@ -62,12 +64,24 @@ class DifItem(StoredItem):
     easiness: dict[str, list[Coefficient]]
     """By term, one value for each step."""
     slope: ByTerm
+    guessing: float = Field(default=0.0, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _one_value_for_each_step(self) -> Self:
         if any(len(values) != len(self.codes) - 1 for values in self.easiness.values()):
             raise ValueError("Each easiness must have one value between each two neighbouring codes.")
+        if self.guessing and len(self.codes) > 2:
+            raise ValueError("Only an item with two codes can have guessing.")
         return self
+
+    @property
+    def is_crossed(self) -> bool:
+        """Whether some step is easier than the one before, and no term changes that."""
+        rises = {term: [high - low for low, high in pairwise(values)] for term, values in self.easiness.items()}
+        constant = rises.pop(CONSTANT, [])
+        return any(
+            rise > LEVEL and all(abs(more[k]) <= LEVEL for more in rises.values()) for k, rise in enumerate(constant)
+        )
 
 
 class StoredTrait(Part):
@@ -143,6 +157,7 @@ class StoredRasch(Stored):
 
 class StoredDif(Stored):
     model: Literal["dif"]
+    family: Literal["partial_credit", "graded"] = "partial_credit"
     ends: tuple[float, float]
     columns: dict[str, StoredColumn] = Field(default={})
     groups: list[StoredGroups] = Field(default=[])
@@ -151,6 +166,13 @@ class StoredDif(Stored):
     trait: StoredTrait
     items: dict[str, DifItem] = Field(min_length=1, max_length=limits.MAX_ITEMS)
     undetermined: list[StoredGap] = Field(default=[])
+
+    @model_validator(mode="after")
+    def _items_suit_the_family(self) -> Self:
+        for name, item in self.items.items():
+            if self.family == "graded" and (item.guessing or item.is_crossed):
+                raise ValueError(f"The graded item {name!r} must have no guessing, and steps that get harder in turn.")
+        return self
 
     @model_validator(mode="after")
     def _names_are_defined(self) -> Self:

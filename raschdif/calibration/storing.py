@@ -13,13 +13,14 @@ from dif.calibration.scorer import DifScorer, Undetermined
 from dif.design import MAX_DESIGN_VALUES
 from dif.design.coding import ColumnCoding
 from dif.design.equations import Equations
+from dif.design.families import family_of
 from dif.engine.latent.shapes import SHAPE_NAMES
 from dif.formula import Factor, Term
 from rasch.common.arrays import Floats
 from rasch.common.bounds import require_within
 from rasch.common.conversion import Norm
 from rasch.common.errors import DataError, counted, listing
-from rasch.common.families.partial_credit import PARTIAL_CREDIT
+from rasch.common.families.guessing import Guessing
 from rasch.common.questionnaire import Questionnaire
 from rasch.fitting import scorer_of
 from rasch.scoring import RaschScorer
@@ -116,7 +117,7 @@ def _term_name(term: Term) -> str:
 
 
 def _dif_keys(scorer: DifScorer) -> dict[str, Any]:
-    equations, coverage = scorer.equations, scorer.coverage
+    equations, coverage, family = scorer.equations, scorer.coverage, scorer.equations.family
     names, easiness = list(map(_term_name, equations.terms)), equations.easiness
 
     def by_term(coefficients: Floats) -> dict[str, Any]:
@@ -127,12 +128,14 @@ def _dif_keys(scorer: DifScorer) -> dict[str, Any]:
             **_item_keys(scorer.questions, name),
             "easiness": by_term(easiness[: len(codes) - 1, position]),
             "slope": by_term(equations.slopes[position]),
+            "guessing": family.chances[position] if isinstance(family, Guessing) else 0.0,
         }
         for position, (name, codes) in enumerate(scorer.questions.codes.items())
     }
     terms = [*equations.terms, *(term for gap in scorer.undetermined for term in gap.weights)]
     return {
         "model": "dif",
+        "family": "graded" if family.name == "graded" else "partial_credit",
         "norm": scorer.norm._asdict(),
         "ends": scorer.ends,
         "forms": scorer.questions.forms,
@@ -190,12 +193,13 @@ def _equations(keys: StoredDif, terms: Mapping[str, Term]) -> Equations:
     def table(*rows: Mapping[str, float]) -> Floats:
         return np.array([[row.get(name, 0.0) for name in terms] for row in rows]).reshape(len(rows), len(terms))
 
+    guessing = {name: item.guessing for name, item in keys.items.items() if item.guessing}
     trait, slopes = keys.trait, table(*(item.slope for item in items))
     mean, log_sd = table(trait.mean, trait.log_sd)
     shapes = table(*(trait.shape[name] for name in SHAPE_NAMES if name in trait.shape))
     return Equations(
         terms=tuple(terms.values()),
-        family=PARTIAL_CREDIT,
+        family=family_of(keys.family, guessing or None, list(keys.items), top_scores),
         top_scores=top_scores,
         steps=easiness.cumsum(axis=0),
         slopes=slopes,

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from mixed import items_of
-from scipy.special import logsumexp
+from scipy.special import expit, logit, logsumexp
 
 T = np.linspace(-20, 20, 401)
 SHAPE_SDS = {"lower tail": (1.2, 0.7), "upper tail": (1.2, 0.7), "floor": (0.4, 0.25), "ceiling": (0.4, 0.25)}
@@ -29,9 +29,27 @@ def standard_trait(shapes):
     return gaps / np.sqrt(chances @ gaps**2), np.log(chances + 1e-300)
 
 
-def person_logliks(data, values, shift=0.0):
-    """For groups a and b, with `values` as from `all_values`."""
+def log_chances(logits, model=None, guessing=0.0):
+    """By score and node, from the steps' logits."""
+    if model == "graded":
+        at_least = np.vstack([np.ones(logits.shape[1]), expit(logits), np.zeros(logits.shape[1])])
+        return np.log(np.maximum(at_least[:-1] - at_least[1:], 1e-300))
+    if guessing and len(logits) == 1:
+        wrong = (1 - guessing) * expit(-logits[0])
+        return np.log(np.maximum([wrong, 1 - wrong], 1e-300))
+    sums = np.vstack([np.zeros(logits.shape[1]), logits.cumsum(axis=0)])
+    return sums - logsumexp(sums, axis=0)
+
+
+def person_logliks(data, values, shift=0.0, **family):
     logliks = np.zeros(len(data))
+    for rows, _, terms in log_joints(data, values, shift, **family):
+        logliks[rows] = logsumexp(terms, axis=1)
+    return logliks
+
+
+def log_joints(data, values, shift=0.0, model=None, guessing=0.0):
+    """For groups a and b, with `values` as from `all_values`: the rows, the trait's values, and the terms by both."""
     for group in "ab":
 
         def value(name, group=group):
@@ -42,11 +60,11 @@ def person_logliks(data, values, shift=0.0):
         for item in items_of(data):
             top, answers = int(data[item].max()), data[item].to_numpy(float)[rows]
             steps = [value(item) + value(f"{item}[{step}|{step + 1}]") for step in range(top)]
-            logits = np.cumsum([0, *steps])[:, None] + np.arange(top + 1)[:, None] * value(f"{item}[slope]") * theta
-            given = (logits - logsumexp(logits, axis=0))[np.nan_to_num(answers).astype(int)]
+            logits = np.array(steps)[:, None] + value(f"{item}[slope]") * theta
+            chance = expit(logit(0.2) + value(f"{item}[guessing]")) if guessing == "auto" else guessing
+            given = log_chances(logits, model, chance)[np.nan_to_num(answers).astype(int)]
             terms = terms + np.where(np.isnan(answers)[:, None], 0, given)
-        logliks[rows] = logsumexp(terms, axis=1)
-    return logliks
+        yield rows, theta, terms
 
 
 def penalty(values):
@@ -55,19 +73,22 @@ def penalty(values):
     for name, slope in values[values.index.str.endswith("[slope]")].items():
         total += ((slope - 1) ** 2 + (slope + values.get(f"{name}:group[b]", 0.0) - 1) ** 2) / 2 / 0.4**2
     total += values["trait[spread]:group[b]"] ** 2 / 2 / 0.4**2
+    guesses = values[values.index.str.endswith("[guessing]")]
+    common = guesses.sum() / (len(guesses) + 1)  # its most probable value
+    total += (((guesses - common) ** 2).sum() + common**2) / 0.5**2
     for name, (sd, group_sd) in SHAPE_SDS.items():
         first, gap = values.get(f"trait[{name}]", 0.0), values.get(f"trait[{name}]:group[b]", 0.0)
         total += (first + gap / 2) ** 2 / sd**2 + gap**2 / 2 / group_sd**2
     return total
 
 
-def deviance(data, values, cluster_sd=None):
+def deviance(data, values, cluster_sd=None, **family):
     values, slopes = values.copy(), values.index.str.endswith("[slope]")
     values[slopes] /= np.sqrt((values[slopes] ** 2).mean())
     if cluster_sd is None:
-        return penalty(values) - 2 * person_logliks(data, values).sum()
+        return penalty(values) - 2 * person_logliks(data, values, **family).sum()
     v = np.linspace(-5, 5, 41)
-    at_nodes = pd.DataFrame([person_logliks(data, values, cluster_sd * node) for node in v]).T
+    at_nodes = pd.DataFrame([person_logliks(data, values, cluster_sd * node, **family) for node in v]).T
     by_cluster = at_nodes.groupby(data.school.to_numpy()).sum().to_numpy() - v**2 / 2 - logsumexp(-(v**2) / 2)
     return penalty(values) - 2 * logsumexp(by_cluster, axis=1).sum()
 

@@ -3,12 +3,30 @@
 from functools import partial
 
 import pandas as pd
+import pytest
 
 import dif
 
 RASCH = {"slopes": "equal", "shape": "normal"}
 equal_fit = partial(dif.fit, **RASCH)
 """The model that the reference values and most brute-force checks are of."""
+
+FAMILIES = {
+    "equal": RASCH,
+    "default": {},
+    "graded": {"model": "graded"},
+    "guessing": {"guessing": 0.1},
+    "estimated guessing": {"guessing": "auto"},
+}
+under_each_family = pytest.mark.parametrize(
+    "any_fit", [partial(dif.fit, **one) for one in FAMILIES.values()], ids=FAMILIES
+)
+
+
+def tops_for(any_fit):
+    """The highest scores of four items that put the fit's family to work."""
+    return (3, 3, 1, 3) if any_fit.keywords.get("model") == "graded" else (1, 1, 1, 1)
+
 
 FULL = "(cons + lib) * college"
 PROTEST_DIF = {

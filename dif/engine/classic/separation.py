@@ -17,6 +17,8 @@ from rasch.common.arrays import Flags, Floats
 
 # Newton's method takes such an answer's expected count below the tolerance, far below any that needs a closer look.
 _TOLERANCE, _SUSPECT = 1e-7, 1e-4
+# Where a group does just as well as chance the likelihood levels off sooner, and a search can stop this far short.
+_FAR_OUT = 1e-2
 
 
 def gram(model: Model) -> Information:
@@ -63,6 +65,17 @@ class Limit:
     escape: Floats
     """A combination of the directions along which every impossible answer's log odds fall by at least 1."""
 
+    @classmethod
+    def none(cls, model: Model, start: Floats, flat: tuple[Floats, Flags]) -> "Limit":
+        """No answer is impossible. `flat` gives the directions and pivots in which the design itself is flat."""
+        n_flat = flat[0].shape[1]
+        return cls(model, model, start, *flat, np.zeros((0, n_flat)), np.zeros(n_flat))
+
+    def way_out(self, parameters: Floats) -> Floats:
+        """A step from these so far that every impossible answer's probability is zero to machine precision."""
+        far: Floats = self.directions @ self.escape * (100 + np.abs(parameters).max())
+        return far
+
     def destination(self, loading: Floats) -> float:
         """For a quantity with this slope in each direction: 0 if it is finite, an infinity, or NaN if neither."""
         if not (np.abs(loading) > 1e-7).any():
@@ -100,6 +113,21 @@ def find_limit(model: Model, start: Floats, held: Flags, flat: tuple[Floats, Fla
         block.possible & ~block.chosen & (likelihood.at(number, estimate).p < _SUSPECT)
         for number, block in enumerate(model.blocks)
     ]
+    return _confirmed(model, estimate, suspects, held) or Limit.none(model, estimate, flat)
+
+
+def reached_limit(model: Model, estimate: Floats, endless: Flags) -> Limit | None:
+    """For a fit that went far out in the `endless` parameters: the limit that it was approaching, if any.
+
+    That is the way for items that can be guessed. A logit of theirs can fall forever although the answer was given.
+    """
+    likelihood = Independent(model)
+    blocks = enumerate(model.blocks)
+    suspects = [block.possible & (likelihood.at(number, estimate).p < _FAR_OUT) for number, block in blocks]
+    return _confirmed(model, estimate, suspects, ~endless)
+
+
+def _confirmed(model: Model, estimate: Floats, suspects: list[Flags], held: Flags) -> Limit | None:
     # Keep only suspects that one direction sends to zero while it leaves the odds among all other answers alone.
     while any(mask.any() for mask in suspects):
         limit = restrict(model, [block.possible & ~mask for block, mask in zip(model.blocks, suspects, strict=True)])
@@ -120,8 +148,7 @@ def find_limit(model: Model, start: Floats, held: Flags, flat: tuple[Floats, Fla
                 escape / (distinct @ escape).min(),
             )
         suspects = confirmed
-    n_flat = flat[0].shape[1]
-    return Limit(model, model, estimate, *flat, np.zeros((0, n_flat)), np.zeros(n_flat))
+    return None
 
 
 def _falls(block: Block, direction: Floats) -> Floats:

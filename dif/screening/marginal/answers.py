@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from dif.engine.quadrature import normalise
 from dif.screening.grouping import Grouping
 from rasch.common.arrays import Flags, Floats
 from rasch.common.curves import moments, score_probabilities
+from rasch.common.integration import normalise
 
 # An even grid of the trait, in standard deviations. Nodes two logits apart integrate a curve to one part in 10,000.
 _REACH, _WIDEST_STEP, _LOGITS_APART, _MOST_NODES = 4.9, 0.7, 2.0, 201

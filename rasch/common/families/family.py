@@ -49,9 +49,19 @@ class Given:
         return chosen
 
     @cached_property
+    def indicators(self) -> Floats:
+        """`chosen` as numbers."""
+        return self.chosen.astype(np.float64)
+
+    @property
     def shares(self) -> Floats:
-        """`chosen` as numbers, from score 1."""
-        return self.points[None] if self.n_steps == 1 else self.chosen[1:].astype(np.float64)
+        """The same from score 1."""
+        return self.points[None] if self.n_steps == 1 else self.indicators[1:]
+
+    @cached_property
+    def neighbouring_steps(self) -> Floats:
+        """(step, item, cell): 1 for the step that leads to the answer, and for the one that leads on from it."""
+        return self.indicators[1:] + self.indicators[:-1]
 
     @cached_property
     def presence(self) -> Floats | None:
@@ -85,12 +95,14 @@ class ItemCurves(ABC):
     An item's *slots* are its `steps` from score 1, then its slope if that is asked for, then any that its family adds.
     """
 
-    p: Floats
-    """(score, item, node, cell): the probabilities."""
-
     def __init__(self, steps: Floats, slopes: Floats, theta: Floats) -> None:
         self.steps, self.slopes, self.theta = steps, slopes, theta
         self.n_steps = len(steps) - 1
+
+    @property
+    @abstractmethod
+    def p(self) -> Floats:
+        """(score, item, node, cell): the probabilities."""
 
     @cached_property
     def expected(self) -> Floats:
@@ -138,11 +150,11 @@ class ItemCurves(ABC):
 
     @abstractmethod
     def kernel_scores(self, given: Given, weigh: Weigh, with_slopes: bool, out: Floats) -> None:
-        """Set a (slot, item, term, cell) array to the kernels' derivatives, weighed."""
+        """Set a (slot, item, term, cell) array to the weighed derivatives, but for any part that lacks theta."""
 
     @abstractmethod
     def add_constant_scores(self, given: Given, out: Floats) -> None:
-        """Add the constants' derivatives to a (slot, item, cell) array."""
+        """Add that part to a (slot, item, cell) array."""
 
     @abstractmethod
     def hessians(self, given: Given, tally: Tally, with_slopes: bool) -> Floats:
@@ -156,12 +168,15 @@ class ItemCurves(ABC):
 
 class Family(ABC):
     name: str
-    n_own = 0
-    """The slots that the family adds to each item."""
     needs_order = False
     """Whether the probabilities exist only if each step is harder than the one before."""
     vanishes = True
     """Whether every answer's probability can go to 0, so that the ordinary logit shows which estimates are infinite."""
+
+    @property
+    def n_own(self) -> int:
+        """The slots that the family adds to each item."""
+        return 0
 
     @abstractmethod
     def curves(self, steps: Floats, slopes: Floats, theta: Floats) -> ItemCurves:

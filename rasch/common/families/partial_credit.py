@@ -15,7 +15,11 @@ from rasch.common.families.family import Family, Given, ItemCurves, Tally, Weigh
 class PartialCreditCurves(ItemCurves):
     def __init__(self, steps: Floats, slopes: Floats, theta: Floats) -> None:
         super().__init__(steps, slopes, theta)
-        self.p, self._log_sums = score_probabilities(steps[:, :, None], theta, slopes[:, None])
+        self._p, self._log_sums = score_probabilities(steps[:, :, None], theta, slopes[:, None])
+
+    @property
+    def p(self) -> Floats:
+        return self._p
 
     @property
     def expected_by_steps(self) -> Floats:

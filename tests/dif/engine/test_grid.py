@@ -1,5 +1,8 @@
 """The likelihood with slopes and a shape, against brute force and finite differences."""
 
+from dataclasses import replace
+from functools import partial
+
 import flexible
 import mixed
 import numpy as np
@@ -10,9 +13,11 @@ import dif
 from dif import problem as problem_module
 from dif.design.settings import Settings
 from dif.engine import cells, grid
+from dif.fitting.reported import Reported
 from dif.problem import pose
 
 ORDINAL = {"model": "partial_credit"}
+GRADED = {"model": "graded"}
 DESIGNS = {
     "every table shared": ({"floor": 0.2}, {}),
     "skipped answers": ({"floor": 0.35, "missing": 0.1}, {"weights": "w"}),
@@ -21,6 +26,12 @@ DESIGNS = {
     "clusters": ({"floor": 0.2}, {"trait": "group", "cluster": "school"}),
     "a normal trait": ({"missing": 0.1}, {"trait": "group", "slopes": "free", "shape": "normal"}),
     "equal slopes": ({}, {"trait": "group", "slopes": "equal"}),
+    "graded": ({"top": 3, "missing": 0.1}, {"dif": {"q2": "group"}, "dif_steps": "separate", **GRADED}),
+    "graded by a number": ({"top": 2}, {"dif": {"q2": "w"}, "slope_dif": {"q3": "w"}, **GRADED}),
+    "graded in clusters": ({"top": 2}, {"cluster": "school", "slopes": "equal", **GRADED}),
+    "guessing": ({"missing": 0.1}, {"trait": "group", "guessing": {"q1": 0.25, "q2": 0.1}}),
+    "estimated guessing": ({"missing": 0.1}, {"cluster": "school", "guessing": "auto"}),
+    "guessing by a number": ({}, {"dif": {"q2": "w"}, "slopes": "equal", "guessing": "auto"}),
 }
 
 
@@ -35,6 +46,8 @@ def test_derivatives_match_finite_differences(design, by_polynomials, monkeypatc
     assert ("trait[floor]" in problem.design.names) == ("floor" in world)
     at, direction = rng.normal(0, 0.3, model.n_parameters), rng.normal(size=model.n_parameters)
     at[slopes] += 1
+    if problem.design.family.needs_order:
+        at[problem.design.parameters_of("item")] -= 2 * np.resize(np.arange(world["top"]) - 1, 6 * world["top"])
     at = model.settled(at)
     direction[slopes] -= at[slopes] * (direction[slopes] @ at[slopes]) / max(len(slopes), 1)
     likelihood = grid.GridQuadrature(model, 141, 11)
@@ -52,27 +65,37 @@ def test_derivatives_match_finite_differences(design, by_polynomials, monkeypatc
         ({"floor": 0.2, "missing": 0.05}, {"slope_dif": {"q3": "group"}}),
         ({"top": 3}, ORDINAL),
         ({}, {"cluster": "school"}),
+        ({"top": 3, "missing": 0.1}, {"slope_dif": {"q3": "group"}, **GRADED}),
+        ({"top": 2, "missing": 0.1}, {"dif_steps": "separate", **GRADED}),
+        ({"top": 2}, {"cluster": "school", **GRADED}),
+        ({"missing": 0.1}, {"slope_dif": {"q3": "group"}, "guessing": 0.1}),
+        ({"missing": 0.1}, {"guessing": "auto"}),
     ],
 )
 def test_the_fit_is_the_maximum_of_the_penalised_likelihood(world, options):
     data = flexible.scale(300, 5, **world)
     fit = dif.fit(data, mixed.items_of(data), dif={"q2": "group"}, **options)
     best, omega = flexible.all_values(fit), np.sqrt(fit.variances["school"]) if fit.cluster else None
-    assert fit.deviance == pytest.approx(flexible.deviance(data, best, omega), abs=0.002)
+    family = {name: options[name] for name in ("model", "guessing") if name in options}
+    deviance = partial(flexible.deviance, data, cluster_sd=omega, **family)
+    assert fit.deviance == pytest.approx(deviance(best), abs=0.002)
     step = 0.002 * np.random.default_rng(0).normal(size=len(best))
-    ahead, behind = (flexible.deviance(data, best + sign * step, omega) for sign in (1, -1))
-    assert abs(ahead - behind) < 2e-4 and ahead + behind > 2 * flexible.deviance(data, best, omega)
+    ahead, behind = (deviance(best + sign * step) for sign in (1, -1))
+    assert abs(ahead - behind) < 2e-4 and ahead + behind > 2 * deviance(best)
 
 
-def test_standard_errors_are_those_of_the_curvature():
-    data = flexible.scale(400, 4, skewed=True)
-    fit = dif.fit(data, mixed.items_of(data), dif={"q2": "group"})
+@pytest.mark.parametrize(("top", "family"), [(1, {}), (3, GRADED), (1, {"guessing": "auto"})])
+def test_standard_errors_are_those_of_the_curvature(top, family):
+    data = flexible.scale(400, 4, skewed=True, top=top)
+    fit = dif.fit(data, mixed.items_of(data), dif={"q2": "group"}, **family)
     best = flexible.all_values(fit)
+    if family:  # the likelihood's own covariance, without the second step that restates the trait
+        fit = replace(fit, _reported=Reported(fit._solution, fit._solution))
     covariance = fit.covariance(best.index)
     for name in ("q2:group[b]", "trait:group[b]", "q3[slope]"):
         # Along its own column of the covariance, a parameter's deviance rises by 1 at one standard error.
         step = 0.02 * covariance[name] / np.sqrt(covariance.loc[name, name])
-        ahead, here, behind = (flexible.deviance(data, best + sign * step) for sign in (1, 0, -1))
+        ahead, here, behind = (flexible.deviance(data, best + sign * step, **family) for sign in (1, 0, -1))
         assert (ahead + behind - 2 * here) / 2 / 0.02**2 == pytest.approx(1, rel=0.02)
     assert fit.slopes.se["q3"] == pytest.approx(np.sqrt(covariance.loc["q3[slope]", "q3[slope]"]))
 

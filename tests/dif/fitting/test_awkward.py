@@ -4,13 +4,14 @@ import mixed
 import numpy as np
 import pandas as pd
 import pytest
-from models import equal_fit
+from models import equal_fit, tops_for, under_each_family
 from scipy.optimize import minimize
 from surveys import case
 
 import dif
 from rasch import DataError
 
+FOUR = ["q1", "q2", "q3", "q4"]
 FIVE = ["i1", "i2", "i3", "i4", "i5"]
 
 
@@ -96,18 +97,20 @@ def test_a_long_test():
     assert fit.converged and (fit.coefficients.status == "estimated").sum() > 240
 
 
-def test_unlinked_booklets_fit_with_a_note():
+@under_each_family
+def test_unlinked_booklets_fit_with_a_note(any_fit):
     data, items = case("unlinked_booklets"), [*FIVE, "i6"]
-    assert any("{i1, i2, i3}, {i4, i5, i6}" in note for note in equal_fit(data, items).notes)
+    assert any("{i1, i2, i3}, {i4, i5, i6}" in note for note in any_fit(data, items).notes)
     with pytest.raises(DataError, match=r"'booklet' is not identified: its groups share no items"):
-        equal_fit(data, items, trait="booklet")
+        any_fit(data, items, trait="booklet")
 
 
-def test_empty_rows_are_counted():
+@under_each_family
+def test_empty_rows_are_counted(any_fit):
     data = case("empty_rows")
-    fit, n_empty = equal_fit(data, FIVE), int(data.isna().all(axis=1).sum())
+    fit, n_empty = any_fit(data, FIVE), int(data.isna().all(axis=1).sum())
     assert (fit.n_dropped, fit.n_persons) == (n_empty, len(data) - n_empty)
-    assert equal_fit(data, FIVE, missing="drop").n_persons == len(data.dropna())
+    assert any_fit(data, FIVE, missing="drop").n_persons == len(data.dropna())
 
 
 @pytest.mark.parametrize(
@@ -168,17 +171,19 @@ def test_an_unused_category_is_reported_and_not_counted():
         ({"method": "Laplas"}, "Did you mean 'laplace'"),
     ],
 )
-def test_refusals_name_the_cause(options, message):
+@under_each_family
+def test_refusals_name_the_cause(any_fit, options, message):
     data = case("clean").assign(twin=lambda d: 2 * (d.group == "B"), one=1, id=lambda d: d.index)
     with pytest.raises(DataError, match=message):
-        equal_fit(data, **{"items": FIVE} | options)
+        any_fit(data, **{"items": FIVE} | options)
 
 
-def test_no_rows_and_one_person():
+@under_each_family
+def test_no_rows_and_one_person(any_fit):
     with pytest.raises(DataError, match="no rows"):
-        equal_fit(case("clean").head(0), FIVE)
+        any_fit(case("clean").head(0), FIVE)
     with pytest.raises(DataError, match="not identified"):
-        equal_fit(case("clean").iloc[[1]], FIVE)
+        any_fit(case("clean").iloc[[1]], FIVE)
 
 
 def test_a_variance_that_only_laplace_makes_infinite_points_to_quadrature():
@@ -187,3 +192,30 @@ def test_a_variance_that_only_laplace_makes_infinite_points_to_quadrature():
     with pytest.raises(DataError, match=r'no finite estimate.*method="adaptive"'):
         equal_fit(data, items, counts="n", method="laplace")
     assert equal_fit(data, items, counts="n").variances["person"] == pytest.approx(3.41, abs=0.01)
+
+
+@under_each_family
+@pytest.mark.parametrize(("answer", "sign"), [(0, -1), (1, 1)])
+def test_separation_is_tested_and_bounded_in_every_family(any_fit, answer, sign):
+    data = mixed.simulated(400, tops_for(any_fit))
+    data.loc[data.group == "b", "q2"] = answer * data.q2.max()
+    fit, plain = any_fit(data, FOUR, dif={"q2": "group"}), any_fit(data, FOUR, trait="group")
+    row = fit.coefficients.loc["q2:group[b]"]
+    assert fit.converged and (row.estimate, row.status) == (sign * np.inf, "separated")
+    assert (fit.coefficients.drop(row.name).status == "estimated").all()
+    assert 1 < sign * dif.profile_bound(fit, row.name) < 12
+    assert dif.compare({"DIF": fit, "none": plain}).tests.p_value[0] < 1e-6
+    assert np.isfinite(dif.plausible_values(fit, draws=2)).all(axis=None)
+    flipped = any_fit(data, FOUR, dif={"q2": "group"}, reference={"group": "b"})
+    assert flipped.coefficients.estimate["q2:group[a]"] == -sign * np.inf
+    assert flipped.deviance == pytest.approx(fit.deviance, abs=0.005)
+
+
+@under_each_family
+@pytest.mark.parametrize("group", ["a", "c"])
+def test_a_group_that_was_never_asked_an_item_in_every_family(any_fit, group):
+    data = mixed.simulated(600, tops_for(any_fit))
+    data.loc[data.group == group, "q2"] = np.nan
+    fit = any_fit(data, FOUR, dif={"q2": "group"})
+    assert fit.converged and any("never asked" in note for note in fit.notes)
+    assert dif.compare({"DIF": fit, "none": any_fit(data, FOUR, trait="group")}).tests.df[0] == 1

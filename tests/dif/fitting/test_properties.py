@@ -1,7 +1,6 @@
 """Any small survey and formula ends in a valid result or a DataError: in the fit, and in all that is made from one."""
 
 from contextlib import suppress
-from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -24,6 +23,14 @@ DESIGNS = [
 
 
 MODELS = [{}, RASCH, {}, RASCH, {"slope_dif": {"i1": "g"}, "method": "adaptive"}]
+FAMILIES = [
+    {"model": "graded"},
+    {"model": "partial_credit", "guessing": 0.15},
+    {"model": "partial_credit", "guessing": "auto"},
+]
+CASES = [(seed, MODELS[seed // 20 % len(MODELS)]) for seed in range(0, 700, 20)]
+CASES += [(seed, FAMILIES[seed // 20 % len(FAMILIES)] | {"method": "adaptive"}) for seed in range(700, 1180, 20)]
+MOST_TRIES = 60
 
 
 def arbitrary(seed):
@@ -76,13 +83,15 @@ def assert_valid(fit):
     assert fit.converged or "did not converge" in notes
 
 
-@pytest.mark.parametrize("seed", range(0, 700, 20))
-def test_any_small_survey_ends_in_results_or_data_errors(seed):
+@pytest.mark.parametrize(("seed", "model"), CASES)
+def test_any_small_survey_ends_in_results_or_data_errors(seed, model):
     """Many of these surveys are refused, so each case goes on to the first one that is fitted."""
-    for data, terms, options in map(arbitrary, count(seed)):
-        options |= MODELS[seed // 20 % len(MODELS)]
+    for data, terms, options in map(arbitrary, range(seed, seed + MOST_TRIES)):
+        options |= model
         if fit := or_refusal(dif.fit, data, dif=terms, **options):
             break
+    else:
+        pytest.fail("Every survey was refused.")
     fits = {"DIF": fit, "none": or_refusal(dif.fit, data, **options)}
     assert_valid(fit)
     if comparison := or_refusal(dif.compare, fits, joint=True):

@@ -4,7 +4,7 @@ import mixed
 import numpy as np
 import pandas as pd
 import pytest
-from models import equal_fit
+from models import equal_fit, tops_for, under_each_family
 from scipy.optimize import minimize
 from scipy.stats import chi2
 from surveys import case
@@ -16,28 +16,38 @@ ITEMS = ["q1", "q2", "q3", "q4"]
 MODEL = {"items": ITEMS, "trait": "group", "dif": {"q2": "group"}}
 
 
-@pytest.mark.parametrize("options", [{}, {"cluster": "school"}, {"weights": "w"}, {"method": "pql"}])
-def test_counts_equal_the_expanded_data(options):
-    data = mixed.simulated(120, cluster_sd=0.6, missing=0.1)
-    counted = equal_fit(data, counts="n", **MODEL, **options)
-    expanded = equal_fit(data.loc[data.index.repeat(data.n)], **MODEL, **options)
+@pytest.mark.parametrize("options", [{}, {"cluster": "school"}, {"weights": "w"}])
+@under_each_family
+def test_counts_equal_the_expanded_data(any_fit, options):
+    data = mixed.simulated(120, tops_for(any_fit), cluster_sd=0.6, missing=0.1)
+    counted = any_fit(data, counts="n", **MODEL, **options)
+    expanded = any_fit(data.loc[data.index.repeat(data.n)], **MODEL, **options)
     pd.testing.assert_frame_equal(counted.coefficients, expanded.coefficients, atol=1e-7)
     pd.testing.assert_series_equal(counted.variances, expanded.variances, atol=1e-7)
     assert (counted.bic, counted.n_persons) == pytest.approx((expanded.bic, expanded.n_persons), nan_ok=True)
 
 
-def test_the_scale_of_weights_changes_nothing():
+@under_each_family
+def test_the_scale_of_weights_changes_nothing(any_fit):
     items = ["i1", "i2", "i3", "i4", "i5"]
     results = []
     for weights in ("w", "w_pop"):
         fits = {
-            name: equal_fit(case("weights"), items, trait="group", dif=terms, anchors="i1", weights=weights)
+            name: any_fit(case("weights"), items, trait="group", dif=terms, anchors="i1", weights=weights)
             for name, terms in (("DIF", "group"), ("none", None))
         }
         results.append((fits["DIF"].coefficients, dif.compare(fits).models, dif.compare(fits).tests))
     for one, other in zip(*results, strict=True):
         pd.testing.assert_frame_equal(one, other, atol=1e-8)
     assert results[0][2].reference[0] == "Rao-Scott"
+
+
+def test_counts_equal_the_expanded_data_without_a_likelihood():
+    data = mixed.simulated(120, cluster_sd=0.6, missing=0.1)
+    counted = equal_fit(data, counts="n", **MODEL, method="pql")
+    expanded = equal_fit(data.loc[data.index.repeat(data.n)], **MODEL, method="pql")
+    pd.testing.assert_frame_equal(counted.coefficients, expanded.coefficients, atol=1e-7)
+    pd.testing.assert_series_equal(counted.variances, expanded.variances, atol=1e-7)
 
 
 def test_the_sandwich_against_numerical_gradients():
@@ -61,27 +71,29 @@ def test_the_sandwich_against_numerical_gradients():
     assert fit.coefficients.se.tolist() == pytest.approx(np.sqrt((bread @ meat @ bread).diagonal())[:-1], rel=0.002)
 
 
-def test_repeating_everyone_in_a_psu_adds_no_evidence():
-    data = mixed.simulated(400).assign(person=lambda d: d.index)
+@under_each_family
+def test_repeating_everyone_in_a_psu_adds_no_evidence(any_fit):
+    data = mixed.simulated(400, tops_for(any_fit)).assign(person=lambda d: d.index)
     tests = []
     for rows in (data, pd.concat([data] * 4)):
         fits = {
-            "DIF": equal_fit(rows, **MODEL, psu="person"),
-            "none": equal_fit(rows, ITEMS, trait="group", psu="person"),
+            "DIF": any_fit(rows, **MODEL, psu="person"),
+            "none": any_fit(rows, ITEMS, trait="group", psu="person"),
         }
         joint = dif.wald(fits["DIF"], ["q2:group[b]", "q2:group[c]"])
         tests.append([dif.compare(fits).tests.p_value[0], joint.p_value, dif.equal_variances_test(fits["DIF"]).p_value])
     assert tests[0] == pytest.approx(tests[1], rel=0.01)
 
 
-def test_weights_are_scaled_within_clusters():
-    data = mixed.simulated(400, clusters=20, cluster_sd=0.6)
-    fit = equal_fit(data, **MODEL, cluster="school", weights="w")
-    rescaled = equal_fit(data.assign(w=data.w * (1 + data.school)), **MODEL, cluster="school", weights="w")
+@under_each_family
+def test_weights_are_scaled_within_clusters(any_fit):
+    data = mixed.simulated(400, tops_for(any_fit), clusters=20, cluster_sd=0.6)
+    fit = any_fit(data, **MODEL, cluster="school", weights="w")
+    rescaled = any_fit(data.assign(w=data.w * (1 + data.school)), **MODEL, cluster="school", weights="w")
     pd.testing.assert_frame_equal(fit.coefficients, rescaled.coefficients, atol=1e-6)
     doubled = pd.concat([data, data[data.school < 5].assign(school=lambda d: d.school + 100)])
-    weighted = equal_fit(data.assign(v=1 + (data.school < 5)), **MODEL, cluster="school", cluster_weights="v")
-    expected = equal_fit(doubled, **MODEL, cluster="school").coefficients.estimate
+    weighted = any_fit(data.assign(v=1 + (data.school < 5)), **MODEL, cluster="school", cluster_weights="v")
+    expected = any_fit(doubled, **MODEL, cluster="school").coefficients.estimate
     pd.testing.assert_series_equal(weighted.coefficients.estimate, expected, atol=1e-3)
 
 
@@ -98,9 +110,10 @@ def test_weights_are_scaled_within_clusters():
         ({}, {"cluster_weights": "w"}, "needs `cluster`"),
     ],
 )
-def test_bad_designs_are_refused(change, options, message):
+@under_each_family
+def test_bad_designs_are_refused(any_fit, change, options, message):
     with pytest.raises(DataError, match=message):
-        equal_fit(mixed.simulated().assign(**change), ITEMS, **options)
+        any_fit(mixed.simulated().assign(**change), ITEMS, **options)
 
 
 @pytest.mark.parametrize("method", ["adaptive", "pql"])
@@ -142,9 +155,10 @@ def test_tests_on_variances():
     assert "no clusters" in dif.cluster_test(flat).note
 
 
-def test_a_cluster_variance_of_zero():
+@under_each_family
+def test_a_cluster_variance_of_zero(any_fit):
     data = mixed.simulated(100)
-    fit = equal_fit(pd.concat([data.assign(school=school) for school in range(4)]), ITEMS, cluster="school")
+    fit = any_fit(pd.concat([data.assign(school=school) for school in range(4)]), ITEMS, cluster="school")
     assert (fit.variances["school"], fit.icc, dif.cluster_test(fit).p_value) == (0, 0, 1)
     interval = dif.variance_intervals(fit).loc["school"]
     assert interval.lower == 0 < interval.upper < 1

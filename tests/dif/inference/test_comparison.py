@@ -2,7 +2,7 @@ import mixed
 import models
 import numpy as np
 import pytest
-from models import equal_fit
+from models import equal_fit, tops_for, under_each_family
 from scipy.stats import chi2
 from surveys import reference, survey
 
@@ -99,12 +99,44 @@ def test_the_bootstrap_agrees_with_the_chi_square_and_ignores_the_workers():
     assert one == two
 
 
-def test_a_test_that_covers_the_trait_too_says_so():
-    data = mixed.simulated()
-    fits = {"DIF": equal_fit(data, ITEMS, dif={"q2": "group"}), "same trait": equal_fit(data, ITEMS, trait="group")}
-    fits["no trait"] = equal_fit(data, ITEMS)
+@under_each_family
+def test_a_test_that_covers_the_trait_too_says_so(any_fit):
+    data = mixed.simulated(tops=tops_for(any_fit))
+    fits = {"DIF": any_fit(data, ITEMS, dif={"q2": "group"}), "same trait": any_fit(data, ITEMS, trait="group")}
+    fits["no trait"] = any_fit(data, ITEMS)
     with pytest.raises(DataError, match=r"no trait against DIF is not a test of DIF.*`joint`"):
         dif.compare(fits)
     tests = dif.compare(fits, pairs=[("no trait", "same trait")], joint=True).tests
-    assert tests.df.tolist() == [2, 6, 4]
+    more = 4 if fits["DIF"].shape_model == "auto" else 0  # two tails in two further groups
+    assert tests.df.tolist() == [2, 6 + more, 4 + more]
     assert tests.note.str.contains("not a test of DIF alone").tolist() == [False, True, False]
+
+
+@under_each_family
+def test_dif_is_tested_and_bootstrapped_in_every_family(any_fit):
+    data = mixed.simulated(500, tops_for(any_fit), missing=0.05)
+    options = {"items": ITEMS, "trait": "x", "same_trait": True}
+    fits = {"none": any_fit(data, **options), "n": any_fit(data, **options | {"items": ITEMS[::-1]}, dif={"q3": "n"})}
+    test = dif.compare(fits, bootstrap=19, seed=1, workers=1).tests.iloc[0]
+    assert (test.df, test.p_value) == (1, pytest.approx(chi2.sf(fits["none"].deviance - fits["n"].deviance, 1)))
+    assert test.bootstrap_p == pytest.approx(test.p_value, abs=0.3)
+    other = any_fit(data, **options, dif={"q2": "x"})
+    assert "neither model is nested" in dif.compare({"n": fits["n"], "x": other}).tests.note[0]
+
+
+@pytest.mark.parametrize(
+    ("tops", "small", "large"),
+    [
+        ((2, 2, 2, 2), {"model": "partial_credit"}, {"model": "graded"}),
+        ((2, 2, 2, 2), {"model": "rating_scale"}, {"model": "graded"}),
+        ((1, 1, 1, 1), {}, {"guessing": 0.1}),
+        ((1, 1, 1, 1), {"guessing": 0.05}, {"guessing": 0.1}),
+        ((1, 1, 1, 1), {"guessing": 0.2}, {"guessing": "auto"}),
+    ],
+)
+def test_families_are_compared_only_by_aic_and_bic(tops, small, large):
+    data = mixed.simulated(400, tops)
+    fits = {"A": dif.fit(data, ITEMS, trait="x", **small), "B": dif.fit(data, ITEMS, dif={"q2": "x"}, **large)}
+    result = dif.compare(fits)
+    assert np.isnan(result.tests.p_value[0]) and "kinds of item" in result.tests.note[0]
+    assert result.preferred["AIC"] == min(fits, key=lambda name: fits[name].aic)
