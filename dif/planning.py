@@ -1,7 +1,7 @@
 """Power: how many respondents it takes to detect so much DIF."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from dif.design.settings import Settings
+from dif.fitting.reported import Reported, are_restated
 from dif.fitting.results import Fit
 from dif.fitting.solution import solve
+from dif.fitting.summary import summarise
 from dif.inference.likelihood_ratio import between
+from dif.inference.tests import wald
 from dif.problem import pose
 from dif.simulation import Generator, Population, generator_of, source_of
 from rasch.common.columns import as_names
@@ -19,6 +22,7 @@ from rasch.common.errors import DataError, counted, listing, require_share
 from rasch.common.replications import Progress, replicate, require_replications
 from rasch.common.replications import generator as random_stream
 from rasch.common.results import Result
+from rasch.common.significance import TestResult
 
 MAX_PLANNED_PERSONS = 1_000_000
 _LARGE_SURVEY = 50_000
@@ -70,6 +74,7 @@ def power(
     """The sample size at which the likelihood-ratio test of some coefficients has the target power.
 
     `effects` names the coefficients and their true values; by default they are all the source's DIF coefficients.
+    If one is a term of a flexible trait, the test is Wald's, as in the fit's own table.
     The size comes from the noncentral chi-square, and is checked by simulation, as is each size in `persons`.
     `target` is the power wanted, and `alpha` the test's level. Each size gets `replications` simulated surveys, which
     depend on `seed` but not on the number of `workers`. `progress` is called with the number done, and their total.
@@ -88,6 +93,8 @@ def power(
     small = replace(
         large, constraints={**large.constraints, "zero": [*as_names(large.constraints.get("zero")), *effects]}
     )
+    by_wald = are_restated(source_of(source)[0], effects)
+    test = partial(_wald_test, large, list(effects)) if by_wald else partial(_ratio_test, small, large)
     per_person, df = _noncentrality(generator, large, effects, seed)
     critical = chdtri(df, alpha)
 
@@ -98,7 +105,7 @@ def power(
         return max(math.ceil(size), _SMALLEST_SURVEY)
 
     def simulated(size: int) -> dict[str, float]:
-        task = partial(_p_value, generator, small, large, size)
+        task = partial(_p_value, generator, test, size)
         p = np.array(list(replicate(task, replications, seed=seed, workers=workers, progress=progress)))
         share = float((p < alpha).mean())  # a survey that cannot be fitted detects nothing
         se, approximate = math.sqrt(share * (1 - share) / replications), 1 - chndtr(critical, df, per_person * size)
@@ -119,6 +126,10 @@ def power(
     table = pd.DataFrame.from_dict(rows, orient="index").sort_index().rename_axis("persons")
     if (table.replications < replications).any():
         notes.append("Simulated surveys that could not be fitted count as detecting nothing.")
+    if by_wald:
+        notes.append(
+            "A fit reports the gaps of a normal trait, so the simulated trait is normal, and the test is Wald's."
+        )
     if large.cluster is not None or large.sampling.psu is not None or large.sampling.replicates is not None:
         notes.append("Persons are added to the same clusters and PSUs, whose number stays as it is.")
     if large.sampling.person is not None:
@@ -153,14 +164,24 @@ def _noncentrality(
     if solution.limit.directions[parameters].any():
         raise DataError(f"Even {_LARGE_SURVEY:,} persons give no finite estimate of these effects. State others.")
     values = (np.array(list(effects.values())) * design.scale[positions])[first]
-    precision = np.linalg.pinv(solution.covariance.among(parameters))
+    precision = np.linalg.pinv(Reported.of(solution).covariance(parameters))
     return float(values @ precision @ values) / _LARGE_SURVEY, len(parameters)
 
 
-def _p_value(generator: Generator, small: Settings, large: Settings, persons: int, rng: np.random.Generator) -> float:
+def _ratio_test(small: Settings, large: Settings, data: pd.DataFrame) -> TestResult:
+    restricted = solve(pose(data, small))
+    return between("", restricted, solve(pose(data, large), near=restricted))
+
+
+def _wald_test(settings: Settings, names: list[str], data: pd.DataFrame) -> TestResult:
+    return wald(summarise(solve(pose(data, settings)), bounds=False), names)
+
+
+def _p_value(
+    generator: Generator, test: Callable[[pd.DataFrame], TestResult], persons: int, rng: np.random.Generator
+) -> float:
     data = generator.draw(rng, persons)
     try:
-        restricted = solve(pose(data, small))
-        return between("", restricted, solve(pose(data, large), near=restricted)).p_value
+        return test(data).p_value
     except DataError:
         return math.nan

@@ -12,6 +12,7 @@ from dif.design.equations import Equations
 from dif.design.families import answers_model
 from dif.design.layout import Layout
 from dif.design.settings import Settings
+from dif.fitting.reported import are_restated
 from dif.fitting.results import Fit
 from dif.problem import Problem, pose
 from rasch.common.answers import Answers, read_answers
@@ -103,10 +104,14 @@ class Generator:
         return traits
 
 
-def source_of(source: Fit | Population) -> tuple[Problem, Floats, Floats]:
-    """The problem, its parameters, and the step that takes any infinite ones to their limit."""
+def source_of(source: Fit | Population, *, normal: bool = False) -> tuple[Problem, Floats, Floats]:
+    """The problem, its parameters, and the step that takes any infinite ones to their limit.
+
+    `normal` asks for the normal trait that a fit reports, in place of its flexible one.
+    """
     if isinstance(source, Fit):
-        return source._solution.problem, source._solution.parameters, source._solution.way_out
+        solution = source._reported.normal if normal else source._solution
+        return solution.problem, solution.parameters, solution.way_out
     if isinstance(source, Population):
         return source._problem, source._parameters, np.zeros(len(source._parameters))
     raise DataError(f"Simulation starts from `dif.fit` or `dif.population`, not from a {type(source).__name__}.")
@@ -116,8 +121,9 @@ def generator_of(
     source: Fit | Population, coefficients: Mapping[str, float] | None = None, *, also: Fit | None = None
 ) -> Generator:
     """`also` is another fit of the same rows, whose columns the drawn data need too."""
-    problem, parameters, way_out = source_of(source)
-    design, stated = problem.design, {} if coefficients is None else coefficients
+    stated = _checked({} if coefficients is None else coefficients)
+    problem, parameters, way_out = source_of(source, normal=are_restated(source_of(source)[0], stated.keys()))
+    design = problem.design
     near, far = (_with_values(design, values, stated) for values in (parameters, parameters + way_out))
     sample, settings = problem.sample, problem.settings
     people = problem.data[sample.used].drop(columns=[*settings.items, *as_names(settings.sampling.counts)])
@@ -142,9 +148,13 @@ def generator_of(
     )
 
 
-def _with_values(design: Layout, parameters: Floats, coefficients: Mapping[str, float]) -> Floats:
+def _checked(coefficients: Mapping[str, float]) -> Mapping[str, float]:
     if not isinstance(coefficients, Mapping | pd.Series):
         raise DataError('coefficients must be a mapping, such as {"q2:lib": 0.5}.')
+    return coefficients
+
+
+def _with_values(design: Layout, parameters: Floats, coefficients: Mapping[str, float]) -> Floats:
     parameters = parameters.copy()
     for position, (name, value) in zip(design.find(coefficients.keys()), coefficients.items(), strict=True):
         if design.parameter[position] < 0:
@@ -169,6 +179,7 @@ def simulate(
     """New answers, with new person and cluster effects, from the same covariates and the same items asked.
 
     `persons` draws that many persons with replacement. `coefficients` replaces some of the source's, by name.
+    If one is a term of the trait, the trait is drawn as the normal one whose terms a fit reports.
     The same `seed` gives the same answers.
     """
     return generator_of(source, coefficients).draw(random_stream(seed), persons)
@@ -213,7 +224,7 @@ def population(
         raise DataError(f"`variances` needs a value of 0 or more for {listing(lacking)}.")
     values = np.array([stated[name] for name in names], dtype=float)
     design = problem.design
-    parameters = _with_values(design, _plain_parameters(problem, np.sqrt(values)), coefficients)
+    parameters = _with_values(design, _plain_parameters(problem, np.sqrt(values)), _checked(coefficients))
     shown = sorted({*range(design.n_listed), *design.find(coefficients.keys())})
     true_values = pd.Series(design.values(parameters), design.names, name="value").iloc[shown]
     return Population(true_values, pd.Series(values, names, name="variance"), problem.sample.notes, problem, parameters)

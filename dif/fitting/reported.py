@@ -5,6 +5,7 @@ a flexible shape leaves both almost open, however clear a gap is wherever it can
 slopes and the DIF as the flexible model found them, and fits the rest again with a normal trait.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,9 +15,17 @@ from dif.engine.estimation import Estimate
 from dif.engine.grid import GridQuadrature
 from dif.engine.solving.newton import maximise
 from dif.fitting.solution import Solution
+from dif.problem import Problem
 from rasch.common.arrays import Floats, Ints
 
 _NEAR = 0.1  # in deviance: a Newton step that promises less is exact to a small part of a standard error
+_RESTATED = ("trait", "spread")
+
+
+def are_restated(problem: Problem, names: Iterable[str]) -> bool:
+    """Whether any of these coefficients is reported from the second step."""
+    kinds = problem.design.kinds[problem.design.find(names)]
+    return problem.settings.shape != "normal" and bool(np.isin(kinds, _RESTATED).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +58,7 @@ class Reported:
 
     @cached_property
     def _restated(self) -> Ints:
-        return self.fitted.problem.design.parameters_of("trait", "spread")
+        return self.fitted.problem.design.parameters_of(*_RESTATED)
 
     @cached_property
     def parameters(self) -> Floats:

@@ -180,6 +180,11 @@ def _at_reached_limit(solution: Solution) -> Solution:
     reached = reached_limit(limit.linear, solution.parameters, endless | flat) if endless.any() else None
     if reached is None:
         return solution
+    if all((block.possible.sum(axis=0) <= 1).all() for block in reached.linear.blocks):
+        raise DataError(
+            "The trait is not identified: each item is either always right, or right no more often than by guessing. "
+            "Check `guessing`, or use more data."
+        )
     pivots = reached.pivots | (limit.pivots & ~limit.model.is_linear)
     return replace(
         solution, limit=replace(reached, model=limit.model, pivots=pivots), estimate=replace(found, held=pivots)

@@ -16,8 +16,17 @@ def coefficient_test(name: str, reported: Reported, parameters: Ints) -> TestRes
     return _test(name, reported.fitted, values, model, reported.covariance(parameters))
 
 
+def spread_test(name: str, reported: Reported, parameters: Ints) -> TestResult:
+    """The test that some terms of the reported spread are zero. Their prior counts as it does in `wald_test`."""
+    normal = reported.normal
+    units = np.arange(len(normal.parameters))[:, None] == parameters
+    from_priors = _prior_part(normal, parameters, normal.model_covariance.times(units * 1.0))
+    varying = reported.covariance(parameters) - from_priors if from_priors.any() or normal.design_based else None
+    return _test(name, normal, normal.parameters[parameters], reported.covariance(parameters, by_design=False), varying)
+
+
 def wald_test(name: str, solution: Solution, parameters: Ints, contrasts: Floats | None = None) -> TestResult:
-    """The test that slopes, spreads or shapes, or these (contrast, parameter) combinations of them, are zero.
+    """The test that slopes or shapes, or these (contrast, parameter) combinations of them, are zero.
 
     A prior on the parameters pulls them towards that hypothesis, so under it they vary less than their covariance says.
     """
@@ -26,11 +35,17 @@ def wald_test(name: str, solution: Solution, parameters: Ints, contrasts: Floats
     vectors[parameters] = contrasts.T
     moved = solution.model_covariance.times(vectors)
     values, model = contrasts @ solution.parameters[parameters], vectors.T @ moved
-    from_priors = solution.prior_root[solution.prior_root[:, parameters].any(axis=1)] @ moved
-    if not len(from_priors) and not solution.design_based:
+    from_priors = _prior_part(solution, parameters, moved)
+    if not from_priors.any() and not solution.design_based:
         return _test(name, solution, values, model, None)
-    varying = vectors.T @ solution.covariance.times(vectors) - from_priors.T @ from_priors
+    varying = vectors.T @ solution.covariance.times(vectors) - from_priors
     return _test(name, solution, values, model, varying)
+
+
+def _prior_part(solution: Solution, parameters: Ints, moved: Floats) -> Floats:
+    """What the priors on these parameters add to the covariance of some contrasts. `moved` is it times those."""
+    root = solution.prior_root[solution.prior_root[:, parameters].any(axis=1)] @ moved
+    return np.asarray(root.T @ root)
 
 
 def _test(name: str, solution: Solution, values: Floats, model: Floats, varying: Floats | None) -> TestResult:

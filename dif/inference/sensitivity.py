@@ -44,6 +44,8 @@ class AnchorSensitivity(Result):
     notes: tuple[str, ...]
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
+        if not self.summary.n_anchors.any():
+            return "Not checked: no conclusion could be tested with one item as the only anchor", []
         return f"Conclusions at the {self.alpha:.3g} level with each item as the only anchor", [self.summary]
 
 
@@ -96,11 +98,18 @@ def anchor_sensitivity(
     )
     if np.isinf(table.estimate).any():
         notes.append("An infinite estimate has no Wald test, and is taken as a conclusion in its direction.")
-    notes.append(
-        f"{counted((summary.n_same < summary.n_anchors).sum(), 'conclusion')} of {len(summary)} would change under "
-        "some anchor. Every single anchor fits the answers about alike, so only theory can choose among them."
+    return AnchorSensitivity(table, summary, alpha, (*notes, _verdict(summary)))
+
+
+def _verdict(summary: pd.DataFrame) -> str:
+    tried = summary[summary.n_anchors > 0]
+    if tried.empty:
+        return "No other anchor could be tried, so this says nothing of whether the conclusions depend on the anchor."
+    untried = f" Another {len(summary) - len(tried)} could be tested under none." * (len(tried) < len(summary))
+    return (
+        f"{counted((tried.n_same < tried.n_anchors).sum(), 'conclusion')} of {len(tried)} would change under some "
+        f"anchor.{untried} Every single anchor fits the answers about alike, so only theory can choose among them."
     )
-    return AnchorSensitivity(table, summary, alpha, tuple(notes))
 
 
 def _conclusions(anchor: str, fitted: pd.DataFrame, found: pd.DataFrame, alpha: float) -> pd.DataFrame:

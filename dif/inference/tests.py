@@ -11,7 +11,7 @@ from dif.design.priors import USUAL_SDS
 from dif.fitting.intervals import infinite_bound, sd_limits, with_sd
 from dif.fitting.results import Fit, solution_of
 from dif.fitting.solution import Solution, solve
-from dif.fitting.wald import coefficient_test, wald_test
+from dif.fitting.wald import coefficient_test, spread_test
 from dif.inference.likelihood_ratio import between, holding, of_restriction, require_likelihood
 from rasch.common.columns import as_names
 from rasch.common.errors import DataError, listing, require_share
@@ -76,7 +76,10 @@ def cluster_test(fit: Fit) -> TestResult:
 
 
 def equal_variances_test(fit: Fit) -> TestResult:
-    """The test that all persons have one trait variance: Wald's in a penalised model, else the likelihood ratio."""
+    """The test that the trait's variances, as the fit reports them, are equal.
+
+    It is Wald's in a penalised model, and else the likelihood ratio.
+    """
     solution, name = solution_of(fit), "Equal trait variances"
     require_likelihood(solution, "The model")
     problem = solution.problem
@@ -84,7 +87,7 @@ def equal_variances_test(fit: Fit) -> TestResult:
     if not len(differences) and len(problem.variance_groups.names) == 1:
         return TestResult.not_testable(name, "the model has one trait variance")
     if problem.settings.is_penalised:
-        return wald_test(name, solution, differences)
+        return spread_test(name, fit._reported, differences)
     return between(name, solve(problem.changed(variance_by=None)), solution)
 
 

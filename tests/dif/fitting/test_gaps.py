@@ -1,5 +1,6 @@
 """A fit's gaps where many persons are at the floor or the ceiling."""
 
+import flexible
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,3 +48,32 @@ def test_plausible_values_have_the_gap_that_the_fit_reports():
     assert "floor" in fit.ends and drawn.mean() == pytest.approx(gap.estimate, abs=gap.se / 2)
     assert drawn.std() < 1.2 * gap.se
     assert np.linalg.eigvalsh(fit.covariance()).min() > 0
+
+
+@pytest.fixture(scope="module")
+def on_a_floor():
+    data = flexible.scale(3000, 6, floor=0.2, skewed=True)
+    return dif.fit(data, data.columns[:6], dif={"q2": "group"})
+
+
+@pytest.mark.parametrize("gap", [0.0, 0.6])
+def test_a_stated_gap_is_what_a_refit_reports(on_a_floor, gap):
+    stated = {"trait:group[b]": gap, "q2:group[b]": 0.5}
+    drawn = dif.simulate(on_a_floor, persons=100_000, coefficients=stated)
+    found = dif.fit(drawn, on_a_floor.items, dif={"q2": "group"}).coefficients.loc[list(stated)]
+    assert ((found.estimate - pd.Series(stated)).abs() < 3 * found.se).all()
+
+
+def test_only_a_stated_gap_makes_the_drawn_trait_normal(on_a_floor):
+    drawn = dif.simulate(on_a_floor, coefficients={"q2:group[b]": 0.5})
+    assert "floor" in dif.fit(drawn, on_a_floor.items, trait="group").ends
+    plan = dif.power(on_a_floor, effects={"trait:group[b]": 0.6}, replications=20, workers=1)
+    assert "trait is normal" in plan.notes[-1]
+    error = on_a_floor.coefficients.se["trait:group[b]"] * np.sqrt(3000 / plan.persons)
+    assert 0.6 / error == pytest.approx(2.8, rel=0.2)  # the z that has 80% power at the 5% level
+
+
+def test_the_variances_that_are_tested_are_those_reported(on_a_floor):
+    ratio = np.log(on_a_floor.variances["b"] / on_a_floor.variances["a"]) / 2
+    variance = on_a_floor.covariance("trait[spread]:group[b]").iloc[0, 0]
+    assert dif.equal_variances_test(on_a_floor).statistic == pytest.approx(ratio**2 / variance)

@@ -1,5 +1,7 @@
 """Counts, sampling weights and clusters."""
 
+from functools import partial
+
 import mixed
 import numpy as np
 import pandas as pd
@@ -72,7 +74,16 @@ def test_the_sandwich_against_numerical_gradients():
 
 
 @under_each_family
-def test_repeating_everyone_in_a_psu_adds_no_evidence(any_fit):
+def test_repeating_everyone_in_a_psu_hardly_changes_the_errors_of_dif(any_fit):
+    """The priors weigh less against four times the rows. Without the design, these errors would be halved."""
+    data = mixed.simulated(400, tops_for(any_fit)).assign(person=lambda d: d.index)
+    once, repeated = (any_fit(rows, **MODEL, psu="person").coefficients for rows in (data, pd.concat([data] * 4)))
+    assert (repeated.se / once.se)[once.kind == "dif"].between(0.9, 1.1).all()
+
+
+@pytest.mark.parametrize("family", [{"slopes": "equal"}, {"model": "graded"}, {"guessing": 0.1}])
+def test_without_priors_repeating_everyone_in_a_psu_changes_no_test(family):
+    any_fit = partial(dif.fit, **{"slopes": "free", "shape": "normal"} | family)
     data = mixed.simulated(400, tops_for(any_fit)).assign(person=lambda d: d.index)
     tests = []
     for rows in (data, pd.concat([data] * 4)):
@@ -91,9 +102,20 @@ def test_weights_are_scaled_within_clusters(any_fit):
     fit = any_fit(data, **MODEL, cluster="school", weights="w")
     rescaled = any_fit(data.assign(w=data.w * (1 + data.school)), **MODEL, cluster="school", weights="w")
     pd.testing.assert_frame_equal(fit.coefficients, rescaled.coefficients, atol=1e-6)
-    doubled = pd.concat([data, data[data.school < 5].assign(school=lambda d: d.school + 100)])
-    weighted = any_fit(data.assign(v=1 + (data.school < 5)), **MODEL, cluster="school", cluster_weights="v")
-    expected = any_fit(doubled, **MODEL, cluster="school").coefficients.estimate
+
+
+@under_each_family
+def test_a_cluster_weight_of_two_is_a_second_copy_of_the_cluster(any_fit):
+    data = mixed.simulated(400, tops_for(any_fit), clusters=20, cluster_sd=0.6).groupby("school").head(12)
+    first, second = data.school < 5, data.school.between(5, 9)
+    assert first.sum() == second.sum()  # so both samples have one size, and the priors weigh the same
+
+    def with_copies(rows, copied):
+        return pd.concat([rows, rows[copied].assign(school=lambda d: d.school + 100)])
+
+    halved = with_copies(data.assign(v=np.select([first, second], [2, 0.5], 1)), second)
+    weighted = any_fit(halved, **MODEL, cluster="school", cluster_weights="v")
+    expected = any_fit(with_copies(data, first), **MODEL, cluster="school").coefficients.estimate
     pd.testing.assert_series_equal(weighted.coefficients.estimate, expected, atol=1e-3)
 
 

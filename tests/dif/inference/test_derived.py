@@ -113,6 +113,13 @@ def test_anchor_sensitivity_moves_the_anchors_dif_into_the_trait():
     assert result.summary.loc["q2:group[b]", ["conclusion", "n_same", "n_anchors"]].tolist() == ["positive", 3, 3]
 
 
+def test_anchor_sensitivity_says_when_it_could_try_no_anchor():
+    data, options = mixed.simulated(600, (2, 2, 2, 2)), {"model": "partial_credit", "opposed": ["q3", "q4"]}
+    result = dif.anchor_sensitivity(equal_fit(data, ITEMS, dif={"q2": "group"}, styles=True, **options))
+    assert str(result).startswith("Not checked") and "would change" not in str(result)
+    assert "an anchor of each wording" in result.notes[0] and "says nothing" in result.notes[-1]
+
+
 def test_impact_does_not_depend_on_where_a_number_has_its_zero():
     data = mixed.simulated(1000).assign(sex=lambda d: 1 * (d.group == "b"))
     centred, moved = (
