@@ -38,7 +38,8 @@ _RIDGE = 1e-5
 # How far a parameter moves in one Newton step: about as far as its prior, or its effect on the answers, is near linear.
 _STRIDES = {"guessing": 0.7, "slope": 0.6, "slope_dif": 0.8, "spread": 0.5, "shape": 1.0}
 _HUMP_STRIDE = 0.2
-# Below the chance of guessing the likelihood is level, and a long step in a logit could strand the search there.
+# The likelihood is level below the chance of guessing, and nearly straight far out for a group of a few persons. A
+# long step in a logit could strand the search there.
 _LOGIT_STRIDE = 2.0
 
 
@@ -51,8 +52,7 @@ def penalty_of(
         strides[layout.parameters_of(kind)] = stride
     strides[hump_parameters(layout)] = _HUMP_STRIDE
     shrinkages, walls, on_slopes = list(_on_shapes(layout, sets)), [], None
-    if not layout.family.vanishes:
-        strides[layout.parameters_of("item", "trait", "dif", "style")] = _LOGIT_STRIDE * _remoteness(layout)
+    strides[layout.parameters_of("item", "trait", "dif", "style")] = _LOGIT_STRIDE * _remoteness(layout)
     if len(guesses := layout.parameters_of("guessing")):
         shrinkages.append(Shrinkage(guesses, np.linalg.inv(GUESSING_SD**2 * (np.eye(len(guesses)) + 1)).astype(float)))
     if settings.slopes == "auto":

@@ -11,6 +11,7 @@ from dif.screening.mantel import Contrast, contrast, mantel_test
 from dif.screening.marginal.answers import PooledCurves, Tallies
 from dif.screening.matching import Matching
 from rasch.common.arrays import Flags
+from rasch.common.families.partial_credit import PARTIAL_CREDIT
 from rasch.common.significance import TestResult
 
 _TYPICAL_SLOPE = 1.3  # logits per standard deviation; equating scores hardly depends on it
@@ -28,7 +29,8 @@ class Observed:
 def typical_curves(tallies: Tallies) -> PooledCurves:
     """Curves with equal slopes and no gaps, which need no model to have been fitted."""
     n_groups, n_items = tallies.sizes.shape
-    return PooledCurves.of(tallies, np.full(n_items, _TYPICAL_SLOPE), np.zeros(n_groups), np.ones(n_groups))
+    slopes = np.full(n_items, _TYPICAL_SLOPE)
+    return PooledCurves.of(tallies, PARTIAL_CREDIT, slopes, np.zeros(n_groups), np.ones(n_groups))
 
 
 def observed_statistics(grouping: Grouping, tallies: Tallies, matched_on: Flags) -> Iterator[Observed]:
@@ -37,7 +39,8 @@ def observed_statistics(grouping: Grouping, tallies: Tallies, matched_on: Flags)
     plain, asked_of_all = not sampling.design_based, matched_on & (tallies.sizes > 0).all(axis=0)
     if np.count_nonzero(asked_of_all) > 1:
         matched_on = asked_of_all
-    matching = Matching(grouping, matched_on, typical_curves(tallies).log_weights.T)
+    unused = ~tallies.totals.any(axis=1) & tallies.sizes.any(axis=0)
+    matching = Matching(grouping, matched_on, np.where(unused, -np.inf, typical_curves(tallies).steps).T)
     for item in range(len(matched_on)):
         matched = matching.of_item(item)
         table, answers = matched.strata_table(), tallies.totals[: matched.n_categories, :, item]

@@ -9,6 +9,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
+from dif.design.families import MODELS, Chances, answers_model, checked_guessing
 from dif.formula import Factor, Term
 from dif.screening.anchors import given
 from dif.screening.decision import METHODS, Decision, decide
@@ -16,10 +17,11 @@ from dif.screening.effects import PairEffects, step_table
 from dif.screening.grouping import Grouping, read_grouping
 from dif.screening.linking.verdict import camp_table, mean_table, overall, pair_table, style_table, with_notable_camps
 from dif.screening.marginal.answers import Tallies
+from dif.screening.marginal.fits import ModelForm
 from dif.screening.observed import Observed, observed_statistics, typical_curves
 from dif.screening.reporting import cause_of_bias, caveats, item_table, link_notes, unused_categories
 from dif.screening.result import Screen
-from dif.screening.sources import ScreenRequest, fit_sources, require_size
+from dif.screening.sources import ScreenRequest, fit_sources, require_family, require_size, with_both_wordings
 from rasch.cml.sample import read_sample
 from rasch.common.answers import Scale
 from rasch.common.arrays import Flags
@@ -45,6 +47,7 @@ def screen(
     slopes: str = "auto",
     matching: str = "anchors",
     model: str = "rasch",
+    guessing: Chances = None,
     scale: Scale = None,
     dif_steps: str = "together",
     missing: str = "keep",
@@ -79,8 +82,8 @@ def screen(
         Rasch model, and tests by conditional likelihood ratio.
     matching
         The score for the Mantel-Haenszel and logistic statistics: the "anchors" plus the item, or the "total".
-    model, scale, missing
-        As in `rasch.fit`.
+    model, guessing, scale, missing
+        As in `dif.fit`.
     dif_steps
         Whether DIF shifts an ordinal item's steps "together", or each "separate".
     counts, weights, strata, psu, blank_psu, person, replicates, replicate_method, fay
@@ -92,19 +95,21 @@ def screen(
     if not isinstance(styles, bool) and styles != "auto":
         raise DataError(f"styles cannot be {styles!r}. Choose 'auto', True or False.")
     columns = SamplingColumns(**design)
-    offered = read_sample(data, items, model, scale, missing, columns)
+    offered = read_sample(data, items, answers_model(model), scale, missing, columns)
+    form = ModelForm(columns, slopes, model, checked_guessing(guessing, model, offered.items))
     if isinstance(anchors, str) and anchors in METHODS and anchors not in offered.items:
         raise DataError(f"anchors takes the names of items. To have them chosen that way, give method={anchors!r}.")
     named = None if anchors is None else given(anchors, offered.items)
-    method = method if named is None else "given"
+    method, wording = method if named is None else "given", _opposed(opposed, offered.items)
     grouping = read_grouping(data, offered, as_names(group), reference, missing)
     separate = dif_steps == "separate"
     require_size(grouping, slopes, method, separate=separate)
 
     tallies = Tallies.of(grouping)
-    request = ScreenRequest(columns, slopes, named, _opposed(opposed, offered.items), styles, separate)
+    request, added = with_both_wordings(grouping, ScreenRequest(form, named, wording, styles, separate))
+    require_family(grouping, tallies, request)
     sources = fit_sources(data, grouping, tallies, request)
-    decision = decide(grouping, sources.evidence, sources.slope_dif, named, method, alpha)
+    decision = decide(grouping, sources.evidence, sources.slope_dif, request.anchors, method, alpha)
     matched_on = decision.choice.anchors | (matching == "total")
     observed = list(_reported(observed_statistics(grouping, tallies, matched_on), len(matched_on), progress))
     sized = PairEffects.of(grouping, decision, sources.readings.curves if sources.readings else typical_curves(tallies))
@@ -119,6 +124,7 @@ def screen(
     notes = (
         *grouping.notes,
         *unused_categories(grouping, tallies),
+        *added,
         *sources.notes,
         *link_notes(sources, linked, request),
         *decision.choice.notes,
@@ -147,7 +153,8 @@ def screen(
         alpha=float(alpha),
         tolerance=float(tolerance),
         matching=matching,
-        model=model,
+        model=answers_model(model) if sources.readings is None else model,
+        guessing=None if sources.readings is None else form.guessing,
         slopes="equal" if sources.readings is None else slopes,
         dif_steps=dif_steps,
         weighted=offered.sampling.design_based,
@@ -161,6 +168,7 @@ def screen(
 def _require_options(
     method: str, alpha: object, tolerance: object, slopes: str, matching: str, model: str, dif_steps: str
 ) -> None:
+    require_option("model", model, MODELS)
     require_option("method", method, METHODS)
     require_option("slopes", slopes, ("auto", "free", "equal"))
     require_option("matching", matching, ("anchors", "total"))

@@ -114,7 +114,7 @@ def link_notes(sources: Sources, linked: Linked, request: ScreenRequest) -> Iter
             "of the trait, so the gaps are not corrected for it, and the verdict weighs both readings alike.",
             advice="To correct for it, set `styles` to true.",
         )
-    if sources.corrected and (request.slopes == "equal" or request.separate):
+    if sources.corrected and (request.form.slopes == "equal" or request.separate):
         yield "The gaps allow for styles of answering, but these tests of the items may take a style for DIF."
 
 

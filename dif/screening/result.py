@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from dif.design.families import Chances
 from dif.formula import Term, write
 from dif.screening.linking.verdict import UNSIGNED, most_disputed
 from rasch.common.columns import level_name
@@ -23,8 +24,8 @@ class Screen(Result):
     ----------
     verdict, reason
         "comparable" (the chance is 90% or more that plain scores are within `tolerance` of each gap, so they will do),
-        "adjust" (for some gap it is 20% or less, and not for want of data) or "undecided" (the data cannot say, or the items
-        fall into two camps); and the same in a sentence.
+        "adjust" (for some gap it is 20% or less, and not for want of data) or "undecided" (the data cannot say, or the
+        items fall into two camps); and the same in a sentence.
     means
         By group: its mean less the reference's (estimate, se, lower, upper), the linking_error that those include, its
         standard deviation (sd), and the gap that plain scores imply (unadjusted). se_fixed, lower_fixed and upper_fixed
@@ -68,8 +69,8 @@ class Screen(Result):
         The columns that form the groups, and their names joined.
     groups, n_persons, reference
         The persons in each group and in all, and the group that effects and means are measured from.
-    alpha, tolerance, matching, model, slopes, dif_steps
-        The settings of `dif.screen`. slopes is "equal" also where only that model could be fitted.
+    alpha, tolerance, matching, model, guessing, slopes, dif_steps
+        The settings of `dif.screen`. Where only a Rasch model with equal slopes could be fitted, they are that model's.
     weighted
         Whether tests and intervals follow a sampling design.
     notes
@@ -100,6 +101,7 @@ class Screen(Result):
     tolerance: float
     matching: str
     model: str
+    guessing: Chances
     slopes: str
     dif_steps: str
     weighted: bool
@@ -155,6 +157,8 @@ class Screen(Result):
         freed = self._freed if free == "matters" else unanchored
         formula = write(self._terms, self.by)
         terms: dict[str, Any] = {"trait": formula, "dif": dict.fromkeys(freed, formula), "categorical": list(self.by)}
+        if self.guessing is not None:
+            terms["guessing"] = self.guessing
         if self.styles_corrected:
             # Agreeing takes an anchor of each wording. Where there is none, the DIF terms do its work.
             anchored = self.items.index.difference(list(freed)).isin(self.opposed)

@@ -1,11 +1,13 @@
 """The fits that a screen draws on: what tests the items, what tests their slopes, and what links the groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from dif.design.coefficients import NO_STYLES
+from dif.design.families import family_of
 from dif.screening.conditional.ratios import LikelihoodRatios
 from dif.screening.decision import SlopeDif, slope_dif
 from dif.screening.evidence import Evidence
@@ -14,20 +16,21 @@ from dif.screening.lasso import MAX_LASSO_TERMS
 from dif.screening.linking.consensus import LinkItems
 from dif.screening.linking.styles import Linked, link_groups
 from dif.screening.marginal.answers import Tallies
-from dif.screening.marginal.fits import FreeModel, NoFitError
+from dif.screening.marginal.fits import ModelForm, NoFitError, fit_free
 from dif.screening.marginal.links import components, shared_columns
 from dif.screening.marginal.readings import Readings
 from dif.screening.marginal.twins import find_twins, thinned
 from rasch.cml.routing import refuse_routing
 from rasch.common.arrays import Flags, Floats
 from rasch.common.bounds import require_within
-from rasch.common.errors import DataError
-from rasch.common.sampling import SamplingColumns
+from rasch.common.errors import DataError, listing
+from rasch.common.families.partial_credit import PARTIAL_CREDIT
+from rasch.common.notes import Note, named
 from rasch.limits import MAX_PARAMETERS
 
 _NO_TRAIT = (
     "These answers do not determine the trait's spread, so the groups have no means. The items were tested by "
-    "conditional likelihood, which assumes equal slopes."
+    "conditional likelihood, which assumes a Rasch model with equal slopes."
 )
 _NO_SLOPES = "These answers are too few to compare the items' slopes between the groups."
 _NO_EXTREME = "These answers do not determine every group's liking for the end categories, so it was left out."
@@ -38,8 +41,7 @@ _NO_AGREEING = "Agreeing was left out, because the groups are not all linked by 
 class ScreenRequest:
     """What the user asked of the models."""
 
-    design: SamplingColumns
-    slopes: str
+    form: ModelForm
     anchors: Flags | None
     opposed: Flags
     """All false unless the items have two wordings."""
@@ -85,6 +87,21 @@ class Sources:
         return link_groups(self.plain, self.styled, self.items, sampling, tolerance, correct=self.corrected)
 
 
+def with_both_wordings(grouping: Grouping, request: ScreenRequest) -> tuple[ScreenRequest, list[Note]]:
+    """Anchors that all have one wording would take a readiness to agree for a gap, however free of DIF they are."""
+    anchors, opposed = request.anchors, request.opposed
+    if anchors is None or not opposed.any() or not request.corrects_styles(grouping):
+        return request, []
+    added = ~np.isin(opposed, opposed[anchors])
+    note = Note(
+        "Measuring a readiness to agree takes anchors of both wordings, so these were added to the named ones: ",
+        named(compress(grouping.sample.items, added)),
+        ".",
+        advice="To choose among them, name at least one in `anchors`.",
+    )
+    return replace(request, anchors=anchors | added), [note] if added.any() else []
+
+
 def require_size(grouping: Grouping, slopes: str, method: str, *, separate: bool) -> None:
     """Refuse a screen that is past a limit, before anything is fitted."""
     if slopes == "equal":
@@ -103,17 +120,37 @@ def _require_conditional_size(grouping: Grouping) -> None:
     require_within(size, MAX_SCREEN_SIZE, "groups times items times thresholds to screen with equal slopes", remedy)
 
 
+def require_family(grouping: Grouping, tallies: Tallies, request: ScreenRequest) -> None:
+    """Refuse what the family of items cannot do with these answers."""
+    form, sample = request.form, grouping.sample
+    family = family_of(form.model, form.guessing, sample.items, sample.highest)
+    if form.slopes == "equal" and family is not PARTIAL_CREDIT:
+        raise DataError(
+            'With slopes="equal" a screen tests by conditional likelihood, which has neither graded answers nor '
+            "guessing. Leave `slopes` out."
+        )
+    used = tallies.totals > 0
+    between = np.logical_or.accumulate(used) & np.logical_or.accumulate(used[::-1])[::-1]
+    lacking = np.asarray((between & ~used & used.any(axis=1, keepdims=True)).any(axis=(0, 1)))
+    if request.separate and family.needs_order and lacking.any():
+        names = listing(map(repr, compress(sample.items, lacking)))
+        raise DataError(
+            f"Some group never gave one of the middle answers to {names}, so its own graded thresholds would meet or "
+            "cross. Combine that answer with the next, or choose dif_steps='together' or model='partial_credit'."
+        )
+
+
 def fit_sources(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, request: ScreenRequest) -> Sources:
     """The conditional likelihood knows nothing of the trait, so even with equal slopes the means need the model."""
-    untested, conditional, notes = SlopeDif.untested(grouping), request.slopes == "equal", list[str]()
+    untested, conditional, notes = SlopeDif.untested(grouping), request.form.slopes == "equal", list[str]()
     correct, twins = request.corrects_styles(grouping), find_twins(grouping.sample)
     one_wording, seen = np.zeros_like(request.opposed), thinned(grouping, twins)
     if conditional:
         refuse_routing(data, grouping.sample)
     try:
-        model = FreeModel(data, seen, tallies if seen is grouping else Tallies.of(seen), request.design, request.slopes)
-        opposed = _linked_wordings(model.cells, request, notes) if correct else one_wording
-        plain = Readings(model.fit(), tallies, one_wording)
+        fit = fit_free(data, seen, tallies if seen is grouping else Tallies.of(seen), request.form)
+        opposed = _linked_wordings(fit.model.cells, request, notes) if correct else one_wording
+        plain = Readings(fit, tallies, one_wording)
         styled = _with_styles(plain, tallies, opposed, notes) if request.styles else None
         correct &= styled is not None
         readings = styled if correct and styled else plain

@@ -7,12 +7,14 @@ import numpy as np
 
 from dif.screening.grouping import Grouping
 from rasch.common.arrays import Flags, Floats
-from rasch.common.curves import moments, score_probabilities
+from rasch.common.curves import moments
+from rasch.common.families.family import Family, ItemCurves
 from rasch.common.integration import normalise
 
 # An even grid of the trait, in standard deviations. Nodes two logits apart integrate a curve to one part in 10,000.
 _REACH, _WIDEST_STEP, _LOGITS_APART, _MOST_NODES = 4.9, 0.7, 2.0, 201
 _ROUNDS = 20
+_UNUSED_SHARE = 1e-12  # stands for an answer that nobody gave, so that its step is finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,29 +77,32 @@ class PooledCurves:
     They give working weights, and turn effects into score points and back. No linked estimate rests on them.
     """
 
-    log_weights: Floats
+    family: Family
+    steps: Floats
     """By score and item."""
+    slopes: Floats
     nodes: Floats
     """Of a standard normal variable."""
-    logits: Floats
-    """Slope times trait, by node, group and item."""
+    traits: Floats
+    """By node and group."""
     shares: Floats
     """Each group's share of each item's answers."""
 
     @classmethod
-    def of(cls, tallies: Tallies, slopes: Floats, means: Floats, sds: Floats) -> "PooledCurves":
+    def of(cls, tallies: Tallies, family: Family, slopes: Floats, means: Floats, sds: Floats) -> "PooledCurves":
         pooled = tallies.totals.sum(axis=1)
         pooled[0] += ~pooled.any(axis=0)  # an item that nobody answered
         shares = (tallies.totals.sum(axis=0) + 1e-100) / pooled.sum(axis=0)
-        with np.errstate(divide="ignore"):
-            target = np.log(pooled / pooled.sum(axis=0))
+        exists = np.logical_or.accumulate(pooled[::-1] > 0)[::-1]
+        exists[1] = True
         steepest = np.abs(slopes).max() * sds.max() * np.sqrt(len(pooled) - 1)
         n_nodes = 1 + int(2 * _REACH * max(1 / _WIDEST_STEP, steepest / _LOGITS_APART))
         nodes = np.linspace(-_REACH, _REACH, min(n_nodes, _MOST_NODES))
-        curves = cls(target.copy(), nodes, (means + np.outer(nodes, sds))[:, :, None] * slopes, shares)
+        target = _steps_giving(family, pooled / pooled.sum(axis=0))
+        curves = cls(family, np.where(exists, target, -np.inf), slopes, nodes, means + np.outer(nodes, sds), shares)
         for _ in range(_ROUNDS):  # iterative proportional fitting
-            fitted = (replace(curves).by_group * shares).sum(axis=1)
-            curves.log_weights[pooled > 0] += target[pooled > 0] - np.log(fitted[pooled > 0] + 1e-100)
+            fitted = _steps_giving(family, (curves.by_group * shares).sum(axis=1))
+            curves = replace(curves, steps=curves.steps + target - fitted)
         return curves
 
     @cached_property
@@ -105,28 +110,43 @@ class PooledCurves:
         return normalise(-(self.nodes**2) / 2)[1]
 
     @cached_property
-    def probabilities(self) -> Floats:
-        """By score, node, group and item."""
-        return score_probabilities(self.log_weights[:, None, None, :], self.logits)[0]
+    def _curves(self) -> ItemCurves:
+        return self.family.curves(self.steps[..., None], self.slopes[:, None], self.traits)
+
+    def _averaged(self, table: Floats) -> Floats:
+        """From (..., item, node, group) to (..., group, item)."""
+        return np.swapaxes(self._masses @ table, -1, -2)
 
     @cached_property
     def by_group(self) -> Floats:
         """The share of each score, by score, group and item."""
-        shares: Floats = np.einsum("cngi,n->cgi", self.probabilities, self._masses)
-        return shares
+        return self._averaged(self._curves.p)
 
     @cached_property
     def information(self) -> Floats:
-        """What one answer says about easiness, by group and item. It is also the mean score's slope in easiness."""
-        return np.tensordot(self._masses, moments(self.probabilities)[1], axes=1) + 1e-12
+        """What one answer says about easiness, by group and item."""
+        return self._averaged(self._curves.easiness_information) + 1e-12
+
+    @cached_property
+    def rates(self) -> Floats:
+        """The mean score's slope in easiness, by group and item."""
+        return self._averaged(self._curves.expected_by_easiness) + 1e-12
 
     def score_gaps(self, item: int, shifts: Floats) -> Floats:
         """What these differences in easiness do to an item's mean score, in its standard deviations."""
-        shares, logits = self.shares[:, item], self.logits[:, :, item]
+        shares, logits = self.shares[:, item], self.traits * self.slopes[item]
         centre = self._masses @ logits @ shares
-        trait = centre + self.nodes * np.sqrt(self._masses @ (logits - centre) ** 2 @ shares)
-        halves = np.array([shifts, -shifts])[:, :, None] / 2
-        probabilities = score_probabilities(self.log_weights[:, item, None, None, None], trait + halves)[0]
-        higher, lower = moments(probabilities)[0] @ self._masses
+        trait = centre + self.nodes[:, None] * np.sqrt(self._masses @ (logits - centre) ** 2 @ shares)
+        family, steps = self.family.of_items(slice(item, item + 1)), self.steps[:, item, None, None]
+        higher, lower = (
+            self._masses @ family.curves(steps, np.ones((1, 1)), trait + half).expected[0]
+            for half in (shifts / 2, -shifts / 2)
+        )
         gaps: Floats = (higher - lower) / np.sqrt(moments(self.by_group[:, :, item] @ shares)[1] + 1e-12)
         return gaps
+
+
+def _steps_giving(family: Family, shares: Floats) -> Floats:
+    """The steps under which the (score, item) shares are those at a trait of 0."""
+    easiness = family.easiness_for(shares := shares + _UNUSED_SHARE)
+    return np.log(shares / shares[0]) if easiness is None else np.pad(easiness, ((1, 0), (0, 0))).cumsum(axis=0)

@@ -4,6 +4,7 @@ No item identifies that model, so it suits booklets that have none in common. An
 is then its slope times their gap, plus its DIF. This is the only part of the screen that reads the model's parameters.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from dif.design.coefficients import Coefficient
+from dif.design.families import Chances, family_of
 from dif.design.settings import Settings
 from dif.engine.classic.separation import movers
 from dif.fitting.solution import Solution, solve
@@ -20,8 +22,10 @@ from dif.screening.grouping import Grouping
 from dif.screening.marginal.answers import Tallies
 from dif.screening.marginal.normal import NormalMatcher
 from dif.screening.marginal.shrinkage import CorrectedEstimates
-from rasch.common.arrays import Floats, Ints
+from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.errors import DataError
+from rasch.common.families.family import Family
+from rasch.common.families.guessing import Guessing
 from rasch.common.sampling import SamplingColumns
 
 if TYPE_CHECKING:
@@ -29,6 +33,8 @@ if TYPE_CHECKING:
 
 _GROUP = "screened group"
 _LEAST_SD = 0.05  # logits
+# If a person this many standard deviations above a group's mean gains less than this over guessing, nobody knows.
+_ABLE, _LEAST_GAIN = 2.0, 0.01
 
 
 class NoFitError(Exception):
@@ -52,32 +58,51 @@ class Spread:
     offset_jacobian: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class ModelForm:
+    """The options that the screen shares with `dif.fit`."""
+
+    design: SamplingColumns
+    slopes: str
+    model: str
+    guessing: Chances = None
+
+
+def fit_free(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, form: ModelForm) -> "FreeFit":
+    """Only a fit shows where guessing leaves a group's easiness infinite. Those answers are then left out too."""
+    while (at_chance := (fit := FreeModel(data, grouping, tallies, form).fit()).at_chance()).any():
+        tallies = replace(tallies, left_out=tallies.left_out | at_chance)
+    return fit
+
+
 class FreeModel:
     """The model of the answers in some cells of groups by items. It names them by number, for its formulas."""
 
-    def __init__(
-        self, data: pd.DataFrame, grouping: Grouping, tallies: Tallies, design: SamplingColumns, slopes: str
-    ) -> None:
+    def __init__(self, data: pd.DataFrame, grouping: Grouping, tallies: Tallies, form: ModelForm) -> None:
         self.grouping, self.tallies, self.cells = grouping, tallies, (cells := tallies.finite)
         self._groups, self._items = np.flatnonzero(cells.any(axis=1)), np.flatnonzero(cells.any(axis=0))
         if len(self._groups) < 2:
             raise NoFitError("Fewer than two groups have two items whose answers vary.")
-        self._frame = self._coded(data, design)
+        self._frame = self._coded(data, form.design)
         # The model's other groups are measured from the largest, so that their order decides nothing.
         sample, sizes = grouping.sample, grouping.sizes.to_numpy()
         self._base = min(self._groups, key=lambda group: (-cells[group].sum(), -sizes[group], grouping.levels[group]))
         self._others = self._groups[self._groups != self._base]
+        self.family, guessing = family_of(form.model, form.guessing, sample.items, sample.highest), form.guessing
+        if isinstance(guessing, Mapping):
+            guessing = {_item_name(item): guessing.get(sample.items[item], 0.0) for item in self._items}
         self._settings = Settings(
             items=[_item_name(item) for item in self._items],
             trait=_GROUP,
             dif=_GROUP,
             constraints={"zero": [f"trait:{_GROUP}[g{group}]" for group in self._others]},
             reference={_GROUP: f"g{self._base}"},
-            slopes=slopes,
-            shape="normal" if slopes == "equal" else "auto",
-            model=sample.model,
+            slopes=form.slopes,
+            shape="normal" if form.slopes == "equal" else "auto",
+            model=form.model,
+            guessing=guessing if (sample.highest[self._items] == 1).any() else None,
             scale={_item_name(item): range(sample.highest[item] + 1) for item in self._items},
-            sampling=design,
+            sampling=form.design,
         )
 
     def _coded(self, data: pd.DataFrame, design: SamplingColumns) -> pd.DataFrame:
@@ -141,13 +166,35 @@ class FreeFit:
         """The screen's position for each of the model's items."""
         return np.flatnonzero(self.model.cells.any(axis=0))
 
+    @cached_property
+    def family(self) -> Family:
+        """Of all the screen's items, with the chances of guessing as they were fitted."""
+        family, fitted = self.model.family, self.solution.equations.family
+        if not isinstance(family, Guessing) or not isinstance(fitted, Guessing):
+            return family.fixed()
+        chances = family.chances.copy()
+        chances[self.items] = fitted.chances
+        return Guessing(chances)
+
+    def at_chance(self) -> Flags:
+        """By group and item: where the answers are no better than guesses."""
+        found, equations = np.zeros_like(self.model.cells), self.solution.finite_equations
+        if isinstance(equations.family, Guessing):
+            covariates, chances = self.solution.problem.design.covariates, equations.family.chances[:, None]
+            able = _ABLE * np.outer([-1, 1], equations.sds(covariates))  # both ways, since a slope can be negative
+            gains = equations.curves(covariates, able).expected.max(axis=1) - chances
+            found[np.ix_(self.groups, self.items)] = ((chances > 0) & (gains < _LEAST_GAIN)).T
+        return found & self.model.cells
+
     def _positions(self) -> dict[tuple[int, int], list[int]]:
         """By group and item: the parameters of its DIF, step by step."""
         design, found = self.solution.problem.design, dict[tuple[int, int], list[int]]()
         for coefficient, parameter in zip(design.coefficients, design.parameter.tolist(), strict=True):
             if coefficient.kind == "dif" and parameter >= 0:
                 group, item = _group_number(coefficient), _item_number(coefficient.item)
-                found.setdefault((group, item), []).append(parameter)
+                scores = [loading.number for loading in coefficient.loadings]
+                # Graded steps that no answer parts have one parameter, and each adds it to the highest score.
+                found.setdefault((group, item), []).extend([parameter] * scores.count(max(scores)))
         return found
 
     def extreme_readings(self) -> Floats:

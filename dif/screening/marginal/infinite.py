@@ -30,14 +30,15 @@ class StandIns:
         varies = np.count_nonzero(tallies.totals.sum(axis=1), axis=0) > 1
         needed = (sizes > 0) & ~finite & finite.any(axis=1, keepdims=True) & varies
         expected, weights = moments(curves.by_group)[0], sizes * curves.information + 1e-100
-        shifts = centred((tallies.means - expected) / curves.information, weights * finite)
+        shifts = centred((tallies.means - expected) / curves.rates, weights * finite)
         variances = 1 / weights + finite.any(axis=0) / ((weights * finite).sum(axis=0) + 1e-100)
         # A score test is too ready to reject where few answers are expected, so the counts' deviance is its ceiling.
         counts = np.array([tallies.means, expected, np.broadcast_to(highest, sizes.shape)]) * sizes
         deviance = _deviance(*counts) + _deviance(*(counts * finite).sum(axis=1))
         variances = np.maximum(variances, shifts**2 / np.maximum(deviance, 1e-9))
         compared_with = np.where(finite.any(axis=0), finite, needed) * sizes
-        return cls(needed, shifts, variances, np.copysign(np.inf, centred(tallies.means, compared_with)))
+        sides = np.where(tallies.left_out, -1, centred(tallies.means, compared_with))
+        return cls(needed, shifts, variances, np.copysign(np.inf, sides))
 
 
 def _deviance(observed: Floats, expected: Floats, most: Floats) -> Floats:

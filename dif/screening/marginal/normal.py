@@ -19,7 +19,6 @@ from dif.engine.latent.density import density_at
 from dif.engine.latent.shapes import TraitDistribution
 from dif.fitting.solution import Solution
 from rasch.common.arrays import Floats
-from rasch.common.curves import moments, score_probabilities
 from rasch.common.integration import normalise
 
 _REACH = 8.0  # standard deviations that the grid covers, which leaves room for a match wider than the fitted trait
@@ -68,22 +67,23 @@ class NormalMatcher:
 
     def _expected_score(self, theta: Floats, covariates: Floats, asked: Floats) -> tuple[Floats, Floats]:
         """T at the nodes, and its (number, item, node) derivatives: in the slope for number 0, and else in a step."""
-        equations = self._equations
-        scores, slopes = np.arange(len(equations.steps))[:, None], equations.slopes @ covariates
-        log_weights = np.where(scores <= equations.top_scores, equations.steps @ covariates, -np.inf)
-        p = score_probabilities(log_weights[:, :, None], theta, slopes[:, None])[0]
-        (means, variances), weights = moments(p), (asked * slopes)[:, None]
-        derivatives = weights * p * (scores[:, :, None] - means)
-        derivatives[0] = weights * variances * theta + asked[:, None] * means
-        return (weights * means).sum(axis=0), derivatives
+        curves = self._equations.curves(covariates[:, None], theta[:, None])
+        means, weights = curves.expected[..., 0], asked[:, None] * curves.slopes
+        by_slope = weights * curves.expected_by_slope[..., 0] + asked[:, None] * means
+        return (weights * means).sum(axis=0), np.concatenate(
+            [by_slope[None], weights * curves.expected_by_steps[..., 0]]
+        )
 
     def _in_parameters(self, of_items: Floats, of_trait: Floats, covariates: Floats) -> Floats:
-        """From (number, item, change) and (trait slot, change) derivatives to (change, parameter) ones."""
+        """From (number, item, change) and (trait slot, change) derivatives to (change, parameter) ones.
+
+        A chance of guessing moves both traits' scores so nearly alike that it counts for nothing here.
+        """
         entries = self._entries
         on_items, by_entry = entries.on_items, np.empty((len(entries.role), 2))
         by_entry[on_items] = of_items[entries.number[on_items], entries.item[on_items]]
         by_entry[~on_items] = of_trait[(entries.role - Role.MEAN + entries.number)[~on_items]]
-        amounts = entries.value * covariates[entries.covariate]
+        amounts = entries.value * covariates[entries.covariate] * (entries.role != Role.OWN)
         return np.array([np.bincount(entries.parameter, amounts * row, self._n_parameters) for row in by_entry.T])
 
 

@@ -11,7 +11,7 @@ from rasch.common.curves import moments
 _STEPS = 12  # Newton's, of at most one standard deviation each
 
 
-def plain_origins(tallies: Tallies, curves: PooledCurves, means: Floats, slopes: Floats) -> Floats:
+def plain_origins(tallies: Tallies, curves: PooledCurves, means: Floats) -> Floats:
     """The mean trait at which a group with no DIF, who were asked what everybody was, would get its mean score.
 
     A plain score is the sum over the items that the group was asked, with a person's mean for any that they skipped.
@@ -22,8 +22,8 @@ def plain_origins(tallies: Tallies, curves: PooledCurves, means: Floats, slopes:
     observed = tallies.mean_answers * tallies.lengths / np.average(tallies.lengths, weights=weights.sum(axis=1))
     moves = np.zeros(len(means))
     for _ in range(_STEPS):
-        moved = replace(curves, logits=curves.logits + np.outer(moves, slopes))
-        rates = np.maximum(moved.information @ (mix * slopes), 1e-12)
+        moved = replace(curves, traits=curves.traits + moves)
+        rates = np.maximum(moved.rates @ (mix * curves.slopes), 1e-12)
         step = np.clip((observed - moments(moved.by_group)[0] @ mix) / rates, -1, 1)
         moves += step
         if np.abs(step).max() < 1e-4:

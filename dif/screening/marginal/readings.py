@@ -42,7 +42,7 @@ class Readings:
         sizes = tallies.sizes * model.cells
         self._rough = Origins(GroupValues(self._items, values, sizes, slopes), sizes)
         self._means = self._rough.origins + fit.spread.offsets
-        self.curves = PooledCurves.of(all_answers, slopes, self._means, np.nan_to_num(self.sds, nan=1.0))
+        self.curves = PooledCurves.of(all_answers, fit.family, slopes, self._means, np.nan_to_num(self.sds, nan=1.0))
         # Where a group's easiness is infinite the model left its answers out, and a finite value stands in.
         self._stand_ins = StandIns.of(tallies, self.curves, model.grouping.sample.highest)
         self._whole_items = np.column_stack([np.zeros_like(self._items), model.grouping.sample.highest])
@@ -69,7 +69,7 @@ class Readings:
     @property
     def score_origins(self) -> Floats:
         """The groups' means as plain scores have them."""
-        return plain_origins(self._all_answers, self.curves, self._means, self.fit.spread.slopes)
+        return plain_origins(self._all_answers, self.curves, self._means)
 
     @property
     def extreme(self) -> tuple[Floats, Floats]:

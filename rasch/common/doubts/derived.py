@@ -30,8 +30,8 @@ def derived_items(evidence: ItemEvidence, signs: Singles) -> dict[int, Ints]:
             if found.keys().isdisjoint(others.tolist()) and _follows(evidence, item, others, signs):
                 found[item] = others
                 break
-    if not found and (item := _ranked_among_others(evidence, signs)) is not None:
-        found[item] = np.delete(np.arange(len(signs)), item)
+    if not found and (ranked := _ranked_among_others(evidence, signs)) is not None:
+        found[ranked] = np.delete(np.arange(len(signs)), ranked)
     return dict(sorted(found.items()))
 
 
@@ -41,7 +41,7 @@ def _ranked_among_others(evidence: ItemEvidence, signs: Singles) -> int | None:
         return None
     rows = np.flatnonzero(evidence.given.all(axis=0))[:_ENOUGH_ROWS]
     scores, ordered = evidence.scores[:, rows], np.sort(evidence.scores[:, rows], axis=0)
-    # Such an item ties with the answer that it repeats. A median of an even number lies between two, and may be rounded.
+    # Such an item ties with the answer that it repeats. An even number's median lies between two, and may be rounded.
     middle = (len(signs) - 1) // 2
     for low, high in ((-2, -1), (0, 1), (middle, len(signs) - 1 - middle)):
         for item in np.flatnonzero(((scores == ordered[low]) & (scores == ordered[high])).all(axis=1)).tolist():

@@ -77,7 +77,7 @@ class _Doubted:
             faults = listing(
                 f"{item!r} is a copy of {parts[0]!r}"
                 if len(parts) == 1
-                else f"{item!r} is computed from the sum or mean of {listing(map(repr, parts))}"
+                else f"{item!r} is computed from {listing(map(repr, parts))}"
                 for item, parts in found.items()
             )
             raise DataError(

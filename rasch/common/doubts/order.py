@@ -145,6 +145,8 @@ class Ladder:
             means = ratio(sums.copy(), n, 0)
             spread = np.sqrt(ratio((n * means**2).sum(axis=1), n.sum(axis=1), 0))
             values[self.items] = np.take_along_axis(means / max(spread.max(), 1e-9), scores, axis=1)
+        if not shared:  # an item whose ends are swapped looks reversed, but its order is that of the scale
+            means = means * self.signs[self.items, None]
         # An answer that nobody gave stays behind the one before it.
         before = np.maximum.accumulate(np.where(n > 0, np.arange(self.top + 1), 0), axis=1)
         return np.argsort(np.take_along_axis(np.where(n > 0, means, -np.inf), before, axis=1), axis=1, kind="stable")

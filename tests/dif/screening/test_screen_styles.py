@@ -114,3 +114,19 @@ def test_both_scales_of_the_anes_show_that_the_web_avoids_the_end_categories():
         turned = [item for item in items if item.endswith(opposed)]
         found = dif.screen(data, items, group="mode", model="partial_credit", opposed=turned)
         assert (found.styles.extreme.iloc[1], found.means.estimate.iloc[1]) == pytest.approx((extreme, gap), abs=0.03)
+
+
+def test_anchors_of_one_wording_do_not_take_agreeing_for_a_gap():
+    found = dif.screen(styled(0.35), ITEMS, opposed=OPPOSED, anchors=["q0", "q1"], **ORDERED)
+    assert found.anchors == ("q0", "q1", *OPPOSED)
+    assert found.means.estimate["b"] == pytest.approx(GAP, abs=0.04)
+    assert "added to the named ones: q5, q6, q7." in " ".join(found.notes)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stray_group_of_two_persons_costs_the_others_nothing(seed):
+    data = styled(n=1000, seed=seed)
+    alone = dif.screen(data[2:], ITEMS, styles=False, **ORDERED).means.loc["b"]
+    data.loc[:1, "group"] = "stray"
+    found = dif.screen(data, ITEMS, styles=False, **ORDERED).means.loc["b"]
+    assert found.estimate == pytest.approx(alone.estimate, abs=alone.se / 4)

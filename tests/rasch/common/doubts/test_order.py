@@ -81,6 +81,8 @@ def test_without_labels_the_answers_show_the_order():
     one = likert().assign(q3=lambda d: d["q3"].map({1: 1, 2: 4, 3: 3, 4: 2, 5: 5}))
     with pytest.raises(DataError, match=r"In 'q3', .* would fit is \[1, 4, 3, 2, 5\] for 'q3'\. "):
         check(one)
+    with pytest.raises(DataError, match=r"would fit is \[5, 2, 3, 4, 1\] for 'q3'\. "):
+        check(likert().assign(q3=lambda d: d["q3"].replace({1: 5, 5: 1})))
 
 
 def test_persons_who_are_often_not_sure_do_not_pass_for_high_scorers():
@@ -101,7 +103,7 @@ def test_the_same_half_is_named_whatever_the_order_of_the_items():
 @pytest.mark.parametrize(
     ("file", "message", "alpha"),
     [
-        ("score_as_item.csv", "'kind' is computed from the sum or mean of 'kind1', .* Take 'kind' off", 0.65),
+        ("score_as_item.csv", "'kind' is computed from 'kind1', .* Take 'kind' off", 0.65),
         ("copied_columns.csv", "'q6' is a copy of 'q1', .* 'q10' is a copy of 'q5'", 0.62),
     ],
 )
@@ -120,8 +122,10 @@ def test_no_answer_counts_twice(file, message, alpha):
         (lambda d: 6 - d["q2"], "copy of 'q2'"),
         (lambda d: d["q2"].mask(d.index % 5 == 0), "copy of 'q2'"),
         (lambda d: (d["q2"] > 3) * 1, "copy of 'q2'"),
-        (lambda d: d[["q1", "q2", "q5"]].mean(axis=1).round(), "mean of 'q1', 'q2', 'q5'\\."),
-        (lambda d: (d.sum(axis=1) > 24) * 1, "mean of 'q0', .* 'q7'\\."),
+        (lambda d: d[["q1", "q2", "q5"]].mean(axis=1).round(), "computed from 'q1', 'q2', 'q5'\\."),
+        (lambda d: (d.sum(axis=1) > 24) * 1, "computed from 'q0', .* 'q7'\\."),
+        (lambda d: d.max(axis=1), "computed from 'q0', .* 'q7'\\."),
+        (lambda d: d.median(axis=1).round(), "computed from 'q0', .* 'q7'\\."),
     ],
 )
 def test_other_ways_to_derive_an_item(derive, message):
