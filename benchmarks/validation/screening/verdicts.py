@@ -88,7 +88,7 @@ Each run draws its own scale, sample size and pattern of DIF, and the figures ar
 {TOLERANCE} standard deviations. The binary scales are `mixed_dif` in `benchmarks/workloads.py`: 6 to 30 items, and 300
 to 5,000 persons a group. The link's priors and the verdict's limits were chosen on other seeds of it. The graded scales
 are `many_groups`, which was written afterwards: 5 to 20 items, groups of unequal size and spread, informative weights,
-and other patterns of DIF. They follow the graded-response model, which the screen does not fit.
+and other patterns of DIF. They follow the graded-response model, and are screened under partial credit.
 
 {table("", {name: rates(pairs) for name, pairs in found.items()})}
 

@@ -10,6 +10,7 @@ from benchmarks.screens import screened
 from benchmarks.workloads import WORLDS, scale
 
 REPLICATIONS, WITH_EQUAL_SLOPES = 400, 100
+FAMILIES = [("graded", "model", "graded"), ("guessing", "guessing", 0.2), ("guessing", "guessing", "auto")]
 
 
 def routed(seed: int, persons: int = 2000) -> pd.DataFrame:
@@ -23,21 +24,23 @@ def routed(seed: int, persons: int = 2000) -> pd.DataFrame:
     return pd.DataFrame(answers).add_prefix("q").assign(group=group)
 
 
-def flags(world: str, slopes: str, seed: int) -> bool:
+def flags(world: str, seed: int, **options: object) -> bool:
     data = routed(seed) if world == "routed" else scale(world, 5000, 8, seed=seed)
-    return screened(data, data.columns[:-1], slopes=slopes)[1].any_flagged
+    return screened(data, data.columns[:-1], **options)[1].any_flagged
 
 
-def rate(world: str, slopes: str, replications: int) -> str:
-    return f"{np.mean([flags(world, slopes, seed) for seed in range(replications)]):.1%}"
+def rate(world: str, replications: int = REPLICATIONS, **options: object) -> str:
+    return f"{np.mean([flags(world, seed, **options) for seed in range(replications)]):.1%}"
 
 
 def section() -> str:
     rows = []
     for world in [*WORLDS, "routed"]:
-        equal = "refused" if world == "routed" else rate(world, "equal", WITH_EQUAL_SLOPES)
-        rows.append([f"`{world}`", rate(world, "auto", REPLICATIONS), equal])
+        equal = "refused" if world == "routed" else rate(world, WITH_EQUAL_SLOPES, slopes="equal")
+        rows.append([f"`{world}`", rate(world), equal])
         print(rows[-1], file=sys.stderr, flush=True)
+    for world, option, value in FAMILIES:
+        rows.append([f"`{world}`, with `{option}={value!r}`", rate(world, **{option: value}), "refused"])
     return f"""## DIF screen: false flags on realistic scales
 
 The share of screens that flag any item, at a nominal 5%, where no item has DIF. The scales are those of
