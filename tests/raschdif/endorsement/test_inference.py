@@ -31,9 +31,10 @@ def test_respondents_moments_match_rejection_sampling():
 
 def test_respondents_go_into_no_report():
     post = gappy_posterior()
-    found = endorsement.respondent_support(post, draws=20)
+    # All the draws, as in by_actor. The posterior SD is 0.35, so the mean of 20 would be off by about 0.08.
+    found = endorsement.respondent_support(post, draws=post.draws.diverging.size)
     assert found.persons["support[clergy]"].isna().equals(gappy_survey()["province"].loc[post.index] == "South")
-    assert found.persons["support[army]"].mean() == pytest.approx(post.by_actor["mean"][0], abs=0.1)
+    assert found.persons["support[army]"].mean() == pytest.approx(post.by_actor["mean"][0], abs=0.005)
     assert list(endorsement.section(post, respondents=found).results["respondents"]) == ["correlations"]
 
 
