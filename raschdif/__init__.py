@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from raschdif.exhibits import figures, tables
     from raschdif.files.reading import read
     from raschdif.progress import progress_bar
-    from raschdif.scoring import ScaleCalibration, load_calibration, save_calibration
+    from raschdif.scoring import ScaleCalibration, load_calibration, make_calibration, save_calibration
     from raschdif.study.output.record import load_results
     from raschdif.study.running import run
 
@@ -32,6 +32,7 @@ __all__ = [
     "heterogeneity",
     "load_calibration",
     "load_results",
+    "make_calibration",
     "progress_bar",
     "read",
     "run",
@@ -50,6 +51,7 @@ _HOMES = {
     "figures": "raschdif.exhibits",
     "load_calibration": "raschdif.scoring",
     "load_results": "raschdif.study.output.record",
+    "make_calibration": "raschdif.scoring",
     "progress_bar": "raschdif.progress",
     "read": "raschdif.files.reading",
     "run": "raschdif.study.running",

@@ -62,7 +62,7 @@ def learn_scorer(fit: Fit, smallest_group: int = 1) -> tuple[DifScorer, int]:
     gaps = tuple(_undetermined(fit, set(equations.terms)))
     answers, sampling = problem.sample.answers, problem.sample.sampling
     questions = Questionnaire.of(answers, labels_of(problem.data, answers.items, answers.codes), sampling)
-    scorer = DifScorer(questions, equations, coverage, gaps, norm, _ends(equations, values, norm))
+    scorer = DifScorer(questions, equations, coverage, gaps, norm, estimates_at_ends(equations, values, norm))
     return scorer, int(_persons(problem, known.astype(np.intp))[0])
 
 
@@ -156,7 +156,7 @@ def _undetermined(fit: Fit, kept: set[Term]) -> Iterator[Undetermined]:
     return (Undetermined(item, dict(weights)) for item, weights in sorted(gaps, key=repr))
 
 
-def _ends(equations: Equations, values: Floats, norm: Norm) -> tuple[float, float]:
+def estimates_at_ends(equations: Equations, values: Floats, norm: Norm) -> tuple[float, float]:
     """The lowest and the highest estimate that any answers give in any group, under the common distribution."""
     common, values = equations.with_one_trait(norm.mean, max(norm.sd, LEAST_SD)), values[equations.in_items]
     distinct = values[:, group_rows(values, values.shape[1])[1]]

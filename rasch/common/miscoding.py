@@ -47,6 +47,7 @@ class CodeOrders:
     slopes: Floats
     """(item, profile)"""
     n_fitted: int
+    """0 for published parameters, which are taken to have no sampling error."""
     family: Family
 
     def best(self) -> Ints:
@@ -130,7 +131,7 @@ class CodeOrders:
     def _weight_of(self, log_ratios: Floats, changed: Flags) -> float:
         """The log Bayes factor of a reading, from each person's log likelihood ratio."""
         n_answering = self.evidence.given[changed].any(axis=0).sum()
-        n_effective = 1 / (1 / n_answering + 1 / max(self.n_fitted, 1) + 1 / _POPULATION)
+        n_effective = 1 / (1 / n_answering + 1 / (self.n_fitted or math.inf) + 1 / _POPULATION)
         bounded = np.logaddexp(log_ratios, _LOG_CONTRARY) - np.logaddexp(0, log_ratios + _LOG_CONTRARY)
         return float(n_effective * bounded.sum() / n_answering)
 

@@ -93,6 +93,8 @@ class Questionnaire:
         if (best == readings.turned)[changed].all():
             how = "turned round"
             remedy = " A study's calibration applies `reverse` itself, so give it answers that have not been reversed."
+            if not self.n_persons:
+                remedy = " Or make the calibration again, with another `reverse`."
         else:
             order = best[changed][0].argsort()[: len(self.codes[names[0]])]
             how = f"in the order {[self.words.get(names[0], self.codes[names[0]])[score] for score in order]}"

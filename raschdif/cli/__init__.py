@@ -1,4 +1,4 @@
-"""The command line: `raschdif run`, `inspect`, `init`, `score` and `simulate-endorsement`."""
+"""The command line: `raschdif run`, `inspect`, `init`, `score` with its calibrations, and `simulate-endorsement`."""
 
 import atexit
 import gc
@@ -144,7 +144,7 @@ def score(
     Parameters
     ----------
     calibration
-        A file from a study's folder calibrations/, whose recodes are applied, or from save_calibration.
+        A file from make-calibration, save_calibration or a study's folder calibrations/, whose recodes are applied.
     data
         A CSV, TSV, Excel, SPSS, Stata, SAS, R or Parquet file.
     out
@@ -164,11 +164,72 @@ def score(
     print("\n".join(write_scores(calibration, data, out, options | asdict(reading or Reading()))))
 
 
+@app.command(sort_key=5)
+def make_calibration(
+    parameters: Path,
+    /,
+    *,
+    model: str | None = None,
+    lowest: int | None = None,
+    scaling: float = 1.0,
+    reverse: list[str] | None = None,
+    out: Annotated[Path | None, Parameter(name=["--out", "-o"])] = None,
+    reading: Reading | None = None,
+) -> None:
+    """Turn the published parameters of an item bank into a calibration, for `raschdif score`.
+
+    Parameters
+    ----------
+    parameters
+        A CSV or Excel file with a row for each item, and the columns item, a, b1, b2, ...; or item, a, b, c.
+    model
+        graded, or partial_credit for the generalized partial credit model. Binary items need neither.
+    lowest
+        The code of the lowest answer in your data, such as 1 for PROMIS. With only binary items it is 0 by default.
+    scaling
+        The constant D that multiplies the slopes: 1.7 for parameters in the normal metric.
+    reverse
+        The items whose highest code in your data is the bank's lowest answer.
+    out
+        The calibration to write. By default it is named after the parameters' file, in the current folder.
+    """
+    from raschdif.cli.banks import read_parameters
+
+    table = read_parameters(parameters, asdict(reading or Reading()))
+    calibration = raschdif.make_calibration(table, model, lowest, scaling=scaling, reverse=reverse or ())
+    calibration.save(target := out or Path(f"{parameters.stem}.json"))
+    print(calibration, *(f"Note: {note}" for note in table.attrs["notes"]), f"Wrote {target}", sep="\n\n")
+
+
+@app.command(sort_key=6)
+def score_table(
+    calibration: Path,
+    /,
+    *,
+    items: list[str] | None = None,
+    out: Annotated[Path | None, Parameter(name=["--out", "-o"])] = None,
+) -> None:
+    """Show a calibration's conversion table, from the sum of the answers to the T-score.
+
+    Parameters
+    ----------
+    calibration
+        A file from make-calibration, from a study's folder calibrations/, or from save_calibration.
+    items
+        With published parameters, the items of a short form. By default they are all added up.
+    out
+        A new file to save the table in, such as table.csv, table.docx or table.xlsx.
+    """
+    from raschdif.cli.banks import show_conversion
+
+    print(show_conversion(calibration, items, out))
+
+
 app.command(
     "raschdif.cli.simulation:simulate",
     name="simulate-endorsement",
     help="Plan an endorsement experiment by simulation.",
-    sort_key=5,
+    sort_key=7,
 )
 
 

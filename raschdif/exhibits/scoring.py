@@ -11,6 +11,7 @@ import rasch
 from dif.calibration.scorer import DifScorer
 from rasch.cml.drift import LARGE_DRIFT
 from rasch.common.conversion import Norm
+from rasch.common.families.guessing import Guessing
 from rasch.common.spelling import level_name
 from rasch.scoring import RaschScorer
 from raschdif.document import Column, Finding, Marked, Row, Section, Table, Text
@@ -33,6 +34,8 @@ class Conversion:
     left_out: tuple[str, ...]
     norm: Norm
     is_warm: bool
+    family: str
+    is_published: bool
 
     @classmethod
     def of(cls, scorer: RaschScorer | DifScorer, at: Mapping[str, float] | None = None) -> "Conversion":
@@ -47,7 +50,20 @@ class Conversion:
             if item not in left_out
         }
         forms = table.attrs.get("forms", {})
-        return cls(table, forms, counted_as, left_out, scorer.norm, is_warm=isinstance(scorer, RaschScorer))
+        is_warm = isinstance(scorer, RaschScorer)
+        is_published = not is_warm and not scorer.questions.n_persons
+        return cls(table, forms, counted_as, left_out, scorer.norm, is_warm, family_in_words(scorer), is_published)
+
+
+def family_in_words(scorer: RaschScorer | DifScorer) -> str:
+    if isinstance(scorer, RaschScorer):
+        return "Rasch"
+    family, is_binary = scorer.equations.family, scorer.questions.tops.max() == 1
+    if isinstance(family, Guessing):
+        return "three-parameter logistic" + ("" if is_binary else " and generalized partial credit")
+    if is_binary:
+        return "two-parameter logistic"
+    return "graded response" if family.name == "graded" else "generalized partial credit"
 
 
 def conversion_table(conversion: Conversion, name: str, labels: Labels) -> Table:
@@ -60,9 +76,10 @@ def conversion_table(conversion: Conversion, name: str, labels: Labels) -> Table
         form = [f"Form {levels.pop(0)}"] if conversion.forms else []
         group = ", ".join(form + [_level(str(column), level, labels) for column, level in zip(by, levels, strict=True)])
         rows.setdefault(group, []).append([total, estimate, se, t_score, beside(t_score, t_score_se), percent])
+    unit = "Theta" if conversion.is_published else "Logits"
     columns = [
         Column("Sum", kind="count"),
-        *[Column("Estimate", 2, spanner="Logits"), Column("SE", 2, "se", "Logits")],
+        *[Column("Estimate", 2, spanner=unit), Column("SE", 2, "se", unit)],
         *[Column("Estimate", 1, spanner="T-score"), Column("SE", 1, "se", "T-score")],
         Column("0 to 100", 1),
     ]
@@ -81,10 +98,17 @@ def conversion_table(conversion: Conversion, name: str, labels: Labels) -> Table
         f"Form {number} has {in_words((label(item, labels) for item in items), len(items))}."
         for number, items in conversion.forms.items()
     ]
+    model = conversion.family if conversion.is_warm or conversion.is_published else "DIF"
+    stem = "conversion" if conversion.is_warm or conversion.is_published else "dif-conversion"
+    if conversion.is_published:
+        items = [label(item, labels) for item in conversion.counted_as]
+        forms = [f"The items are {in_words(items, len(items))}."]
+        units = (
+            "Theta is the published parameters' standard normal trait, and a T-score is 50 plus 10 times theta. In the "
+            "last column, 0 and 100 are the lowest and the highest estimate that the whole bank can give."
+        )
     notes = [how_to_add(conversion, labels), *forms, estimates, units]
-    model = "Rasch" if conversion.is_warm else "DIF"
     title = about(f"From the sum of the answers to the trait, under the {model} model", name)
-    stem = "conversion" if conversion.is_warm else "dif-conversion"
     return Table(named(stem, name), title, columns, in_panels(rows), notes, detail=bool(by or forms))
 
 

@@ -90,6 +90,16 @@ def test_a_loaded_dif_calibration_scores_as_its_fit(survey, tmp_path):
     pd.testing.assert_frame_equal(calibration.score_table(), dif.score_table(fit), atol=1e-10)
 
 
+@pytest.mark.parametrize("family", [{"model": "graded"}, {"guessing": "auto"}, {"guessing": {"q2": 0.25}}])
+def test_a_calibration_keeps_the_kind_of_item(survey, tmp_path, family):
+    items = items_of(survey)
+    data = survey if "model" in family else survey.assign(**survey[items].clip(upper=1))
+    fit = dif.fit(data, items, trait="group", dif={"q2": "group"}, **family)
+    calibration = reopened(fit, tmp_path)
+    np.testing.assert_allclose(calibration.score(data)["estimate"], dif.posterior_means(fit)["estimate"], atol=2e-4)
+    pd.testing.assert_frame_equal(calibration.score_table(), dif.score_table(fit), atol=1e-10)
+
+
 @pytest.mark.parametrize("package", [rasch, dif])
 def test_items_in_words_are_scored_in_words_or_labelled_codes(survey, tmp_path, package):
     words, items = ["Never", "Sometimes", "Often"], items_of(survey)

@@ -1,0 +1,1 @@
+"""Calibrations from the item parameters that somebody has published."""
