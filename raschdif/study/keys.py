@@ -1,10 +1,20 @@
 """What every section of a study file is built on."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WrapSerializer, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    WrapSerializer,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
+from dif.design.families import checked_guessing
 from rasch import limits
 from rasch.common.errors import suggestion
 
@@ -34,3 +44,19 @@ class SectionSettings(BaseModel):
             if unknown:
                 raise PydanticCustomError("unknown_key", "{text}", {"text": " ".join(unknown)})
         return given
+
+
+def _guessing(given: object) -> object:
+    checked_guessing(given, "rasch", list(given) if isinstance(given, dict) else [])
+    return given
+
+
+class FamilyKeys(SectionSettings):
+    """The kind of item. A scale states it, and a screen or a DIF model may state another."""
+
+    model: Literal["rasch", "partial_credit", "rating_scale", "graded"] | None = None
+    guessing: Annotated[Any, PlainValidator(_guessing), PlainSerializer(lambda value: value)] = None
+
+    @property
+    def guessed_items(self) -> list[str]:
+        return list(self.guessing) if isinstance(self.guessing, dict) else []

@@ -15,7 +15,7 @@ from rasch.common.errors import DataError
 from rasch.common.replications import Progress
 from raschdif.calibration.schema import StoredDif, StoredRasch
 from raschdif.document import Section
-from raschdif.study.keys import Names, SectionSettings
+from raschdif.study.keys import FamilyKeys, Names, SectionSettings
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,16 @@ class Selection:
     """The items that are worded the other way."""
     keyed: Sequence[str] = ()
     """The items that an answer key scores."""
+    stated: FamilyKeys = field(default_factory=FamilyKeys)
+    """What its scale says of the kind of item, which `options` narrows to a Rasch model."""
+
+    def family(self, own: FamilyKeys) -> dict[str, Any]:
+        """The keywords by which `dif` departs from `options`: an analysis's own, or else the scale's."""
+        guessing = self.stated.guessing if own.guessing is None else own.guessing
+        if isinstance(guessing, dict):
+            guessing = {item: guessing[item] for item in self.present(guessing)}
+        model = own.model or self.stated.model or self.options["model"]
+        return {"model": model, "guessing": guessing} if guessing else {"model": model}
 
     def present(self, names: Iterable[str]) -> list[str]:
         """Names of items or of their coefficients, without those that belong to another scale."""

@@ -16,7 +16,7 @@ from raschdif.study.analyses.rasch import RaschSettings
 from raschdif.study.analyses.screen import ScreenSettings
 from raschdif.study.coding import Codes, Coding, Recode
 from raschdif.study.design import DesignSettings, WavesSettings
-from raschdif.study.keys import OneOrMore, Repeatable, SectionSettings
+from raschdif.study.keys import FamilyKeys, OneOrMore, Repeatable, SectionSettings
 from raschdif.study.protocol import Analysis, ScaleAnalysis
 
 FORMAT = 1
@@ -66,14 +66,13 @@ class Data(Filter):
         return options | {"missing_codes": VouchedCodes(self.missing_codes)}
 
 
-class ScaleSettings(Coding):
+class ScaleSettings(Coding, FamilyKeys):
     items: OneOrMore[str] = Field(min_length=1)
     reverse: OneOrMore[str] = Field(default=[])
     opposed: OneOrMore[str] = Field(default=[])
     """Items that are worded the other way, and that the file has already turned round."""
     key: dict[str, Codes] | list[Codes] = Field(default={})
     """The right answer to each multiple-choice item: by item, or in the order of the items."""
-    model: Literal["rasch", "partial_credit", "rating_scale"] | None = None
     testlets: dict[str, list[str]] = Field(default={})
     """Under each new name, the items that are summed into one."""
 
@@ -83,6 +82,7 @@ class ScaleSettings(Coding):
             raise ValueError(f"items has {repeated[0]!r} more than once. Name each item once.")
         require_items("reverse", self.reverse, self.items)
         require_items("opposed", self.opposed, self.items)
+        require_items("guessing", self.guessed_items, self.analysed)
         if isinstance(self.key, dict):
             require_items("key", self.key, self.items)
         elif len(self.key) != len(self.items):

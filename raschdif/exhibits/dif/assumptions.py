@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import dif
 from rasch.common.significance import TestResult
 from raschdif.document import Column, Row, Table
+from raschdif.exhibits.dif.families import ShownFamily
 from raschdif.exhibits.dif.samples import Sample, headings, of_model, variance_names
 from raschdif.exhibits.kit.cells import in_panels, table_of_tests
 from raschdif.exhibits.kit.wording import Labels, in_words
@@ -14,24 +15,19 @@ _LEVEL = 0.05
 _FEWEST_FOR_A_FAIR_TEST = 5
 _SLOPES = {"auto": "a slope for each item, shrunk towards equal", "free": "a free slope for each item"}
 _TRAITS = {"auto": "a trait whose skew and tails were estimated", "normal": "a normally distributed trait"}
-_FREE_FORMS = {"rasch": "two-parameter logistic", "partial_credit": "generalized partial credit"}
-
-
-def form_name(fit: dif.Fit, rasch_names: Mapping[str, str]) -> str:
-    return (
-        rasch_names[fit.model] if fit.slope_model == "equal" else _FREE_FORMS.get(fit.model, "generalized rating scale")
-    )
 
 
 def assumptions_in_words(fit: dif.Fit) -> str:
     slopes, trait = _SLOPES.get(fit.slope_model), _TRAITS[fit.shape_model]
+    if not slopes and not ShownFamily.of(fit).extends_rasch:
+        slopes = "one slope for all items"
     if fit.ends:
         trait += f", with {in_words(f'a {end}' for end in fit.ends)}"
     return f"{slopes}, and {trait}" if slopes else trait
 
 
 def sufficiency(samples: Mapping[str, Sample]) -> Iterator[str]:
-    """Whether the Rasch model would have sufficed, in one sentence for the samples of each verdict."""
+    """Whether equal slopes would have sufficed, in one sentence for the samples of each verdict."""
     verdicts: dict[str, list[str]] = {}
     for name, sample in samples.items():
         if sample.fit.slope_model != "equal":
@@ -41,13 +37,14 @@ def sufficiency(samples: Mapping[str, Sample]) -> Iterator[str]:
 
 
 def _verdict(fit: dif.Fit) -> str:
+    simpler = "the Rasch model" if ShownFamily.of(fit).extends_rasch else "one slope for all"
     if math.isnan(fit.equal_slopes.p_value):
-        return "the answers cannot tell whether the slopes differ, and so whether the Rasch model would have sufficed."
+        return f"the answers cannot tell whether the slopes differ, and so whether {simpler} would have sufficed."
     if fit.equal_slopes.p_value < _LEVEL:
-        return "the items' slopes differ significantly, so the Rasch model would not have sufficed."
+        return f"the items' slopes differ significantly, so {simpler} would not have sufficed."
     if (fit.coefficients.loc[fit.coefficients["kind"] == "slope_dif", "p_value"] < _LEVEL).any():
-        return "some slope differs significantly between groups, so the Rasch model would not have sufficed."
-    verdict = "the items' slopes do not differ significantly, so the Rasch model would have described the answers too"
+        return f"some slope differs significantly between groups, so {simpler} would not have sufficed."
+    verdict = f"the items' slopes do not differ significantly, so {simpler} would have described the answers too"
     weak = len(fit.items) < _FEWEST_FOR_A_FAIR_TEST
     return f"{verdict}, though with so few items that test is weak." if weak else f"{verdict}."
 
@@ -66,7 +63,8 @@ def assumption_tables(samples: Mapping[str, Sample], labels: Labels) -> list[Tab
             shapes[heading] = [list(group) for group in groups]
     tables = []
     if tests:
-        notes = ["Wald tests. The Rasch model takes the slopes to be equal.", *sufficiency(samples)]
+        of_rasch = any(ShownFamily.of(sample.fit).extends_rasch for sample in samples.values())
+        notes = ["Wald tests." + " The Rasch model takes the slopes to be equal." * of_rasch, *sufficiency(samples)]
         tables.append(
             table_of_tests("assumptions", of_model("Tests of the simpler assumptions", samples), tests, notes)
         )

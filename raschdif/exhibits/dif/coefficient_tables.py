@@ -10,6 +10,7 @@ import dif
 from dif.design.coefficients import LISTED_KINDS
 from raschdif.document import STARS_NOTE, Cell, Column, Panel, Row, Table, starred
 from raschdif.exhibits.dif.assumptions import sufficiency
+from raschdif.exhibits.dif.families import ShownFamily
 from raschdif.exhibits.dif.samples import (
     Sample,
     ShownCoefficient,
@@ -31,6 +32,9 @@ def coefficient_table(samples: Mapping[str, Sample], subject: str, labels: Label
     """A column for each sample. One sample alone has room for intervals."""
     fits, alone, footnotes = [sample.fit for sample in samples.values()], len(samples) == 1, Footnotes()
     width = 4 if alone else 2
+    cause = "Some answer never occurs in this group"
+    if any(fit.guessing is not None for fit in fits):
+        cause += ", or it does no better than by guessing"
     described = [coefficients_of(fit) for fit in fits]
     estimates = [
         dict(zip((c.key for c in of_fit), fit.coefficients.itertuples(), strict=True))
@@ -40,8 +44,11 @@ def coefficient_table(samples: Mapping[str, Sample], subject: str, labels: Label
     for heading, members in _panels(list({c.key: c for of_fit in described for c in of_fit}.values()), labels).items():
         rows.append(Panel(heading))
         for name, key in members:
-            rows.append([name, *(cell for by_key in estimates for cell in _cells(by_key.get(key), width, footnotes))])
-    rows += _slope_rows(fits, width, labels)
+            rows.append([name, *(c for by_key in estimates for c in _cells(by_key.get(key), width, footnotes, cause))])
+    rows += _item_rows(
+        "Item slope", [None if fit.slope_model == "equal" else fit.slopes for fit in fits], width, labels
+    )
+    rows += _item_rows("Chance of guessing", list(map(_own_chances, fits)), width, labels)
     for heading, values in _beneath(fits, labels).items():
         rows.append(Panel(heading))
         for name in dict.fromkeys(name for of_sample in values for name in of_sample):
@@ -76,40 +83,50 @@ def _panels(
     return panels
 
 
-def _slope_rows(fits: Sequence[dif.Fit], width: int, labels: Labels) -> list[Row | Panel]:
-    slopes = [{} if fit.slope_model == "equal" else fit.slopes.to_dict("index") for fit in fits]
+def _own_chances(fit: dif.Fit) -> pd.DataFrame | None:
+    """One fixed chance for all the items is given in a note."""
+    if fit.guessing is None or isinstance(stated := ShownFamily.of(fit).guessing, float):
+        return None
+    return fit.guessing.loc[fit.guessing["estimate"] > 0, ["estimate", "se"] if stated == "auto" else ["estimate"]]
+
+
+def _item_rows(heading: str, frames: Sequence[pd.DataFrame | None], width: int, labels: Labels) -> list[Row | Panel]:
+    """Each sample's frame has an estimate by item, and an se unless that was fixed."""
+    values = [{} if frame is None else frame.to_dict("index") for frame in frames]
     rows: list[Row | Panel] = []
-    for item in dict.fromkeys(item for by_item in slopes for item in by_item):
+    for item in dict.fromkeys(item for by_item in values for item in by_item):
         cells: list[Cell] = []
-        for slope in (by_item.get(item) for by_item in slopes):
-            shown = [slope["estimate"], beside(slope["estimate"], slope["se"])] if slope else []
+        for value in (by_item.get(item) for by_item in values):
+            shown = (
+                [value["estimate"], beside(value["estimate"], value["se"]) if "se" in value else None] if value else []
+            )
             cells += [*shown, *[None] * width][:width]
         rows.append([label(item, labels), *cells])
-    return [Panel("Item slope"), *rows] if rows else []
+    return [Panel(heading), *rows] if rows else []
 
 
-def _cells(row: Any, width: int, footnotes: Footnotes) -> list[Cell]:
+def _cells(row: Any, width: int, footnotes: Footnotes, cause: str) -> list[Cell]:
     cells: list[Cell]
     if row is None:
         cells = []
     elif row.status == "fixed":
         cells = [footnotes.on(0.0, "Fixed at zero.")]
     elif row.status == "separated":
-        cells = [footnotes.on(row.estimate, _on_separation(row, with_bound=width < 4)), None]
+        cells = [footnotes.on(row.estimate, _on_separation(row, cause, with_bound=width < 4)), None]
         cells += [beside(row.estimate, row.lower), beside(row.estimate, row.upper)]
     else:
         cells = [starred(row.estimate, row.p_value), *(beside(row.estimate, v) for v in (row.se, row.lower, row.upper))]
     return [*cells, *[None] * width][:width]
 
 
-def _on_separation(row: Any, *, with_bound: bool) -> str:
+def _on_separation(row: Any, cause: str, *, with_bound: bool) -> str:
     side, bound = ("at least", row.lower) if row.estimate > 0 else ("at most", row.upper)
     limit = (
         f" By its 95% profile bound it is {side} {bound:z.3f}.".replace("-", "−")
         if with_bound and math.isfinite(bound)
         else ""
     )
-    return f"Some answer never occurs in this group, so there is no Wald test.{limit}"
+    return f"{cause}, so there is no Wald test.{limit}"
 
 
 def _beneath(fits: Sequence[dif.Fit], labels: Labels) -> dict[str, list[dict[str, float]]]:
@@ -129,6 +146,7 @@ def _notes(samples: Mapping[str, Sample], labels: Labels) -> Iterator[str]:
         "Coefficients are easiness, in logits: a positive one makes a high answer more likely, and its negative is "
         "the effect on difficulty."
     )
+    yield from dict.fromkeys(note for fit in fits for note in ShownFamily.of(fit).notes())
     if any(fit.slope_model != "equal" for fit in fits):
         yield "A slope says how closely an item follows the trait. The slopes' root mean square is 1."
         yield from sufficiency(samples)

@@ -51,7 +51,8 @@ def _differences(sample: Sample, labels: Labels) -> str:
         item, term = label(clearest.item, labels), term_name(clearest.term, labels)
         return f"{allowed}; the clearest difference is on “{item}”, for {term}."
     if any(status == "separated" for _, status, _ in free):
-        return f"{allowed}; whether they do is undecided, since some answer never occurs in some group."
+        or_chance = "" if fit.guessing is None else ", or a group does no better than by guessing"
+        return f"{allowed}; whether they do is undecided, since some answer never occurs in some group{or_chance}."
     return f"{allowed}, but no single difference is significant."
 
 

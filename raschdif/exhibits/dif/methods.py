@@ -5,22 +5,36 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import dif
 from raschdif.document import Text, italic, joined
-from raschdif.exhibits.dif.assumptions import assumptions_in_words, form_name, sufficiency
-from raschdif.exhibits.dif.samples import Sample, has_group_variances, is_on_grid, is_penalised, method_name
+from raschdif.exhibits.dif.assumptions import assumptions_in_words, sufficiency
+from raschdif.exhibits.dif.families import ShownFamily, family_methods
+from raschdif.exhibits.dif.samples import (
+    Sample,
+    families_differ,
+    has_group_variances,
+    is_on_grid,
+    is_penalised,
+    method_name,
+)
 from raschdif.exhibits.dif.terms import anchors_in_words, by_step, term_names
 from raschdif.exhibits.kit.references import BINDER, DE_BOECK_WILSON, LUMLEY_SCOTT, RAO_AND_SCOTT, cite
-from raschdif.exhibits.kit.wording import MODEL_NAMES, Labels, P, in_words, label, model_in_prose
+from raschdif.exhibits.kit.wording import Labels, P, in_words, label, model_in_prose
 
 
 def dif_methods(samples: Mapping[str, Sample], variant: str, labels: Labels) -> Iterator[Text]:
     """An appendix leaves out what an earlier section has said, so a variant's first new sentence gives its title."""
     fits = [fit for sample in samples.values() for fit in sample.models.values()]
-    for form, assumptions in dict.fromkeys((form_name(fit, MODEL_NAMES), assumptions_in_words(fit)) for fit in fits):
+    families: dict[str, list[ShownFamily]] = {}
+    for fit in fits:
+        families.setdefault(assumptions_in_words(fit), []).append(ShownFamily.of(fit))
+    for assumptions, alike in families.items():
+        regression = "regression" if any(family.guessing for family in alike) else "logistic regression"
+        forms = in_words(f"the {family.name} form" for family in alike)
         yield (
-            f"Differential item functioning (DIF) was modelled by mixed-effects logistic regression of the {form} form"
+            f"Differential item functioning (DIF) was modelled by mixed-effects {regression} of {forms}"
             + cite(DE_BOECK_WILSON)
             + f", with answers nested in persons{',' if ',' in assumptions else ' and'} {assumptions}."
         )
+    yield from family_methods(list(map(ShownFamily.of, fits)))
     yield from _on_estimation(samples, f"For “{variant}”, we" if variant else "We", labels)
     sizes = (
         f"{sample.fit.n_answers:,} answers of {sample.fit.n_persons:,} persons"
@@ -58,15 +72,16 @@ def _way(fit: dif.Fit, labels: Labels) -> str:
 
 def _on_estimation(samples: Mapping[str, Sample], subject: str, labels: Labels) -> Iterator[Text]:
     """A sentence for each way of fitting. It names its models, and the samples of one that is fitted in other ways."""
-    places: dict[tuple[str, str], list[str]] = {}
+    places: dict[tuple[str, str, str], list[str]] = {}
     for name, sample in samples.items():
         for model, fit in sample.models.items():
-            places.setdefault((_way(fit, labels), model), []).append(f"“{name}”")
-    n_ways = Counter(model for _, model in places)
+            family = f" ({ShownFamily.of(fit).summary})" if families_differ(samples) else ""
+            places.setdefault((_way(fit, labels), model, family), []).append(f"“{name}”")
+    n_ways = Counter(model for _, model, _ in places)
     ways: dict[str, list[Text]] = {}
-    for (way, model), names in places.items():
+    for (way, model, family), names in places.items():
         where = f" (in {in_words(names, len(names))})" if n_ways[model] > 1 else ""
-        ways.setdefault(way, []).append(model_in_prose(model) + where)
+        ways.setdefault(way, []).append(model_in_prose(model) + family + where)
     for way, models in ways.items():
         yield f"{subject} fitted " + _listed(models) + f" by {way}."
 
@@ -116,7 +131,10 @@ def _on_comparison(comparisons: Collection[dif.Comparison]) -> Iterator[Text]:
 def variance_methods(fits: Collection[dif.Fit]) -> Iterator[str]:
     """For the fits whose variances were profiled."""
     if any(map(is_on_grid, fits)):
-        yield "In a model with slopes or a shape, the persons' variances have intervals on the log scale."
+        kinds = "slopes or a shape"
+        if not all(ShownFamily.of(fit).extends_rasch for fit in fits):
+            kinds = "slopes, a shape, graded answers or guessing"
+        yield f"In a model with {kinds}, the persons' variances have intervals on the log scale."
     if any(fit.cluster or not is_on_grid(fit) for fit in fits):
         yield f"{'Other variances' if any(map(is_on_grid, fits)) else 'Variances'} have profile-likelihood intervals."
     if tests := in_words(

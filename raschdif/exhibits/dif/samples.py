@@ -9,6 +9,7 @@ from dif.inference.variances import VarianceChecks
 from rasch.common.errors import DataError, suggestion
 from rasch.common.significance import TestResult
 from raschdif.document import Text
+from raschdif.exhibits.dif.families import ShownFamily
 from raschdif.exhibits.kit.wording import (
     STYLE_NAMES,
     Labels,
@@ -32,12 +33,13 @@ def is_penalised(fit: dif.Fit) -> bool:
 
 
 def is_on_grid(fit: dif.Fit) -> bool:
-    return (fit.slope_model, fit.shape_model) != ("equal", "normal")
+    return (fit.slope_model, fit.shape_model) != ("equal", "normal") or not ShownFamily.of(fit).extends_rasch
 
 
 def method_name(fit: dif.Fit) -> str:
     if is_on_grid(fit):
-        return f"{'penalised ' if is_penalised(fit) else ''}marginal maximum likelihood with quadrature"
+        is_shrunk = is_penalised(fit) or ShownFamily.of(fit).guessing == "auto"
+        return f"{'penalised ' if is_shrunk else ''}marginal maximum likelihood with quadrature"
     return _METHOD_NAMES[fit.method]
 
 
@@ -142,6 +144,11 @@ def by_scale(samples: Mapping[str, Sample]) -> dict[str, dict[str, Sample]]:
         related = (first for first in sets if set(samples[first].fit.items) & set(sample.fit.items))
         sets.setdefault(next(related, name), {})[name] = sample
     return sets if len(sets) > 1 else {"": dict(samples)}
+
+
+def families_differ(samples: Mapping[str, Sample]) -> bool:
+    """Whether a reader must be told which of the models are graded, and which have what guessing."""
+    return len({ShownFamily.of(fit).kind for sample in samples.values() for fit in sample.models.values()}) > 1
 
 
 def headings(samples: Mapping[str, Sample]) -> list[Text]:

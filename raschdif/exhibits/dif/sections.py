@@ -29,6 +29,7 @@ _OF_A_FIT = (
     *("n_persons", "n_answers", "n_dropped", "items", "anchors", "trait", "dif", "model", "method"),
     *("weighted", "cluster", "icc", "converged", "nodes"),
     *("slopes", "shape", "equal_slopes", "normal_shape", "slope_dif", "slope_model", "shape_model", "spread_model"),
+    "guessing",
 )
 _OF_A_COMPARISON = ("models", "tests", "preferred", "base", "bic", "bic_n", "bootstrap")
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 import dif
 from dif.formula import Factor, Term
 from raschdif.document import Column, Panel, Row, Table
-from raschdif.exhibits.dif.samples import Sample, coefficients_of, term_name
+from raschdif.exhibits.dif.families import ShownFamily
+from raschdif.exhibits.dif.samples import Sample, coefficients_of, families_differ, term_name
 from raschdif.exhibits.kit.wording import Labels, coefficient_label, in_words, label, model_label
 
 _MOST_ANCHORS_NAMED = 12
@@ -62,6 +63,8 @@ def terms_table(samples: Mapping[str, Sample], labels: Labels) -> Table:
             heading = model_label(model) + (f" ({name})" if len(distinct) > 1 else "")
             if str(heading):
                 rows.append(Panel(heading))
+            if families_differ(samples):
+                rows.append(["Items", ShownFamily.of(fit).summary])
             rows += _rows(fit, labels)
     items_differ = len({sample.fit.items for sample in samples.values()}) > 1
     note = "A sample takes the terms of the items that it has." if items_differ else ""
@@ -70,6 +73,7 @@ def terms_table(samples: Mapping[str, Sample], labels: Labels) -> Table:
 
 def _is_part_of(fit: dif.Fit, other: dif.Fit) -> bool:
     same = (fit.trait, fit.constraints, fit.cluster) == (other.trait, other.constraints, other.cluster)
+    same &= ShownFamily.of(fit).kind == ShownFamily.of(other).kind
     return same and all(item in other.items and _terms_of(item, fit) == _terms_of(item, other) for item in fit.items)
 
 

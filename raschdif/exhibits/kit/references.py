@@ -50,6 +50,13 @@ BINDER = Work(
     "On the variances of asymptotically normal estimators from complex surveys. "
     "International Statistical Review, 51, 279–292.",
 )
+BIRNBAUM = Work(
+    "Birnbaum",
+    "Birnbaum, A.",
+    1968,
+    "Some latent trait models and their use in inferring an examinee's ability. "
+    "In F. M. Lord & M. R. Novick (Eds.), Statistical theories of mental test scores. Addison-Wesley.",
+)
 BULLOCK = Work(
     "Bullock et al.",
     "Bullock, W., Imai, K., & Shapiro, J. N.",
@@ -138,6 +145,12 @@ RASCH = Work(
     "Rasch, G.",
     1960,
     "Probabilistic models for some intelligence and attainment tests. Danish Institute for Educational Research.",
+)
+SAMEJIMA = Work(
+    "Samejima",
+    "Samejima, F.",
+    1969,
+    "Estimation of latent ability using a response pattern of graded scores. Psychometrika Monograph, 17.",
 )
 SWAMINATHAN_ROGERS = Work(
     "Swaminathan & Rogers",

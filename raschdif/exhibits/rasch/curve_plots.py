@@ -49,8 +49,8 @@ def _grid_size(n_panels: int, columns: int, height: float) -> tuple[float, float
 def item_curves(scale: Scale) -> list[Figure]:
     what = "mean scores" if scale.ordinal else "proportions"
     note = (
-        f"Lines are the model. Points are observed {what} among {_FEWEST_OBSERVED} or more persons with a similar "
-        "estimated trait, without extreme scorers."
+        f"Lines are the {scale.model} model. Points are observed {what} among {_FEWEST_OBSERVED} or more persons with "
+        "a similar estimated trait, without extreme scorers."
     )
     if len(scale.items) <= _SHORT_SCALE:
         note += " On a short scale they can miss the lines even if the model holds."
@@ -122,7 +122,10 @@ def information(scale: Scale) -> Figure:
         if scale.by and not crowded:
             style.legend(canvas, [style.line(n) for n in range(len(scale.fits))], [name for name, _ in scale.fits])
 
-    notes = ["For a person who answers every item. The standard error of the trait is one over its square root."]
+    notes = [
+        f"Under the {scale.model} model, for a person who answers every item. The standard error of the trait is one "
+        "over its square root."
+    ]
     title = about("Test information", scale.name)
     return Figure(named("information", scale.name), title, draw, (PAGE_WIDTH, 3.2), notes + _group_notes(scale))
 
@@ -135,7 +138,7 @@ def category_curves(scale: Scale) -> list[Figure]:
         panels = [(shown, item, [fit for _, fit in fits]) for item, shown in names.items()]
     else:
         panels = [(f"{shown} ({g})" if g else shown, item, [fit]) for item, shown in names.items() for g, fit in fits]
-    notes = ["Each curve is the probability of one answer code.", *scale.group_notes]
+    notes = [f"Each curve is the probability of one answer code, under the {scale.model} model.", *scale.group_notes]
     if together:
         notes.append("Each panel has a thin line for every group and code.")
     name, title = named("category-curves", scale.name), about("Category curves", scale.name)

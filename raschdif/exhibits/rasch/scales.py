@@ -9,7 +9,7 @@ import pandas as pd
 import rasch
 from rasch.groups import summary_row
 from raschdif.exhibits.kit.notes import for_table
-from raschdif.exhibits.kit.wording import Labels, label, level_label
+from raschdif.exhibits.kit.wording import MODEL_NAMES, Labels, in_words, label, level_label
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,10 @@ class Scale:
     def fits(self) -> list[tuple[str, rasch.Fit]]:
         """The groups that could be fitted, by name."""
         return [(group.name, group.fit) for group in self.groups if group.fit is not None]
+
+    @property
+    def model(self) -> str:
+        return in_words(MODEL_NAMES[fit.model] for _, fit in self.fits)
 
     @property
     def ordinal(self) -> bool:

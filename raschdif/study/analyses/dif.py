@@ -25,7 +25,7 @@ from raschdif.exhibits.dif.samples import term_name
 from raschdif.study.analyses.emptied import without_emptied
 from raschdif.study.analyses.scoring import DifScoringKeys
 from raschdif.study.analyses.screen import screen_by, screen_key
-from raschdif.study.keys import Names, OneOrMore, Replications, SectionSettings
+from raschdif.study.keys import FamilyKeys, Names, OneOrMore, Replications, SectionSettings
 from raschdif.study.protocol import ColumnUse, Context, Outcome, PersonTable, ScaleAnalysis, Selection, blamed_on
 
 SOLE_MODEL = "Model"
@@ -51,7 +51,7 @@ class ConstraintSettings(SectionSettings):
     equal: list[list[str]] = Field(default=[])
 
 
-class ModelSettings(SectionSettings):
+class ModelSettings(FamilyKeys):
     """The keys of one model. `[dif]` has them too, for all its models."""
 
     trait: str | None = None
@@ -200,6 +200,7 @@ class DifSettings(ReportSettings, ScaleAnalysis):
         named: dict[str, list[str]] = {}
         for key, model in {"": self, **models, **variants}.items():
             named |= {
+                f"{key}guessing": model.guessed_items,
                 f"{key}anchors": model.anchors,
                 f"{key}dif": list(model.dif) if isinstance(model.dif, dict) else [],
                 f"{key}slope_dif": list(model.slope_dif) if isinstance(model.slope_dif, dict) else [],
@@ -338,6 +339,7 @@ def _keywords(model: ModelSettings, trait: str, sample: Selection, context: Cont
         "reference": dict(context.references),
         **{key: getattr(model, key) for key in as_stated},
         **sample.options,
+        **sample.family(model),
     }
 
 

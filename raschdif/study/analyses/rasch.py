@@ -1,7 +1,7 @@
 """`[rasch]`: the conditional fits of a study, with the scales' properties, diagnostics and person estimates."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from rasch.fitting import scorer_of
 from raschdif import exhibits
 from raschdif.document import Section
 from raschdif.exhibits.kit.cells import lettered
+from raschdif.exhibits.kit.wording import MODEL_NAMES
 from raschdif.study.analyses.scoring import RaschScoringKeys
 from raschdif.study.keys import Names, Replications
 from raschdif.study.protocol import ColumnUse, Context, Outcome, PersonTable, ScaleAnalysis, Selection, blamed_on
@@ -77,9 +78,8 @@ class RaschSettings(RaschScoringKeys, ScaleAnalysis):
         r1c = self._simulation(context) | {"score_groups": self.score_groups, "progress": context.progress("R1c tests")}
         with blamed_on("[rasch]"):
             fits = grouped or pooled
-            sections = [
-                exhibits.rasch_section(fits, r1c=r1c, odds_ratios=odds, labels=context.labels, number=self.number)
-            ]
+            section = exhibits.rasch_section(fits, r1c=r1c, odds_ratios=odds, labels=context.labels, number=self.number)
+            sections = [replace(section, notes=[*_other_families(context.samples), *section.notes])]
             if self.properties:
                 sections = self._with_properties(sections[0], pooled, context)
             if diagnose:
@@ -129,6 +129,16 @@ class RaschSettings(RaschScoringKeys, ScaleAnalysis):
             "seed": context.seed,
             "workers": context.workers,
         }
+
+
+def _other_families(samples: Mapping[str, Selection]) -> Iterator[str]:
+    for name, sample in samples.items():
+        if sample.stated.model == "graded" or sample.stated.guessing:
+            stated = "guessing" if sample.stated.guessing else "graded response model"
+            yield (
+                f"{name}: The Rasch fits, and the properties and scores that come from them, use the "
+                f"{MODEL_NAMES[sample.options['model']]} model. The scale's {stated} is for screens and DIF models."
+            )
 
 
 def _persons(fit: rasch.Fit, method: str, sample: Selection) -> pd.DataFrame:

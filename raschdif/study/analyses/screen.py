@@ -13,11 +13,11 @@ from rasch.cml.sample import read_sample
 from rasch.common.errors import DataError, require_share
 from rasch.common.sampling import SamplingColumns
 from raschdif import exhibits
-from raschdif.study.keys import Names
+from raschdif.study.keys import FamilyKeys, Names
 from raschdif.study.protocol import ColumnUse, Context, Outcome, ScaleAnalysis, blamed_on
 
 
-class ScreenSettings(ScaleAnalysis):
+class ScreenSettings(FamilyKeys, ScaleAnalysis):
     libraries: ClassVar[tuple[str, ...]] = ("glum",)
 
     group: Names = Field(min_length=1)
@@ -40,7 +40,7 @@ class ScreenSettings(ScaleAnalysis):
         return ColumnUse(covariates=self.group, groups=self.group)
 
     def items_named(self) -> dict[str, list[str]]:
-        return {"anchors": self.anchors, "opposed": self.opposed}
+        return {"anchors": self.anchors, "opposed": self.opposed, "guessing": self.guessed_items}
 
     def _reference(self, context: Context) -> str | None:
         if self.reference is not None:
@@ -58,16 +58,15 @@ class ScreenSettings(ScaleAnalysis):
                 require_size(grouping, self.slopes, self.method, separate=self.dif_steps == "separate")
 
     def run(self, context: Context) -> Outcome:
-        options = self.model_dump(exclude={"anchors", "opposed", *ScaleAnalysis.model_fields})
+        options = self.model_dump(exclude={"anchors", "opposed", *FamilyKeys.model_fields, *ScaleAnalysis.model_fields})
         options["reference"] = self._reference(context)
         screens = {}
         for name, sample in context.samples.items():
             with blamed_on(f"[{context.key}], {name}"):
                 anchors, progress = sample.present(self.anchors) or None, context.progress(f"Screen, {name}")
                 options["opposed"] = list(dict.fromkeys([*sample.opposed, *sample.present(self.opposed)]))
-                screens[name] = dif.screen(
-                    sample.data, sample.items, anchors=anchors, progress=progress, **options, **sample.options
-                )
+                keywords = options | sample.options | sample.family(self)
+                screens[name] = dif.screen(sample.data, sample.items, anchors=anchors, progress=progress, **keywords)
         section = exhibits.screen_section(screens, labels=context.labels, name_group=context.key != "screen")
         key = "Screening for DIF" if context.key == "screen" else f"Screening for DIF by {' and '.join(self.group)}"
         return Outcome([replace(section, title=self.name(context), key=key)], results=screens)

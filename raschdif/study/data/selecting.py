@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from rasch.common.answers import MODELS as RASCH_MODELS
 from rasch.common.columns import numbers
 from raschdif.study.data.doubts import check_sample
 from raschdif.study.data.flow import Flow
@@ -87,7 +88,8 @@ def _selected(
         data = without_rare_values(prepared, data, flow.rows, prepared.uses[key])
         data, design = _as_domain(data, flow, design, prepared.uses[key].clusters)
     ordinal = any(len(item.scores) > 2 for item in items.values())
-    model = study.scales[str(sample.scale)].model or ("partial_credit" if ordinal else "rasch")
+    scale = study.scales[str(sample.scale)]
+    model = scale.model if scale.model in RASCH_MODELS else "partial_credit" if ordinal else "rasch"
     is_binary = all(item.scores == (0, 1) for item in items.values())
     options = {
         "model": model,
@@ -97,7 +99,7 @@ def _selected(
     }
     other_items = frozenset(item for scale in prepared.analysed.values() for item in scale if item not in items)
     opposed, keyed = _opposed(prepared, sample), list(prepared.checked[str(sample.scale)].choices)
-    return Selection(data, list(items), options, flow.rows, other_items, withheld, opposed, keyed), flow
+    return Selection(data, list(items), options, flow.rows, other_items, withheld, opposed, keyed, scale), flow
 
 
 def _opposed(prepared: Prepared, sample: SampleSettings) -> list[str]:

@@ -15,7 +15,7 @@ from raschdif.exhibits.kit.wording import Labels
 
 _FIELDS = (
     *("verdict", "reason", "means", "pairs", "camps", "camp_means", "items", "effects", "steps", "groups", "reference"),
-    *("anchors", "flagged", "matters", "method", "alpha", "tolerance", "slopes", "matching"),
+    *("anchors", "flagged", "matters", "method", "alpha", "tolerance", "slopes", "matching", "model", "guessing"),
     *("styles", "styles_corrected", "opposed"),
 )
 

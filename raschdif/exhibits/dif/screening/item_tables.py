@@ -69,7 +69,8 @@ def _items(shown: ShownScreen) -> Table:
             }
             cells |= {name: beside(row["estimate"], row[name]) for name in ("se", "score_gap", "p_holm")}
             rows.append([shown.item(item), *(cells[name] for name in columns)])
-    notes = [shown.flag_note(), _LARGEST if shown.many_groups else shown.effect_note(), shown.size_note()]
+    on_effects = " ".join([_LARGEST, *shown.family.notes()]) if shown.many_groups else shown.effect_note()
+    notes = [shown.flag_note(), on_effects, shown.size_note()]
     if tilted:
         notes.append("Where the item's slope differs too, in logits per standard deviation, the size counts both.")
     notes += [*for_table(screen.notes, shown.labels), *footnotes.notes]
@@ -121,9 +122,10 @@ def _classical(shown: ShownScreen) -> Table:
     columns["delta_r2"] = Column("Δ" + r_squared)
     rows = [[shown.item(item), *values] for item, *values in screen.items[list(columns)].itertuples()]
     score = "total score" if screen.matching == "total" else "score on the anchors and the item"
+    assumed = "the items' slopes to be equal" + (", and nobody to guess" if screen.guessing else "")
     notes: list[Text] = [
         shown.flag_note(),
-        "The " + P + "-values here are unadjusted, and flag nothing. These methods take the items' slopes to be equal.",
+        "The " + P + f"-values here are unadjusted, and flag nothing. These methods take {assumed}.",
         f"Persons are matched on their {score}. The odds ratio is that of “{shown.reference}” over "
         f"{shown.focal('the group that differs most from it')}, and Δ is −2.35 times its logarithm.",
         "The uniform and non-uniform tests are from logistic regression over all the groups, and Δ"

@@ -9,16 +9,18 @@ from dif.screening.linking.verdict import SURE_ENOUGH, UNLIKELY, chances_in_word
 from dif.screening.reporting import FEW_ITEMS
 from rasch.common.errors import counted
 from raschdif.document import Finding, Text
+from raschdif.exhibits.dif.families import family_methods
 from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, ShownScreen
 from raschdif.exhibits.kit.references import HOLLAND_THAYER, HOLM, MURAKI, SWAMINATHAN_ROGERS, cite
-from raschdif.exhibits.kit.wording import MODEL_NAMES, in_words, items_of, label, level
+from raschdif.exhibits.kit.wording import in_words, items_of, label, level
 
 _MOST_GAPS, _MOST_PAIRS, _MOST_ITEMS = 3, 2, 3
 """What a finding lists one by one. It counts the rest."""
 _TERMS = (
-    "Plain scores are sums or means of the answers. An item works differently if people who are alike in what the "
-    "scale measures answer it differently in each group. The gaps between groups' means allow for such items. "
-    "They are in standard deviations (SD), with 95% intervals in parentheses."
+    "Plain scores are sums of the answers, with a person's own mean standing in for any that they skipped. An item "
+    "works differently if people who are alike in what the scale measures answer it differently in each group. The "
+    "gaps between groups' means allow for such items. They are in standard deviations (SD), with 95% intervals in "
+    "parentheses."
 )
 
 
@@ -140,22 +142,22 @@ def _camps(shown: ShownScreen) -> str:
 
 
 def methods(shown: ShownScreen) -> Iterator[Text]:
-    screen = shown.screen
+    screen, family = shown.screen, shown.family
     if screen.slopes == "equal":
-        model = f"the {MODEL_NAMES[screen.model]} model"
+        model = f"the {family.name} model"
         test = "a conditional likelihood ratio"
     else:
-        family = "two-parameter logistic" if screen.model == "rasch" else f"generalised {MODEL_NAMES[screen.model]}"
         shrunk = "slopes shrunk towards equal and " if screen.slopes == "auto" else ""
-        model = f"a {family} model with {shrunk}a trait of flexible shape and spread in each group"
+        model = f"a {family.name} model with {shrunk}a trait of flexible shape and spread in each group"
         slopes_tested = screen.items["slope_p_value"].notna().any()
         test = "Wald tests of its easiness and of its slope" if slopes_tested else "a Wald test of its easiness"
     yield (
         f"We screened {items_of(len(screen.items), shown.subject)} for DIF by {shown.by} "
         f"({len(screen.groups)} groups, {counted(screen.n_persons, 'person')})."
     )
-    source = "" if screen.slopes == "equal" else cite(MURAKI)
+    source = cite(MURAKI) if screen.slopes != "equal" and family.extends_rasch else ""
     yield f"The screen used {model}" + source + f", with anchors chosen {ANCHOR_RULES[screen.method]}."
+    yield from family_methods([family])
     yield (
         f"Each item was tested against the anchors other than itself by {test}"
         f"{', with the Rao–Scott correction' if screen.weighted else ''}, and flagged at the {level(screen.alpha)} "

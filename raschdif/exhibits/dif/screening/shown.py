@@ -6,6 +6,7 @@ from typing import Any
 import dif
 from dif.screening.effects import BINARY_LIMITS, ORDINAL_LIMITS
 from raschdif.document import Marked, Text
+from raschdif.exhibits.dif.families import ShownFamily
 from raschdif.exhibits.kit.wording import Labels, P, about, label, level, level_label, named
 
 ANCHOR_RULES = {
@@ -32,6 +33,10 @@ class ShownScreen:
     @property
     def reference(self) -> str:
         return self.group(self.screen.reference)
+
+    @property
+    def family(self) -> ShownFamily:
+        return ShownFamily(self.screen.model, self.screen.guessing, self.screen.slopes == "equal")
 
     @property
     def many_groups(self) -> bool:
@@ -63,8 +68,9 @@ class ShownScreen:
             f"DIF is easiness in logits, for {self.focal('each group')} against “{self.reference}”: a positive value "
             "means a higher answer at the same trait."
         )
-        averaged = len(self.screen.steps) and not of_steps
-        return f"{note} It is the mean over the steps that both groups have." if averaged else note
+        if len(self.screen.steps) and not of_steps:
+            note += " It is the mean over the steps that both groups have."
+        return " ".join([note, *self.family.notes()])
 
     def size_note(self) -> str:
         binary = "moderate from {} logits and large from {}".format(*BINARY_LIMITS)
