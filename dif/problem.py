@@ -115,7 +115,7 @@ class Problem:
         return Rows(
             scores=sample.answers.scores,
             top_scores=sample.top_scores,
-            family=self.design.family,
+            family=self.design.joint_family,
             weights=sample.weights,
             clusters=np.zeros(len(sample.n_answered), np.intp) if sample.clusters is None else sample.clusters.of_row,
             profiles=self.profiles.of_row,

@@ -9,6 +9,7 @@ from dif.calibration.priors import TraitPriors, person_sd
 from dif.design.equations import Equations
 from rasch.common.answers import Scores
 from rasch.common.arrays import Floats, Ints, group_rows
+from rasch.common.curves import chances_of_sum
 from rasch.common.families.family import Given, ItemCurves
 from rasch.common.integration import PatternIntegrals, trait_moments
 
@@ -96,14 +97,9 @@ def _integrals(rows: Ints, scores: Scores, curves: ItemCurves, log_prior: Floats
 
 
 def given_sums(equations: Equations, values: Floats) -> tuple[Floats, Floats]:
-    """For one profile, by raw score on all the items: the trait's mean and sd, by Lord and Wingersky's recursion."""
+    """For one profile, by raw score on all the items: the trait's mean and sd."""
     trait = _shared_grid(equations, values)
-    by_item = equations.curves(values, trait).p[..., 0].swapaxes(0, 1)
-    joint = np.exp(TraitPriors(equations, values).log_density(trait)).T
-    for probabilities, top in zip(by_item, equations.top_scores, strict=True):
-        wider = np.zeros((len(joint) + top, len(trait)))
-        for score in range(top + 1):
-            wider[score : score + len(joint)] += joint * probabilities[score]
-        joint = wider / wider.max()
+    chances = chances_of_sum(equations.curves(values, trait).independent_parts())[: equations.top_scores.sum() + 1]
+    joint = chances[..., 0] * np.exp(TraitPriors(equations, values).log_density(trait)).T
     with np.errstate(invalid="ignore"):  # a sum with no chance at all has no estimate
         return trait_moments(trait, joint.T / joint.sum(axis=1))

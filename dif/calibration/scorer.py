@@ -65,7 +65,7 @@ class DifScorer:
             values = term_values(equations.terms, profiles)
             typical = values[:, some_of(profiles.of_row, _TYPICAL_ROWS)]
             steps, slopes = equations.steps_at(typical), equations.slopes @ typical
-            self.questions.refuse_miscoded(data, scores, steps, slopes, equations.family)
+            self.questions.refuse_miscoded(data, scores, steps, slopes, equations.joint_family)
             estimate[used], se[used] = posterior_moments(equations, values, profiles.of_row, scores)
         columns = {"score": total, "n_answers": n_answers} | in_reporting_units(estimate, se, self.norm, self.ends)
         table = pd.DataFrame(columns, index=data.index)

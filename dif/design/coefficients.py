@@ -15,7 +15,7 @@ from rasch.common.columns import as_names, is_list
 from rasch.common.errors import DataError, require_option, suggestion
 
 LISTED_KINDS = ("item", "trait", "dif", "slope_dif", "style")
-"""Those in a fit's `coefficients`. They come first; the kinds "slope", "guessing", "spread" and "shape" follow."""
+"""Those in a fit's `coefficients`. They come first; "slope", "guessing", "factor", "spread" and "shape" follow."""
 NO_STYLES = (
     "These items can show no style of answering: that takes more than two answers, or some items that are worded the "
     "other way. Name those in `opposed`, or leave out `styles`."

@@ -8,6 +8,7 @@ import numpy as np
 from dif.engine.latent.density import standard_distribution
 from dif.formula import Term
 from rasch.common.arrays import Flags, Floats, Ints, group_rows
+from rasch.common.families.factors import Factored
 from rasch.common.families.family import Family, ItemCurves
 
 LEVEL = 1e-6
@@ -37,6 +38,13 @@ class Equations:
     shapes: Floats
     """(shape, column), as in `dif.engine.latent.shapes`, with no rows for a normal trait."""
     cluster_sd: float = 0.0
+    factors: tuple[Ints, Floats] | None = None
+    """By item: the number of its factor or -1, and its slope on that. See `rasch.common.families.factors`."""
+
+    @property
+    def joint_family(self) -> Family:
+        """The family that gives the likelihood of a person's answers, with any factors."""
+        return self.family if self.factors is None else Factored(self.family, *self.factors)
 
     @property
     def possible(self) -> Flags:
@@ -61,7 +69,7 @@ class Equations:
 
     def curves(self, covariates: Floats, theta: Floats) -> ItemCurves:
         """The items' probabilities, expected scores and information at (node, profile) values of the trait."""
-        return self.family.curves(self.steps_at(covariates), self.slopes @ covariates, theta)
+        return self.joint_family.curves(self.steps_at(covariates), self.slopes @ covariates, theta)
 
     def crossed(self, covariates: Floats, given: Flags | None = None) -> Flags:
         """The items whose steps must be in order, and for some profile are not.
@@ -108,7 +116,10 @@ class Equations:
 
     def with_items(self, kept: Flags | slice) -> "Equations":
         family, top_scores = self.family.of_items(kept), self.top_scores[kept]
-        return replace(self, family=family, top_scores=top_scores, steps=self.steps[:, kept], slopes=self.slopes[kept])
+        steps, factors = self.steps[:, kept], self.factors and (self.factors[0][kept], self.factors[1][kept])
+        return replace(
+            self, family=family, top_scores=top_scores, steps=steps, slopes=self.slopes[kept], factors=factors
+        )
 
     def with_one_trait(self, mean: float, sd: float) -> "Equations":
         """The same items, with one normal trait for everybody."""

@@ -14,6 +14,7 @@ from dif.design.coefficients import LISTED_KINDS, Coefficient, Loading
 from dif.design.covariates import Profiles
 from dif.design.distribution import distribution_coefficients
 from dif.design.equations import Equations
+from dif.design.factors import factor_coefficients, factor_numbers, require_small_sets
 from dif.design.families import family_of
 from dif.design.sample import ModelSample
 from dif.design.settings import Formulas, Settings
@@ -26,6 +27,7 @@ from rasch.common.answers import Answers
 from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.bounds import require_within
 from rasch.common.errors import DataError, listing
+from rasch.common.families.factors import Factored
 from rasch.common.families.family import Family
 from rasch.common.families.guessing import Guessing
 
@@ -55,10 +57,21 @@ class Layout:
     owner: Ints
     """The coefficient behind each entry, but for those of the standard deviations, which come last."""
     family: Family
+    factor_of: Ints
+    """By item: the number of its factor, or -1."""
     log_spread: bool
     """Whether coefficients give the log of the trait's standard deviation. If not, each is a parameter of its own."""
     origin_at: Floats
     """The columns' values for the person from whose mean the engine measures the trait."""
+
+    @property
+    def has_factors(self) -> bool:
+        return bool(self.factor_of.max() >= 0)
+
+    @property
+    def joint_family(self) -> Family:
+        """With any factors, whose slopes are then the last of the items' own slots."""
+        return Factored(self.family, self.factor_of, np.zeros(len(self.factor_of))) if self.has_factors else self.family
 
     @cached_property
     def names(self) -> list[str]:
@@ -113,7 +126,7 @@ class Layout:
         if omit is not None:
             chosen[: len(self.owner)] &= ~omit[self.owner]
         n_shapes = n_shape_slots(entries.number[entries.role == Role.SHAPE])
-        n_numbers = {Role.STEP: self.top_scores.max() + 1, Role.OWN: self.family.n_own, Role.SHAPE: n_shapes}.get(
+        n_numbers = {Role.STEP: self.top_scores.max() + 1, Role.OWN: self.joint_family.n_own, Role.SHAPE: n_shapes}.get(
             role, 1
         )
         weights = np.zeros((n_numbers, len(self.top_scores) if role <= Role.OWN else 1, len(self.covariates)))
@@ -158,6 +171,7 @@ class Layout:
             log_spread=self.log_spread,
             shapes=shapes[:, 0],
             cluster_sd=float(parameters[-1]) if has_clusters else 0.0,
+            factors=(self.factor_of, own[-1, :, 0]) if self.has_factors else None,
         )
 
 
@@ -171,6 +185,7 @@ def make_layout(
 ) -> Layout:
     """In a model that is `stated`, and not fitted, the answers are placeholders, and do not say which can occur."""
     family = family_of(settings.model, settings.guessing, settings.items, sample.top_scores)
+    require_small_sets(factor_of := factor_numbers(settings.factors, settings.items), sample.top_scores)
     steps = build.item_steps(sample.answers, sample.answer_counts > 0 if family.needs_order and not stated else None)
     coefficients = _coefficients(settings, formulas, sample, profiles, groups, family, steps)
     parameter = build.constrain(coefficients, settings.constraints)
@@ -220,6 +235,7 @@ def make_layout(
         entries=entries,
         owner=owner,
         family=family,
+        factor_of=factor_of,
         log_spread=not sds,
         origin_at=origin_at,
     )
@@ -251,6 +267,7 @@ def _coefficients(
         coefficients += build.slope_coefficients(answers.items, {item: [()] for item in answers.items}, "slope")
     if isinstance(family, Guessing) and family.is_estimated:
         coefficients += build.guessing_coefficients(answers.items, family.chances)
+    coefficients += factor_coefficients(settings.factors, answers.items, settings.slopes, family.n_own)
     if not settings.is_classic:
         coefficients += distribution_coefficients(settings, columns[formulas.trait], sample, profiles, groups)
     if twice := [repr(name) for name, count in Counter(c.name for c in coefficients).items() if count > 1]:

@@ -27,6 +27,11 @@ GROUP_SHAPE_SDS = (0.7, 0.7, 0.25, 0.25)
 GUESSING_SD = 0.5
 """Of the logit of an item's chance around the items' common one, and of that around the logit of `USUAL_CHANCE`. Two of
 these reach from 0.08 to 0.40, which covers items with three to ten options."""
+FACTOR_SDS = (2.0, 0.4)
+"""Of a set's mean slope on its factor around 0, and of each item's around that mean, in logits. The first only keeps
+near copies finite. The second is `SLOPE_SD` for a factor that is as strong as a weak main trait."""
+# Plain maximum likelihood can send a factor slope to infinity. At this one, nine answers in ten follow from the traits.
+LARGEST_FACTOR_SLOPE = 6.0
 # A few persons' answers can put a trait's standard deviation at 0 or at infinity. Between these it is not penalised.
 USUAL_SDS, _BEYOND_USUAL = (0.4, 6.0), 0.3
 # Likewise a group's slope, which is not penalised until it differs from the reference's by this much.
@@ -36,7 +41,7 @@ _WIDEST_TREND, _BEYOND_WIDEST = 1.0, 0.1
 # Keeps the terms of a spread determined even where the user's constraints allow collinear terms in the trait.
 _RIDGE = 1e-5
 # How far a parameter moves in one Newton step: about as far as its prior, or its effect on the answers, is near linear.
-_STRIDES = {"guessing": 0.7, "slope": 0.6, "slope_dif": 0.8, "spread": 0.5, "shape": 1.0}
+_STRIDES = {"guessing": 0.7, "factor": 0.6, "slope": 0.6, "slope_dif": 0.8, "spread": 0.5, "shape": 1.0}
 _HUMP_STRIDE = 0.2
 # The likelihood is level below the chance of guessing, and nearly straight far out for a group of a few persons. A
 # long step in a logit could strand the search there.
@@ -55,7 +60,12 @@ def penalty_of(
     strides[layout.parameters_of("item", "trait", "dif", "style")] = _LOGIT_STRIDE * _remoteness(layout)
     if len(guesses := layout.parameters_of("guessing")):
         shrinkages.append(Shrinkage(guesses, np.linalg.inv(GUESSING_SD**2 * (np.eye(len(guesses)) + 1)).astype(float)))
+    if layout.has_factors:
+        walls.append(
+            Walls(layout.parameters_of("factor"), None, -LARGEST_FACTOR_SLOPE, LARGEST_FACTOR_SLOPE, _BEYOND_LARGEST)
+        )
     if settings.slopes == "auto":
+        shrinkages += _on_factors(layout)
         on_slopes, largest = _on_slopes(layout, weights), LARGEST_SLOPE_DIF
         walls.append(Walls(layout.parameters_of("slope_dif"), None, -largest, largest, _BEYOND_LARGEST))
     if settings.is_penalised:
@@ -95,6 +105,14 @@ def _on_slopes(layout: Layout, weights: Floats) -> SlopeShrinkage:
         rows, columns = np.nonzero(precision)
         pieces.append((parameters[rows], parameters[columns], precision[rows, columns]))
     return SlopeShrinkage(slopes, *map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _on_factors(layout: Layout) -> Iterator[Shrinkage]:
+    positions = np.flatnonzero(layout.kinds == "factor")
+    factor = layout.factor_of[[layout.coefficients[position].loadings[0].item for position in positions]]
+    for of_set in members(factor, layout.factor_of.max() + 1):
+        covariance = FACTOR_SDS[0] ** 2 + FACTOR_SDS[1] ** 2 * np.eye(len(of_set))
+        yield Shrinkage(layout.parameter[positions[of_set]], np.linalg.inv(covariance).astype(float))
 
 
 def hump_parameters(layout: Layout, first: int | None = None) -> Ints:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from dif.design.factors import Factors, checked_factors
 from dif.design.families import MODELS, Chances, checked_guessing
 from dif.formula import Term, parse, require_text, write
 from rasch.common.answers import Scale
@@ -39,6 +40,7 @@ class Settings:
     missing: str = "keep"
     model: str = "rasch"
     guessing: Chances = None
+    factors: Factors = field(default_factory=dict)
     scale: Scale = None
     dif_steps: str = "together"
     cluster: str | None = None
@@ -65,9 +67,12 @@ class Settings:
         require_option("same_trait", self.same_trait, (False, True))
         require_option("model", self.model, MODELS)
         object.__setattr__(self, "guessing", checked_guessing(self.guessing, self.model, self.items))
+        object.__setattr__(self, "factors", checked_factors(self.factors, self.items))
         if self.method != "adaptive":
             if not self.is_partial_credit:
                 raise DataError(f"method={self.method!r} has neither graded answers nor guessing. Leave `method` out.")
+            if self.factors:
+                raise DataError(f"method={self.method!r} has one trait, and no `factors`. Leave `method` out.")
             if self.slopes == "free" or self.slope_dif:
                 raise DataError(f"method={self.method!r} has equal slopes. For other slopes, leave `method` out.")
             object.__setattr__(self, "slopes", "equal")
@@ -96,7 +101,7 @@ class Settings:
     @property
     def is_classic(self) -> bool:
         """Whether the raw score says all about a normal trait. Only the building of a model asks."""
-        return self.is_partial_credit and (self.slopes, self.shape) == ("equal", "normal")
+        return self.is_partial_credit and not self.factors and (self.slopes, self.shape) == ("equal", "normal")
 
     @property
     def is_penalised(self) -> bool:

@@ -16,6 +16,7 @@ from dif.engine.hessians import (
     Curvature,
     GradientProducts,
     add_within_items,
+    add_within_set,
     add_within_trait,
     in_parameters,
     outer_products,
@@ -92,9 +93,12 @@ class PersonGrid(PatternIntegrals):
             return in_parameters(block, self._hessian_by_totals(common, weights)[np.ix_(*[block.features.slot] * 2)])
         total = outer_products(block, weights, self._root())
         add_within_trait(total, block, self._trait_hessian, weights)
+        weighted = self.posterior * weights
+        for items, matrices in self.curves.joint_hessians(self.given, weighted, with_slopes):
+            add_within_set(total, block, items, matrices)
         if tables.shares_items:
             first, second, place = block.item_pairs
-            total[first, second] += self._summed_item_hessians(self.posterior * weights).ravel()[place]
+            total[first, second] += self._summed_item_hessians(weighted).ravel()[place]
         else:
             add_within_items(total, block, self.curves.hessians(self.given, self._tally, with_slopes), weights)
         return in_parameters(block, total)

@@ -103,6 +103,16 @@ def add_within_items(total: Floats, block: Block, matrices: Floats, weights: Flo
         total[first, second] += _weighted_products(matrices, covariates, weights)[place, row[first], row[second]]
 
 
+def add_within_set(total: Floats, block: Block, items: Ints, matrices: Floats) -> None:
+    """Add the sum of (slot, item, slot, item, cell) matrices in some items' slots. One cell may hold the whole sum."""
+    within, item = np.divmod(block.features.slot, block.slots.n_items)
+    features = np.flatnonzero((block.features.slot < block.slots.items.stop) & np.isin(item, items))
+    rows = within[features] * len(items) + np.searchsorted(items, item[features])
+    square = matrices.reshape(*[len(matrices) * len(items)] * 2, -1)[rows[:, None], rows]
+    covariates = block.features.covariates[block.features.covariate[features], : square.shape[-1]]
+    total[features[:, None], features] += np.einsum("fgn,fn,gn->fg", square, covariates, covariates)
+
+
 def add_within_trait(total: Floats, block: Block, matrices: Floats, weights: Floats) -> None:
     """Add the weighted sum of (slot, slot, cell) matrices in the trait's slots."""
     features = np.flatnonzero(block.features.slot >= block.slots.mean)

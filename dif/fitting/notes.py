@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from dif.design.priors import LARGEST_SLOPE_DIF, USUAL_SDS
 from dif.engine.classic.separation import movers
@@ -68,6 +69,21 @@ def notes_on(reported: Reported, infinite: Flags, undetermined: Flags) -> Iterat
         yield "Penalised quasi-likelihood has no likelihood, so there is no deviance, AIC or BIC."
     if not reported.converged:
         yield "The fit did not converge. Do not use its numbers; try fewer terms or fewer variances."
+
+
+def notes_on_factors(factors: pd.DataFrame) -> Iterator[str]:
+    at_boundary = factors[factors["at_boundary"]]
+    if len(empty := at_boundary["factor"][at_boundary["estimate"] == 0].unique()):
+        yield (
+            "At their boundary of zero, because the items share nothing beyond the main trait: the factor slopes of "
+            f"{listing(empty)}."
+        )
+    if len(endless := at_boundary.index[at_boundary["estimate"] != 0]):
+        yield Note(
+            "Held at a boundary, because the answers would allow an endless slope: the factor slope of ",
+            named(endless),
+            ". Such an item's loadings are not to be interpreted.",
+        )
 
 
 def _on_floors(solution: Solution) -> Iterator[str]:

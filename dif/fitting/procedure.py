@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from dif.design.factors import Factors
 from dif.design.families import Chances
 from dif.design.settings import Settings, columns_of
 from dif.fitting.results import Fit
@@ -41,6 +42,7 @@ def fit(
     missing: str = "keep",
     model: str = "rasch",
     guessing: Chances = None,
+    factors: Factors | None = None,
     scale: Scale = None,
     dif_steps: str = "together",
     cluster: str | None = None,
@@ -89,6 +91,9 @@ def fit(
     guessing
         The chance that a person who does not know a binary item gets it right: one for all of them, or a mapping by
         item in which those left out have none. "auto" estimates each item's, shrunk towards a common one near 0.2.
+    factors
+        Sets of items that share a further trait, such as {"story": ["q3", "q4", "q5"]}: a bifactor model. An item is in
+        at most one. Its slope on that trait is shrunk, free or equal within the set, as `slopes` says.
     dif_steps
         Whether DIF shifts an ordinal item's steps "together", or each "separate".
     cluster, cluster_weights
@@ -115,6 +120,7 @@ def fit(
         missing=missing,
         model=model,
         guessing=guessing,
+        factors=factors,
         scale=scale,
         dif_steps=dif_steps,
         cluster=cluster,

@@ -32,6 +32,9 @@ class Fit(Result):
     guessing
         By item: the chance of a right answer without knowing it, as estimate and se; or None in a model without it.
         A chance that was given has no se.
+    factors
+        For the items that have one: its name (factor), and the item's slope on it in logits per standard deviation
+        (estimate, se); or None in a model without factors. A slope that is at_boundary, of zero or infinity, has no se.
     variances
         Of the trait: "person" or one for each group, then the cluster column's. Where the trait has several terms that
         are not crossed, there is one for each level of each.
@@ -77,6 +80,7 @@ class Fit(Result):
     coefficients: pd.DataFrame
     slopes: pd.DataFrame
     guessing: pd.DataFrame | None
+    factors: pd.DataFrame | None
     variances: pd.Series
     shape: pd.DataFrame
     ends: tuple[str, ...]
@@ -134,6 +138,7 @@ class Fit(Result):
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
         kind, slopes = self.method, {"auto": "shrunk"}.get(self.slope_model, self.slope_model)
         family = "graded, " if self.model == "graded" else "" if self.guessing is None else "guessing, "
+        family += "" if self.factors is None else "bifactor, "
         if (family, self.slope_model, self.shape_model) != ("", "equal", "normal"):
             kind = f"{family}{slopes} slopes, {'flexible' if self.shape_model == 'auto' else 'normal'} trait"
         headline = f"DIF model ({kind}): {counted(self.n_persons, 'person')}, {len(self.items)} items"
@@ -144,6 +149,8 @@ class Fit(Result):
         by_item = [] if self.slope_model == "equal" else [self.slopes.add_prefix("slope_")]
         if self.guessing is not None:
             by_item.append(self.guessing.dropna(axis=1, how="all").add_prefix("guessing_"))
+        if self.factors is not None:
+            by_item.append(self.factors[["factor"]].join(self.factors[["estimate", "se"]].add_prefix("factor_")))
         return headline, [shown, pd.concat(by_item, axis=1), trait] if by_item else [shown, trait]
 
 

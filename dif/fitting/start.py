@@ -8,8 +8,8 @@ from dif.engine.classic.start import first_guess, steepening_of
 from dif.problem import Problem
 from rasch.common.arrays import Floats
 
-# No floor at all is a stationary point of the likelihood, so the search starts away from it.
-_FIRST_HUMP = 0.25
+# No floor at all is a stationary point of the likelihood, and so is no factor. The search starts away from both.
+_FIRST_HUMP, _FIRST_FACTOR_SLOPE = 0.25, 0.7
 _EMPTY_COUNT = 0.5  # persons added to every answer, as in the empirical logit, so that each step starts finite
 
 
@@ -27,6 +27,7 @@ def starting_values(problem: Problem, limit: Limit) -> Floats:
     start[design.parameters_of("slope")] = 1
     start[design.parameters_of("spread")[:1]] = np.log(steepening * person_sd)
     start[hump_parameters(design, first=1)] = _FIRST_HUMP
+    start[design.parameters_of("factor")] = _FIRST_FACTOR_SLOPE
     if model.cluster_sd is not None:
         start[model.cluster_sd] = steepening * cluster_sd
     return start

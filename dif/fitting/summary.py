@@ -5,11 +5,12 @@ import math
 import numpy as np
 import pandas as pd
 
+from dif.design.priors import LARGEST_FACTOR_SLOPE
 from dif.engine.classic.separation import movers
 from dif.engine.latent.shapes import HUMPS, SHAPE_NAMES
 from dif.engine.quadrature import Quadrature
 from dif.fitting.intervals import infinite_bound
-from dif.fitting.notes import notes_on
+from dif.fitting.notes import notes_on, notes_on_factors
 from dif.fitting.reported import Reported
 from dif.fitting.results import Fit
 from dif.fitting.solution import Solution
@@ -23,6 +24,7 @@ from rasch.common.notes import Note
 _BOUNDS_BUDGET = 400_000
 # How many times more each probability costs in a model with slopes or a shape.
 _BY_PATTERN, _BY_PATTERN_IN_CLUSTERS = 5, 250
+_VANISHED_FACTOR = 0.05  # logits: such slopes add under 0.001 to the items' correlations, and are on their way to zero
 _LEAST_BLOCK = 2_000  # probabilities that take as long as a block's calls to NumPy
 
 
@@ -34,6 +36,8 @@ def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
     notes = list(notes_on(reported, np.isinf(listed), np.isnan(listed)))
     errors = _standard_errors(reported, estimates, notes)
     coefficients = _coefficients(solution, listed, errors[: len(listed)], bounds, notes)
+    factors = _factors(solution, errors)
+    notes += [] if factors is None else notes_on_factors(factors)
     n_parameters, n_answers = solution.identification.n_parameters, int(sample.counts @ sample.n_answered)
     deviance = math.nan if settings.method == "pql" else solution.estimate.deviance
     effective = n_parameters * solution.design_effect
@@ -42,6 +46,7 @@ def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
         coefficients=coefficients,
         slopes=_slopes(solution, estimates, errors),
         guessing=_guessing(solution, errors),
+        factors=factors,
         shape=_shape(solution),
         ends=tuple(end for end in SHAPE_NAMES[HUMPS] if f"trait[{end}]" in problem.design.names),
         equal_slopes=equal_slopes_test(solution),
@@ -133,6 +138,23 @@ def _guessing(solution: Solution, errors: Floats) -> pd.DataFrame | None:
         of_logits[chances > 0] = errors[estimated]
     columns = {"estimate": chances, "se": of_logits * chances * (1 - chances)}
     return pd.DataFrame(columns, pd.Index(problem.settings.items, name="item"))
+
+
+def _factors(solution: Solution, errors: Floats) -> pd.DataFrame | None:
+    problem, design = solution.problem, solution.problem.design
+    if solution.equations.factors is None:
+        return None
+    (factor_of, slopes), se = solution.equations.factors, np.full(len(design.factor_of), np.nan)
+    for position in np.flatnonzero(design.kinds == "factor"):
+        se[[loading.item for loading in design.coefficients[position].loadings]] = errors[position]
+    # A factor could as well run the other way, so each is turned to rise with its items.
+    table = pd.DataFrame({"estimate": slopes, "se": se}, pd.Index(problem.settings.items, name="item"))[factor_of >= 0]
+    table.insert(0, "factor", np.array(list(problem.settings.factors), dtype=object)[factor_of[factor_of >= 0]])
+    sets = table.groupby("factor")["estimate"]
+    vanished = sets.transform(lambda values: values.abs().max()) < _VANISHED_FACTOR
+    table["estimate"] = (table["estimate"] * np.copysign(1, sets.transform("sum"))).mask(vanished, 0.0)
+    table["at_boundary"] = vanished | (table["estimate"].abs() > LARGEST_FACTOR_SLOPE)
+    return table.assign(se=table["se"].mask(table["at_boundary"]))
 
 
 def _shape(solution: Solution) -> pd.DataFrame:

@@ -108,7 +108,9 @@ def compare(
                 test = replace(test, note=listed(filter(None, [test.note, _MORE_THAN_DIF]), " "))
         else:
             alike = same_family(small._solution.problem, large._solution.problem)
-            reason = "neither model is nested in the other" if alike else "their kinds of item or their guessing differ"
+            reason = (
+                "neither model is nested in the other" if alike else "their kinds of item, guessing or factors differ"
+            )
             test = TestResult.not_testable(name, f"{reason}, so go by AIC and BIC")
         row = {"model": one, "against": other, "chi_square": test.statistic, "df": test.df, "p_value": test.p_value}
         if bootstrap:

@@ -19,12 +19,15 @@ def is_nested(small: Solution, large: Solution) -> bool:
 
 
 def same_family(one: Problem, other: Problem) -> bool:
-    """Whether the items are of one kind, with the same fixed guessing or both with estimated guessing."""
+    """Whether the items are of one kind, with the same fixed guessing or both with estimated guessing.
+
+    They also need the same factors. Where one vanishes, its slopes are not identified, and a test has no chi-square.
+    """
 
     def described(problem: Problem) -> object:
         family = problem.design.family
         chances = dict(zip(problem.settings.items, family.chances, strict=True)) if isinstance(family, Guessing) else {}
-        return family.name, family.n_own, chances
+        return family.name, family.n_own, chances, set(map(frozenset, problem.settings.factors.values()))
 
     return described(one) == described(other)
 

@@ -1,5 +1,7 @@
 """The partial-credit model at given values of the trait."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from rasch.common.arrays import Floats
@@ -30,6 +32,17 @@ def moments(probabilities: Floats) -> tuple[Floats, Floats]:
     scores = _along_first_axis(probabilities)
     mean = (scores * probabilities).sum(axis=0)
     return mean, ((scores - mean) ** 2 * probabilities).sum(axis=0)
+
+
+def chances_of_sum(parts: Iterable[Floats]) -> Floats:
+    """Of independent scores, each with its chances along the first axis: Lord and Wingersky's recursion."""
+    total, *others = parts
+    for chances in others:
+        wider = np.zeros((len(total) + len(chances) - 1, *total.shape[1:]))
+        for score, chance in enumerate(chances):
+            wider[score : score + len(total)] += total * chance
+        total = wider
+    return total
 
 
 def _along_first_axis(table: Floats) -> Floats:

@@ -65,6 +65,9 @@ class DifItem(StoredItem):
     """By term, one value for each step."""
     slope: ByTerm
     guessing: float = Field(default=0.0, ge=0, lt=1)
+    factor: int = Field(default=0, ge=0, le=limits.MAX_ITEMS)
+    """Items with the same number, from 1, share a further trait."""
+    factor_slope: Coefficient = 0.0
 
     @model_validator(mode="after")
     def _one_value_for_each_step(self) -> Self:

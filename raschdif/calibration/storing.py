@@ -13,6 +13,7 @@ from dif.calibration.scorer import DifScorer, Undetermined
 from dif.design import MAX_DESIGN_VALUES
 from dif.design.coding import ColumnCoding
 from dif.design.equations import Equations
+from dif.design.factors import require_small_sets
 from dif.design.families import family_of
 from dif.engine.latent.shapes import SHAPE_NAMES
 from dif.formula import Factor, Term
@@ -129,6 +130,7 @@ def _dif_keys(scorer: DifScorer) -> dict[str, Any]:
             "easiness": by_term(easiness[: len(codes) - 1, position]),
             "slope": by_term(equations.slopes[position]),
             "guessing": family.chances[position] if isinstance(family, Guessing) else 0.0,
+            **_factor_keys(equations, position),
         }
         for position, (name, codes) in enumerate(scorer.questions.codes.items())
     }
@@ -154,6 +156,12 @@ def _dif_keys(scorer: DifScorer) -> dict[str, Any]:
             for gap in scorer.undetermined
         ],
     }
+
+
+def _factor_keys(equations: Equations, position: int) -> dict[str, Any]:
+    if equations.factors is None or equations.factors[0][position] < 0:
+        return {}
+    return {"factor": int(equations.factors[0][position]) + 1, "factor_slope": equations.factors[1][position]}
 
 
 def _column(coding: ColumnCoding, numbers: NumberRange | None) -> StoredColumn:
@@ -197,6 +205,9 @@ def _equations(keys: StoredDif, terms: Mapping[str, Term]) -> Equations:
     trait, slopes = keys.trait, table(*(item.slope for item in items))
     mean, log_sd = table(trait.mean, trait.log_sd)
     shapes = table(*(trait.shape[name] for name in SHAPE_NAMES if name in trait.shape))
+    factor_of = np.array([item.factor - 1 for item in items])
+    factor_slopes = np.array([item.factor_slope if item.factor else 0.0 for item in items])
+    require_small_sets(factor_of, top_scores)
     return Equations(
         terms=tuple(terms.values()),
         family=family_of(keys.family, guessing or None, list(keys.items), top_scores),
@@ -207,4 +218,5 @@ def _equations(keys: StoredDif, terms: Mapping[str, Term]) -> Equations:
         spread=log_sd,
         shapes=shapes,
         cluster_sd=trait.cluster_sd,
+        factors=(factor_of, factor_slopes) if factor_of.max() >= 0 else None,
     )

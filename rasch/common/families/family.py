@@ -6,6 +6,7 @@ steps up to it, which is 0 for score 0. A score that cannot occur has minus infi
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Protocol, Self
 
@@ -138,6 +139,10 @@ class ItemCurves(ABC):
         """The same about the trait."""
         return self.easiness_information * self.slopes[:, None] ** 2
 
+    def independent_parts(self) -> Iterator[Floats]:
+        """The (score, node, cell) chances of parts of the sum score that are independent given theta."""
+        return iter(self.p.swapaxes(0, 1))
+
     # What follows serves the integrator. An answer's log probability is a kernel plus a constant, which lacks theta.
 
     @abstractmethod
@@ -159,6 +164,11 @@ class ItemCurves(ABC):
     @abstractmethod
     def hessians(self, given: Given, tally: Tally, with_slopes: bool) -> Floats:
         """(slot, slot, item, cell): the log probabilities' second derivatives, summed with the tallied weights."""
+
+    def joint_hessians(self, given: Given, weights: Floats, with_slopes: bool) -> Iterator[tuple[Ints, Floats]]:
+        """What sets of items add that are not independent given theta: their positions, and (slot, item, slot, item,
+        cell) second derivatives, summed with (node, cell) weights. Cells that share their curves are summed too."""
+        return iter(())
 
     def common_scores(self, with_slopes: bool) -> Floats | None:
         """(slot, item, node, cell): the kernels' derivatives, if the answer adds only its score times theta to the

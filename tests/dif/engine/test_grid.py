@@ -18,6 +18,7 @@ from dif.problem import pose
 
 ORDINAL = {"model": "partial_credit"}
 GRADED = {"model": "graded"}
+FACTORS = {"factors": {"A": ["q1", "q4"], "B": ["q2", "q3", "q6"]}}
 DESIGNS = {
     "every table shared": ({"floor": 0.2}, {}),
     "skipped answers": ({"floor": 0.35, "missing": 0.1}, {"weights": "w"}),
@@ -32,6 +33,9 @@ DESIGNS = {
     "guessing": ({"missing": 0.1}, {"trait": "group", "guessing": {"q1": 0.25, "q2": 0.1}}),
     "estimated guessing": ({"missing": 0.1}, {"cluster": "school", "guessing": "auto"}),
     "guessing by a number": ({}, {"dif": {"q2": "w"}, "slopes": "equal", "guessing": "auto"}),
+    "factors": ({"top": 2, "missing": 0.1}, {"trait": "w", **FACTORS, **ORDINAL}),
+    "graded factors by a number": ({"top": 2, "missing": 0.1}, {"slope_dif": {"q2": "w"}, **FACTORS, **GRADED}),
+    "guessed factors": ({"missing": 0.1}, {"cluster": "school", "slopes": "equal", "guessing": "auto", **FACTORS}),
 }
 
 
