@@ -3,6 +3,7 @@
 import time
 import tracemalloc
 import warnings
+from collections.abc import Callable
 
 import pandas as pd
 
@@ -30,15 +31,21 @@ PEERS = {
 }
 
 
+def memory_of(call: Callable[[], object], data: pd.DataFrame) -> float:
+    """The most that the call allocates, as a multiple of the data's size."""
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return float(peak / data.memory_usage().sum())
+
+
 def rows_of(persons: int, n_items: int) -> list[list[str]]:
     data = scale("slopes", persons, n_items)
     options = {"items": list(data.columns[:n_items]), "trait": "group"}
     plain = dif.fit(data, **options, slopes="free", shape="normal").deviance
     seconds = cpu_seconds(lambda: dif.fit(data, **options), repeats=3 if n_items > 10 else 25)
-    tracemalloc.start()
-    dif.fit(data, **options)
-    memory = tracemalloc.get_traced_memory()[1] / data.memory_usage().sum()
-    tracemalloc.stop()
+    memory = memory_of(lambda: dif.fit(data, **options), data)
     rows = []
     for name, peer in PEERS.items():
         found = peer(data)

@@ -20,6 +20,7 @@ from dif.engine.hessians import (
     add_within_trait,
     in_parameters,
     outer_products,
+    set_slot,
 )
 from dif.engine.quadrature import Quadrature
 from dif.engine.solving.newton import maximise
@@ -30,8 +31,8 @@ from rasch.common.integration import PatternIntegrals, weighing
 
 # Below this many slots times nodes times cells, the covariance is quickest taken node by node.
 _FEW_VALUES = 40_000
-# An expansion in polynomials ends with the degree that adds less than this to the mean person's summed variances.
-_LAST_TERM, _MOST_DEGREES = 3e-5, 12
+# An expansion ends where the next polynomial would add less than this to the mean person's summed variances.
+_NEGLIGIBLE, _MOST_DEGREES = 3e-5, 12
 # A step is costly, so the search stops when the next one promises less than this in deviance. Each parameter past
 # `_MANY` adds as much again. They are then 0.03 standard errors off before the last step.
 _TOLERANCE, _MANY = 1e-3, 500
@@ -79,11 +80,15 @@ class PersonGrid(PatternIntegrals):
         return slope, np.maximum(slope**2 - square - self._trait_hessian[0, 0], 0)
 
     def mean_row(self) -> Floats:
-        slots = self.block.slots
-        deviations = self.tables.trait_scores[0] - self.gradient[slots.mean]
+        row = self._covariances_with(0)
+        row[self.block.slots.trait] += self._trait_hessian[0]
+        return row
+
+    def _covariances_with(self, number: int) -> Floats:
+        """(slot, cell): the gradient's posterior covariances with its entry for one of the trait's slots."""
+        deviations = self.tables.trait_scores[number] - self.gradient[self.block.slots.trait][number]
         row = np.empty_like(self.gradient)
         self._weighed_scores(weighing(self.posterior * deviations), row[:, None])
-        row[slots.trait] += self._trait_hessian[0]
         return row
 
     def information(self, weights: Floats) -> Floats:
@@ -91,7 +96,10 @@ class PersonGrid(PatternIntegrals):
         all_alike = tables.shares_items and tables.log_prior.shape[-1] == 1 and self.given.answered is None
         if all_alike and (common := self.curves.common_scores(with_slopes)) is not None:
             return in_parameters(block, self._hessian_by_totals(common, weights)[np.ix_(*[block.features.slot] * 2)])
-        total = outer_products(block, weights, self._root())
+        root, lacking = self._root()
+        total = outer_products(block, weights, root)
+        for number in lacking:
+            set_slot(total, block, block.slots.mean + number, self._covariances_with(number), weights)
         add_within_trait(total, block, self._trait_hessian, weights)
         weighted = self.posterior * weights
         for items, matrices in self.curves.joint_hessians(self.given, weighted, with_slopes):
@@ -140,13 +148,19 @@ class PersonGrid(PatternIntegrals):
         total[slots.trait, slots.trait] += persons.sum() * tables.trait_hessian(lambda values: shares @ values)[..., 0]
         return total
 
-    def _root(self) -> Floats:
-        """(slot, term, cell): its products, summed over the terms, are the posterior covariance of the gradient."""
+    def _root(self) -> tuple[Floats, list[int]]:
+        """(slot, term, cell): its products, summed over the terms, are the posterior covariance of the gradient.
+
+        Also gives those of the trait's slots for which they are not. A floor's gradient is too abrupt for polynomials.
+        """
         if self.tables.shares_items and self.block.slots.size * self.posterior.size > _FEW_VALUES:
             root = self._root_by_polynomials()
             if root is not None:
-                return root
-        return self._root_by_nodes()
+                trait, size = self.block.slots.trait, self.block.size
+                variances = self.expect(self.tables.trait_scores**2) - self.gradient[trait] ** 2
+                missed = (variances - (root[trait] ** 2).sum(axis=1)) @ size
+                return root, np.flatnonzero(missed > _NEGLIGIBLE * size.sum()).tolist()
+        return self._root_by_nodes(), []
 
     def _root_by_nodes(self) -> Floats:
         def centred(table: Floats, out: Floats | None = None) -> Floats:
@@ -159,12 +173,12 @@ class PersonGrid(PatternIntegrals):
     def _root_by_polynomials(self) -> Floats | None:
         """The gradient is smooth over a person's posterior, so a few orthonormal polynomials in theta span it.
 
-        Each cell has its own polynomials, from Stieltjes's recurrence. None if the most degrees are not enough.
+        Each cell has its own, from Stieltjes's recurrence. None if the most degrees are not enough for the items.
         """
         size = self.block.size
         root = np.empty((_MOST_DEGREES, self.block.slots.size, len(size)))
         # Each polynomial is held times the square root of the posterior.
-        amplitude = np.sqrt(self.posterior)
+        amplitude, added = np.sqrt(self.posterior), 0.0
         earlier, current, norm = np.zeros_like(amplitude), amplitude, np.zeros(len(size))
         for degree, term in enumerate(root):
             following = self.tables.theta * current
@@ -174,7 +188,9 @@ class PersonGrid(PatternIntegrals):
             following *= np.divide(1, norm, out=np.zeros_like(norm), where=norm > 1e-7)
             earlier, current = current, following
             self._weighed_scores(weighing(current * amplitude), term[:, None])
-            if degree and np.einsum("sn,sn->n", term, term) @ size < _LAST_TERM * size.sum():
+            of_items = term[self.block.slots.items]
+            before, added = added, np.einsum("sn,sn->n", of_items, of_items) @ size / size.sum()
+            if degree and added**2 <= _NEGLIGIBLE * max(before, added):  # the terms fall about geometrically
                 return root[: degree + 1].transpose(1, 0, 2)
         return None
 
@@ -185,16 +201,18 @@ class GridQuadrature(Quadrature):
     person_rules = (17, 21, 25, 30, 36, 44, 54, 67, 85, 109, 141, 183, 239, 313, 409, 535)
     suits_itself, relative_error = True, 2e-9
 
-    def __init__(self, model: Model, person_nodes: int, cluster_nodes: int) -> None:
+    def __init__(
+        self, model: Model, person_nodes: int, cluster_nodes: int, patterns: list[Patterns] | None = None
+    ) -> None:
         super().__init__(model, person_nodes, cluster_nodes)
-        self._patterns = [Patterns(block) for block in model.blocks]
+        self._patterns = patterns or [Patterns(block) for block in model.blocks]
         self._by_gradients = False
         self._last: tuple[object, Tables] | None = None
 
     def of_normal_trait(self) -> "GridQuadrature":
         """The likelihood with every shape at 0, which takes much less work if their slots are left out."""
-        model = replace(self.model, blocks=tuple(block.without_shapes() for block in self.model.blocks))
-        return GridQuadrature(model, *self.nodes)
+        patterns = [each.without_shapes() for each in self._patterns]
+        return GridQuadrature(replace(self.model, blocks=tuple(each.block for each in patterns)), *self.nodes, patterns)
 
     @property
     def tolerance(self) -> float:
@@ -208,12 +226,14 @@ class GridQuadrature(Quadrature):
         alone = copy(self)
         alone.model, alone._by_gradients = replace(self.model, cluster_weights=None), True
         nodes, held = self._suited_nodes(start, self.person_nodes), held | self.model.is_sd
-        near_enough = max(_NEAR_ENOUGH, _NEAR_ENOUGH_EACH * len(start))
+        near_enough, point = max(_NEAR_ENOUGH, _NEAR_ENOUGH_EACH * len(start)), None
         # After the first round, a step that overshoots shows that the outer products have done what they can.
         for halvings in (2, *[0] * (_MOST_ROUNDS - 1)):  # as the trait's shape emerges, it may need more nodes
             rule = alone.with_nodes(nodes, self.cluster_nodes)
-            found = maximise(rule, start, held, tolerance=near_enough, max_iterations=_ROUND, max_halvings=halvings)
-            start, nodes = found.parameters, self._suited_nodes(found.parameters, nodes)
+            found = maximise(
+                rule, start, held, tolerance=near_enough, max_iterations=_ROUND, max_halvings=halvings, at_start=point
+            )
+            start, point, nodes = found.parameters, found.point, self._suited_nodes(found.parameters, nodes)
             stalled = found.iterations < _ROUND
             if found.converged or (stalled and (not halvings or nodes == rule.person_nodes)):
                 break

@@ -120,6 +120,14 @@ def add_within_trait(total: Floats, block: Block, matrices: Floats, weights: Flo
     total[features[:, None], features] += _sum_of_matrices(block, matrices, weights, features, slots)
 
 
+def set_slot(total: Floats, block: Block, slot: int, row: Floats, weights: Floats) -> None:
+    """Replace one slot's rows and columns by the weighted sums of a (slot, cell) row."""
+    features, own = block.features, block.features.slot == slot
+    covariates = features.covariates[features.covariate]
+    total[own] = (covariates[own] * weights) @ (row[features.slot] * covariates).T
+    total[:, own] = total[own].T
+
+
 def _sum_of_matrices(block: Block, matrices: Floats, weights: Floats, features: Ints, slots: Ints) -> Floats:
     """Among some features, whose rows in the (slot, slot, cell) matrices are `slots`."""
     sums, covariate = (

@@ -5,6 +5,7 @@ which only weigh the nodes. A table has a last axis of length 1 where all the bl
 """
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +47,12 @@ class Patterns:
     def are_alike(self) -> bool:
         """Whether the cells differ in nothing but their answers and their clusters."""
         return not (self.items_vary or self.trait_varies) and self.possible.shape[-1] == 1
+
+    def without_shapes(self) -> "Patterns":
+        normal = copy(self)
+        normal.block, normal.shape_of = self.block.without_shapes(), slice(None)
+        normal.first_of_shape = self.first_of_shape[:1]
+        return normal
 
     def given(self) -> Given:
         """Made afresh for each use, since its forms take many times the room of the answers."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,11 @@ from dif.inference.likelihood_ratio import between, holding, of_restriction, req
 from rasch.common.columns import as_names
 from rasch.common.errors import DataError, listing, require_share
 from rasch.common.significance import TestResult
+
+_NOT_NORMAL = (
+    "The trait is not normal, and these are the variances of the best normal one. They can differ between groups that "
+    "differ only in their means."
+)
 
 
 def variance_intervals(fit: Fit, *, level: float = 0.95) -> pd.DataFrame:
@@ -86,9 +92,10 @@ def equal_variances_test(fit: Fit) -> TestResult:
     differences = problem.design.parameters_of("spread")[1:]
     if not len(differences) and len(problem.variance_groups.names) == 1:
         return TestResult.not_testable(name, "the model has one trait variance")
-    if problem.settings.is_penalised:
-        return spread_test(name, fit._reported, differences)
-    return between(name, solve(problem.changed(variance_by=None)), solution)
+    if not problem.settings.is_penalised:
+        return between(name, solve(problem.changed(variance_by=None)), solution)
+    test = spread_test(name, fit._reported, differences)
+    return replace(test, note=f"{test.note} {_NOT_NORMAL}".strip()) if fit.normal_shape.p_value < 0.05 else test
 
 
 def wald(fit: Fit, names: str | Iterable[str]) -> TestResult:

@@ -1,6 +1,6 @@
 """False DIF, power and coverage on scales with unequal slopes and a trait that is not normal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -54,11 +54,11 @@ WITHOUT_DIF = [
 WITH_DIF = of_world("rasch", 2_000, 8, shift=0.5)
 
 
-def one_run(scenario: Scenario, seed: int) -> list[float]:
-    """Each model's p-value; then for the default, its DIF's coverage, its gap and margin, and p for equal slopes."""
+def one_run(scenario: Scenario, seed: int, models: Iterable[dict] = MODELS.values()) -> list[float]:
+    """Each model's p-value; then for the last, its DIF's coverage, its gap and margin, and p for equal slopes."""
     data = scenario.survey(seed=seed)
     items, p_values, large = [name for name in data if name.startswith("q")], [], None
-    for model in MODELS.values():
+    for model in models:
         options = {"trait": scenario.term, **scenario.options, **model}
         try:
             small = solve(pose(data, Settings.of(items, **options)))

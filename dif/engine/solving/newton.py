@@ -69,14 +69,16 @@ def maximise(
     reach: float = np.inf,
     max_iterations: int = 100,
     max_halvings: int = 40,
+    at_start: Point | None = None,
 ) -> Optimum:
     """Climb until a further step promises less than `tolerance` in deviance. That step is taken on trust.
 
     The information is that before the last step, which therefore may be limited to a share, `reach`, of the strides.
     The likelihood is even in each standard deviation, so a step may pass through zero, and zero is an ordinary answer.
+    `at_start` spares the first evaluation, where an earlier search ended there.
     """
     model, is_sd, strides = likelihood.model, likelihood.model.is_sd, likelihood.model.strides
-    parameters, point = start, likelihood(start)
+    parameters, point = start, at_start or likelihood(start)
     for iteration in range(max_iterations + 1):
         inverse = point.information.inverse(held)
         step = inverse.times(point.gradient)

@@ -28,6 +28,7 @@ DESIGNS = {
     "a normal trait": ({"missing": 0.1}, {"trait": "group", "slopes": "free", "shape": "normal"}),
     "equal slopes": ({}, {"trait": "group", "slopes": "equal"}),
     "graded": ({"top": 3, "missing": 0.1}, {"dif": {"q2": "group"}, "dif_steps": "separate", **GRADED}),
+    "graded on a floor": ({"top": 2, "floor": 0.2}, {"trait": "group + w", **GRADED}),
     "graded by a number": ({"top": 2}, {"dif": {"q2": "w"}, "slope_dif": {"q3": "w"}, **GRADED}),
     "graded in clusters": ({"top": 2}, {"cluster": "school", "slopes": "equal", **GRADED}),
     "guessing": ({"missing": 0.1}, {"trait": "group", "guessing": {"q1": 0.25, "q2": 0.1}}),

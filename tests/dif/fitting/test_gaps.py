@@ -76,4 +76,5 @@ def test_only_a_stated_gap_makes_the_drawn_trait_normal(on_a_floor):
 def test_the_variances_that_are_tested_are_those_reported(on_a_floor):
     ratio = np.log(on_a_floor.variances["b"] / on_a_floor.variances["a"]) / 2
     variance = on_a_floor.covariance("trait[spread]:group[b]").iloc[0, 0]
-    assert dif.equal_variances_test(on_a_floor).statistic == pytest.approx(ratio**2 / variance)
+    test = dif.equal_variances_test(on_a_floor)
+    assert test.statistic == pytest.approx(ratio**2 / variance) and "not normal" in test.note
