@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dif.fitting.indices import fit_indices
+from dif.fitting.loadings import omega
 from dif.fitting.reported import Reported
 from dif.fitting.solution import Solution
 from dif.formula import Term
@@ -29,6 +31,8 @@ class Fit(Result):
         terms, like `variances`, are those of the normal trait that best reproduces the answers.
     slopes
         By item: estimate and se. Their root mean square is 1. Under `slope_dif` they are the reference group's.
+    loadings
+        By item, and by trait with the main one first: standardised loadings, in the whole sample.
     guessing
         By item: the chance of a right answer without knowing it, as estimate and se; or None in a model without it.
         A chance that was given has no se.
@@ -79,6 +83,7 @@ class Fit(Result):
 
     coefficients: pd.DataFrame
     slopes: pd.DataFrame
+    loadings: pd.DataFrame
     guessing: pd.DataFrame | None
     factors: pd.DataFrame | None
     variances: pd.Series
@@ -120,6 +125,20 @@ class Fit(Result):
     @property
     def _solution(self) -> Solution:
         return self._reported.fitted
+
+    @property
+    def omega(self) -> float:
+        """The reliability of the plain score under this model. Like alpha, it is for the median number of answers."""
+        return omega(self._solution)
+
+    def indices(self) -> "pd.Series[float]":
+        """How well the model reproduces each item's answers and each two items' correlation, in each of its groups.
+
+        statistic, df and p_value are the limited-information test C2, which for binary items is M2. Then come rmsea with
+        its 90% interval (rmsea_lower, rmsea_upper), srmsr, cfi and tli. The statistic has been divided by `scaling`, which
+        under a sampling design is the mean design effect. Where there is no test, an error gives the reason.
+        """
+        return fit_indices(self._solution)
 
     def covariance(self, names: str | Iterable[str] | None = None) -> pd.DataFrame:
         """The covariance of the coefficients with these `names`, or of all; NaN for one without a finite estimate.

@@ -53,7 +53,11 @@ class Sandwich:
 
 def gradient_root(sample: ModelSample, estimate: Estimate) -> Floats:
     """A matrix R whose R'R is the covariance of the weighted gradient under the design."""
-    (sampling, parts), size = _gradients(sample, estimate), len(estimate.optimum.parameters)
+    return design_root(*_gradients(sample, estimate), len(estimate.optimum.parameters))
+
+
+def design_root(sampling: Sampling, parts: Parts, size: int) -> Floats:
+    """The same for the total of any vectors of this size."""
     if sampling.n_root_rows <= size or size > MAX_DENSE:
         return sampling.covariance_root(parts, size, most_rows=max(_MOST_ROWS, min(size, MAX_DENSE)))
     values, vectors = np.linalg.eigh(sampling.covariance_of_parts(parts, size))

@@ -10,6 +10,7 @@ from dif.engine.classic.separation import movers
 from dif.engine.latent.shapes import HUMPS, SHAPE_NAMES
 from dif.engine.quadrature import Quadrature
 from dif.fitting.intervals import infinite_bound
+from dif.fitting.loadings import boundary_notes, standardised_loadings
 from dif.fitting.notes import notes_on, notes_on_factors
 from dif.fitting.reported import Reported
 from dif.fitting.results import Fit
@@ -42,9 +43,12 @@ def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
     deviance = math.nan if settings.method == "pql" else solution.estimate.deviance
     effective = n_parameters * solution.design_effect
     likelihood = solution.estimate.likelihood
+    loadings = standardised_loadings(reported.normal)
+    notes += boundary_notes(loadings)
     return Fit(
         coefficients=coefficients,
         slopes=_slopes(solution, estimates, errors),
+        loadings=loadings,
         guessing=_guessing(solution, errors),
         factors=factors,
         shape=_shape(solution),

@@ -65,33 +65,43 @@ def item_rest(sample: ConditionalSample) -> Floats:
     return ratio(product - item_mean * rest_mean, spread)
 
 
-def alpha(sample: ConditionalSample) -> tuple[float, int]:
-    """Cronbach's alpha, and the number of items that it is for: the number that the median person answered.
+def _covariances(sample: ConditionalSample) -> tuple[Floats, Floats, int]:
+    """The items' covariances, how much each counts in alpha, and the number of items that the median person answered.
 
     Each covariance comes from the persons who answered both items. Where most persons lack some item, as with
     booklets, each variance and covariance counts as often as it was observed.
     """
-    n_items = len(sample.items)
+    n_items, cells = len(sample.items), sample.reduced[0].cells
     sums = np.zeros((3, n_items, n_items))
     for items, weight, answered, deviations in _deviations(sample):
         both, weighted = answered * weight[:, None], deviations * weight[:, None]
         sums[:, items[:, None], items] += [answered.T @ both, deviations.T @ both, deviations.T @ weighted]
     together, totals, products = sums
     covariance = ratio(products - ratio(totals * totals.T, together, 0), together, 0)
-    length, asked = _typical_length(sample), together.diagonal() > 0
-    share = together if length < np.count_nonzero(asked) else (together > 0).astype(np.float64)
-    pairs = ~np.eye(n_items, dtype=bool)
-    if not share[pairs].any():  # nobody gave two answers, which only fixed items allow
-        return np.nan, length
-    variance = np.average(covariance.diagonal(), weights=share.diagonal())
-    shared = np.average(covariance[pairs], weights=share[pairs])
-    total = variance + (length - 1) * shared
-    return float(length * shared / total) if total > 1e-12 else np.nan, length
+    length, asked = median_length(cells.sets.sum(axis=1)[cells.set], cells.weight), together.diagonal() > 0
+    return covariance, together if length < np.count_nonzero(asked) else (together > 0).astype(np.float64), length
 
 
-def _typical_length(sample: ConditionalSample) -> int:
-    cells = sample.reduced[0].cells
-    cumulative = np.bincount(cells.sets.sum(axis=1)[cells.set], cells.weight).cumsum()
+def _alpha(variances: Floats, covariances: Floats, length: int) -> Floats:
+    """From the weighted sums of the variances and of the covariances, each stacked on the sum of its weights."""
+    shared = ratio(*covariances)
+    total = ratio(*variances) + (length - 1) * shared
+    return ratio(length * shared, np.where((total > 1e-12) & (length > 1), total, 0))
+
+
+def alphas(sample: ConditionalSample) -> tuple[float, Floats, int]:
+    """Cronbach's alpha, alpha without each item, and the number of items that the first is for."""
+    covariance, share, length = _covariances(sample)
+    terms = np.stack([covariance * share, share])
+    own = terms.diagonal(axis1=1, axis2=2)
+    shared = (terms * ~np.eye(len(share), dtype=bool)).sum(axis=2)
+    variances, covariances = own.sum(axis=1, keepdims=True), shared.sum(axis=1, keepdims=True)
+    without = _alpha(variances - own, covariances - 2 * shared, length - 1)
+    return float(_alpha(variances, covariances, length)[0]), np.where(own[1] > 0, without, np.nan), length
+
+
+def median_length(n_answered: Ints, weights: Floats) -> int:
+    cumulative = np.bincount(n_answered, weights).cumsum()
     return max(int(np.searchsorted(cumulative, cumulative[-1] / 2, side="right")), 2)
 
 

@@ -24,6 +24,7 @@ def item_summary(parameters: ItemParameters, missing_shares: Floats) -> pd.DataF
         "n_answers": classical.answer_counts(sample).round().astype(np.int64),
         "missing": missing_shares,
         "item_rest": classical.item_rest(sample),
+        "alpha_without": classical.alphas(sample)[1],
         "disordered": items.isin(disordered_thresholds(parameters.thresholds)["item"]),
     }
     return pd.DataFrame(columns, index=items)
@@ -31,7 +32,7 @@ def item_summary(parameters: ItemParameters, missing_shares: Floats) -> pd.DataF
 
 def scale_summary(parameters: ItemParameters, persons: Persons) -> "pd.Series[float]":
     sample = parameters.fitted.sample
-    alpha, n_items = classical.alpha(sample)
+    alpha, _, n_items = classical.alphas(sample)
     floor, ceiling = classical.floor_and_ceiling(sample)
     scored = np.isfinite(persons.warm.estimate)
     estimates, weight = persons.warm.estimate[scored], persons.reduced[0].cells.weight[scored]

@@ -71,7 +71,7 @@ def rao_scott(name: str, statistic: float, df: int, effects: Floats, design_df: 
     share = max(df / max(len(effects), 1), 1.0)
     diagonal, mirrored = (effects.diagonal(), effects.T) if effects.ndim == 2 else (effects, effects)
     total, squares = share * float(diagonal.sum()), share * float((effects * mirrored).sum())
-    return _corrected(name, statistic, df, (total, squares), design_df, note)
+    return rao_scott_from_sums(name, statistic, df, (total, squares), design_df, note)
 
 
 def rao_scott_from_root(
@@ -79,10 +79,10 @@ def rao_scott_from_root(
 ) -> TestResult:
     """The same where the design effects are the eigenvalues of root' root, which is too large to form."""
     products = root @ root.T
-    return _corrected(name, statistic, df, (float(np.trace(products)), float((products**2).sum())), design_df, note)
+    return rao_scott_from_sums(name, statistic, df, (float(np.trace(products)), float((products**2).sum())), design_df, note)
 
 
-def _corrected(
+def rao_scott_from_sums(
     name: str, statistic: float, df: int, sums: tuple[float, float], design_df: float, note: str
 ) -> TestResult:
     """`sums` holds the sum of the design effects, and the sum of their squares."""
