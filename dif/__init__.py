@@ -11,6 +11,7 @@ from dif.inference.sensitivity import AnchorSensitivity, anchor_sensitivity
 from dif.inference.tests import cluster_test, equal_variances_test, profile_bound, variance_intervals, wald
 from dif.planning import Power, power
 from dif.screening import Screen, screen
+from dif.screening.invariance import Invariance, invariance
 from dif.simulation import Population, population, simulate
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Comparison",
     "Fit",
     "Impact",
+    "Invariance",
     "Population",
     "Power",
     "Screen",
@@ -27,6 +29,7 @@ __all__ = [
     "equal_variances_test",
     "fit",
     "impact",
+    "invariance",
     "plausible_values",
     "population",
     "posterior_means",

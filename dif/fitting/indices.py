@@ -11,13 +11,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from dif.design.variance_groups import SMALLEST_GROUP
 from dif.fitting.margins import Margins
 from dif.fitting.sandwich import design_root
 from dif.fitting.solution import Solution
 from dif.fitting.wald import shrunk_chi_square
 from dif.problem import MAX_DENSE, Problem
+from rasch.cml.routing import find_routing
+from rasch.cml.sample import ConditionalSample
 from rasch.common.arrays import Floats, Ints, members
 from rasch.common.bounds import require_within
+from rasch.common.doubts.declarations import if_as_coded
 from rasch.common.errors import DataError
 from rasch.common.sampling import Sampling
 from rasch.common.sampling.totals import Parts
@@ -25,8 +29,6 @@ from rasch.common.significance import TestResult, rao_scott_from_sums
 
 INDICES = ("statistic", "df", "p_value", "rmsea", "rmsea_lower", "rmsea_upper", "srmsr", "cfi", "tli", "scaling")
 _MOST_IN_GROUP, _MOST_MARGINS, _MOST_VALUES = 4_000, 20_000, 500_000_000
-# Smaller groups are pooled, since crossed columns soon leave a few persons in each. Variance groups need as many.
-_SMALLEST_GROUP = 50
 # A count that is expected m times adds 2 + 1 / m to the statistic's variance, where the chi-square allows for 2. So a
 # margin is left out if, given the others, it varies less than a count with this expectation.
 _LEAST_EXPECTED = 0.2
@@ -44,6 +46,7 @@ def fit_indices(solution: Solution) -> "pd.Series[float]":
         raise DataError("The model did not converge, so its fit cannot be tested.")
     groups = [Margins(solution, rows) for rows in _group_rows(problem)]
     _require_size(problem, groups)
+    _refuse_routing(problem)
     misfit = _misfit(solution, groups)
     test, df = misfit.test, misfit.test.df
 
@@ -65,11 +68,11 @@ def fit_indices(solution: Solution) -> "pd.Series[float]":
 
 
 def _group_rows(problem: Problem) -> list[Ints]:
-    """The rows of each combination of the model's categorical and two-valued columns."""
+    """The rows of each combination of the model's categorical and two-valued columns, with the small ones pooled."""
     profiles = problem.profiles
     group = profiles.groups([name for name, column in profiles.variables.items() if column.is_grouping])[0]
     group = group[profiles.of_row]
-    is_small = np.bincount(group, problem.sample.counts) < _SMALLEST_GROUP
+    is_small = np.bincount(group, problem.sample.counts) < SMALLEST_GROUP
     kept, group = np.unique(np.where(is_small[group], -1, group), return_inverse=True)
     return members(group, len(kept))
 
@@ -81,6 +84,18 @@ def _require_size(problem: Problem, groups: Sequence[Margins]) -> None:
     require_within(sizes.sum(), _MOST_MARGINS, f"{what} in all the groups", remedy)
     require_within(sizes @ [len(group.rows) for group in groups], _MOST_VALUES, f"{what}, times the rows", remedy)
     require_within(problem.n_parameters, MAX_DENSE, "parameters in a model whose fit is tested", remedy)
+
+
+def _refuse_routing(problem: Problem) -> None:
+    """The likelihood allows for a route that follows earlier answers, but the margins do not."""
+    answers, sampling = problem.sample.answers, problem.sample.sampling
+    rows = np.flatnonzero(problem.sample.used)
+    sample = ConditionalSample(answers.items, answers.codes, problem.settings.model, answers.scores, sampling, rows)
+    if routing := find_routing(problem.data, sample):
+        raise DataError(
+            f"This looks like a routed or adaptive test: {routing.evidence}. The model allows for that, but the test "
+            f"of its fit would take it for misfit. {if_as_coded('the answers did not decide it', routing.item)}"
+        )
 
 
 class Misfit(NamedTuple):
