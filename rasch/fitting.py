@@ -203,7 +203,8 @@ class Fit(Result):
         return classical.answer_shares(self._parameters.fitted.sample)
 
     def item_summary(self) -> pd.DataFrame:
-        """By item: n_answers, the weighted share `missing`, the `item_rest` correlation, and `disordered` thresholds.
+        """By item: n_answers, the weighted share `missing`, the `item_rest` correlation, `alpha_without` the item,
+        and `disordered` thresholds.
 
         The missing share is of the persons who answered any item, and includes those who were not asked this one.
         """

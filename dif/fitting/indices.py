@@ -1,7 +1,7 @@
 """The limited-information test of fit C2, and the indices that follow from it. docs/methods/fit.md has the mathematics.
 
 With the margins' residuals r and derivatives D, both standardised by the margins' covariance, the statistic is what is
-left of r'r after regressing r on D. So it has the same distribution whether the estimates are shrunk, weighted or plain.
+left of r'r after regressing r on D. So its distribution is the same whether or not the estimates are shrunk.
 """
 
 from collections.abc import Sequence
@@ -175,7 +175,7 @@ def _derivatives(solution: Solution, groups: Sequence[Margins]) -> list[tuple[li
         moved[parameter] += _STEP
         equations = design.equations(moved).shifted(at_limit)
         columns = design.entries.covariate[design.entries.parameter == parameter]
-        for number in np.flatnonzero(used[:, columns if len(columns) else [0]].any(axis=1)):
+        for number in np.flatnonzero(used[:, columns if len(columns) else [0]].any(axis=1)).tolist():
             found[number][0].append(parameter)
             found[number][1].append((groups[number].totals(equations) - totals[number]) / _STEP)
     return found
@@ -191,7 +191,7 @@ def _parameters(solution: Solution, groups: Sequence[Margins]) -> tuple[Floats, 
     beyond = np.arange(len(solution.parameters)) >= design.n_parameters
     beyond[design.parameters_of("shape")] = True
     beyond[design.entries.parameter[varying[design.entries.covariate]]] = True
-    directions, slopes = np.diag(~beyond * 1.0), design.parameters_of("slope")
+    directions, slopes = np.diag(~beyond).astype(np.float64), design.parameters_of("slope")
     if len(slopes):  # they cannot all grow at once
         unit = solution.parameters[slopes] * ~solution.fixed[slopes]
         directions[np.ix_(slopes, slopes)] -= np.outer(unit, unit) / (unit @ unit)

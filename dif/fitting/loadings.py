@@ -28,7 +28,7 @@ def standardised_loadings(normal: Solution) -> pd.DataFrame:
     slopes = (equations.slopes @ average)[:, 0] * sd
     loadings = slopes / np.hypot(slopes, _LOGISTIC_SD)
     if problem.settings.model != "graded" and (ordered := equations.top_scores > 1).any():
-        loadings[ordered] = _polyserial(equations.with_items(ordered), average, sd)
+        loadings[ordered] = _polyserial(equations.with_items(ordered), average, float(sd))
     loadings[(problem.sample.answer_counts > 0).sum(axis=0) < 2] = np.nan
     return pd.DataFrame({"trait": loadings}, pd.Index(problem.settings.items, name="item"))
 

@@ -30,7 +30,7 @@ class Margins:
         self.weights: Floats = weights * (self.n_persons / weights.sum())
         """A group counts by its sample, and not by its population."""
         self._sets, of_row = answered_sets(self._scores)
-        self._set_weights = np.bincount(of_row, self.weights)
+        self._set_weights = np.bincount(of_row, self.weights).astype(np.float64)
         together = (self._sets.T * self._set_weights) @ self._sets
         self._centres = ratio(self.weights @ np.maximum(self._scores, 0), together.diagonal(), 0)
 
@@ -52,7 +52,7 @@ class Margins:
 
     @cached_property
     def used_columns(self) -> Flags:
-        return self.varying_columns | (self._solution.problem.design.covariates[:, self._profiles[0]] != 0)
+        return np.logical_or(self.varying_columns, self._solution.problem.design.covariates[:, self._profiles[0]])
 
     @cached_property
     def _typical(self) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 from dif.design.equations import Equations
 from rasch.common.arrays import Floats
 
-# On an even grid the error falls like exp(-2 pi^2 / (spacing times slope)): to 1e-7 at 10 logits per standard deviation.
+# On an even grid the error falls like exp(-2 pi^2 / (spacing times slope)): to 1e-7 at 10 logits per SD.
 N_NODES = 101
 # A cluster's effect is only ever added to a person's, which smooths it.
 _CLUSTER_NODES = 9
@@ -24,7 +24,7 @@ def at_nodes(equations: Equations, covariates: Floats) -> tuple[Floats, Floats]:
     return equations.curves(covariates, theta).p, weights
 
 
-class Moments(NamedTuple):
+class ItemMoments(NamedTuple):
     shares: Floats
     """(score, item, profile): the chance of each answer."""
     products: Floats
@@ -34,8 +34,8 @@ class Moments(NamedTuple):
     """
 
 
-def moments(equations: Equations, covariates: Floats, centres: Floats) -> Moments:
+def moments(equations: Equations, covariates: Floats, centres: Floats) -> ItemMoments:
     p, weights = at_nodes(equations, covariates)
     predicted = np.tensordot(np.arange(len(p), dtype=float), p, 1) - centres[:, None, None]
     root = np.ascontiguousarray((predicted * np.sqrt(weights)).transpose(2, 0, 1))
-    return Moments(np.einsum("cjqn,qn->cjn", p, weights), (root @ root.transpose(0, 2, 1)).transpose(1, 2, 0))
+    return ItemMoments(np.einsum("cjqn,qn->cjn", p, weights), (root @ root.transpose(0, 2, 1)).transpose(1, 2, 0))

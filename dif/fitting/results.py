@@ -134,9 +134,9 @@ class Fit(Result):
     def indices(self) -> "pd.Series[float]":
         """How well the model reproduces each item's answers and each two items' correlation, in each of its groups.
 
-        statistic, df and p_value are the limited-information test C2, which for binary items is M2. Then come rmsea with
-        its 90% interval (rmsea_lower, rmsea_upper), srmsr, cfi and tli. The statistic has been divided by `scaling`, which
-        under a sampling design is the mean design effect. Where there is no test, an error gives the reason.
+        statistic, df and p_value are the limited-information test C2, which for binary items is M2. Then come rmsea
+        with its 90% interval (rmsea_lower, rmsea_upper), srmsr, cfi and tli. The statistic has been divided by
+        `scaling`, which under a design is the mean design effect. Where there is no test, an error gives the reason.
         """
         return fit_indices(self._solution)
 

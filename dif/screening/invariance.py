@@ -53,9 +53,9 @@ class Invariance(Result):
     ----------
     table
         By model: "configural" (nothing equal), "metric" (the slopes), "scalar" (the steps too) and, if any item is
-        `freed`, "partial". Its deviance, n_parameters, aic and bic, and its `Fit.indices`: c2, c2_df, c2_p_value, rmsea,
-        rmsea_lower, rmsea_upper, srmsr, cfi and tli. Then the model that it is tested `against`, the likelihood ratio's
-        chi_square, df and p_value, and its indices less that model's: delta_cfi, delta_rmsea and delta_srmsr.
+        `freed`, "partial". Its deviance, n_parameters, aic and bic, and its `Fit.indices`: c2, c2_df, c2_p_value,
+        rmsea, rmsea_lower, rmsea_upper, srmsr, cfi and tli. Then the model that it is tested `against`, the likelihood
+        ratio's chi_square, df and p_value, and its indices less that model's: delta_cfi, delta_rmsea and delta_srmsr.
     test
         Of exact invariance: the scalar model against the configural.
     reading
@@ -63,7 +63,8 @@ class Invariance(Result):
     freed, freed_slopes
         The items whose steps the partial model lets differ, and those of them whose slopes differ too.
     fits, screen
-        Each model's `Fit`, by name, and the screen of the same groups.
+        Each model's `Fit`, by name, and the screen of the same groups. In the configural and the metric model one item
+        fixes the groups' origins, so their gaps mean nothing.
     notes
         Why a number is missing, or what it was corrected for.
     """
@@ -236,4 +237,6 @@ def _reading(test: TestResult, found: Screen) -> str:
     rejected = test.p_value <= found.alpha
     p_value = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
     bearing = _BEARING[rejected, found.verdict].format(verdict, found.tolerance)
-    return f"Exact invariance is {'' if rejected else 'not '}rejected (scalar against configural, {p_value}), {bearing}."
+    return (
+        f"Exact invariance is {'' if rejected else 'not '}rejected (scalar against configural, {p_value}), {bearing}."
+    )

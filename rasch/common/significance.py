@@ -79,7 +79,9 @@ def rao_scott_from_root(
 ) -> TestResult:
     """The same where the design effects are the eigenvalues of root' root, which is too large to form."""
     products = root @ root.T
-    return rao_scott_from_sums(name, statistic, df, (float(np.trace(products)), float((products**2).sum())), design_df, note)
+    return rao_scott_from_sums(
+        name, statistic, df, (float(np.trace(products)), float((products**2).sum())), design_df, note
+    )
 
 
 def rao_scott_from_sums(

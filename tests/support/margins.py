@@ -10,9 +10,12 @@ from scipy.special import expit, softmax
 Z, CHANCES = np.polynomial.hermite_e.hermegauss(81)
 
 
-def pattern_chances(patterns, easiness, slopes, theta, graded):
+def pattern_chances(patterns, easiness, slopes, theta, fit):
     logits = easiness[:, :, None] + slopes[:, None, None] * theta
-    if graded:
+    if fit.guessing is not None:
+        wrong = expit(-logits) * (1 - fit.guessing.estimate.to_numpy()[:, None, None])
+        p = np.hstack([wrong, 1 - wrong])
+    elif fit.model == "graded":
         p = -np.diff(expit(logits), axis=1, prepend=1, append=0)
     else:
         p = softmax(np.pad(logits.cumsum(axis=1), ((0, 0), (1, 0), (0, 0))), axis=1)
@@ -31,7 +34,7 @@ def c2(fit, groups):
     def chances(values, number):
         steps, slopes, trait = np.split(values, [len(easiness), len(easiness) + n_items])
         theta = trait[0] + trait[1] * Z if number else Z
-        return pattern_chances(patterns, steps.reshape(n_items, top), slopes, theta, fit.model == "graded")
+        return pattern_chances(patterns, steps.reshape(n_items, top), slopes, theta, fit)
 
     def margins(scores, centres):
         answers = [np.where(np.isnan(item), np.nan, item == c) for item in scores.T for c in range(1, top + 1)]

@@ -95,7 +95,8 @@ def section() -> str:
 
 Rejections by `fit.indices()` at the 5% level, and the means of its figures, for the default model. Unless a row says
 otherwise there are 1,000 persons and eight binary items with unequal slopes. The skewed trait has a skewness of 1, and
-is none of the shapes that the model can take. Each row has {REPLICATIONS} runs, so a rate near 5% has a standard error of 1 point.
+is none of the shapes that the model can take. Each row has {REPLICATIONS} runs, so a rate near 5% has a
+standard error of 1 point.
 
 {markdown(["Survey", "Rejected", "Statistic / df", "RMSEA", "CFI", "Runs without a test"], rows)}
 """
