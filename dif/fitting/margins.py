@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from dif.design.equations import Equations
-from dif.fitting.moments import N_NODES, at_nodes, moments
+from dif.fitting.moments import N_NODES, independent_answers, moments
 from dif.fitting.solution import Solution
 from rasch.cml.sufficient import answered_sets
 from rasch.common.arrays import Flags, Floats, Ints, ratio
@@ -113,8 +113,8 @@ class Margins:
             root = self._answered(self._sets[some]) * np.sqrt(self._set_weights[some, None])
             in_both += root.T @ root
         covariates, shares = self._typical
-        p, weights = at_nodes(self._solution.finite_equations, covariates)
-        in_both *= sum(share * self._of_one_person(p[..., k], weights[:, k]) for k, share in enumerate(shares))
+        profiles = independent_answers(self._solution.finite_equations, covariates)
+        in_both *= sum(share * self._of_one_person(*nodes) for share, nodes in zip(shares, profiles, strict=True))
         return in_both
 
     def _of_one_person(self, p: Floats, weights: Floats) -> Floats:

@@ -32,7 +32,7 @@ class Fit(Result):
     slopes
         By item: estimate and se. Their root mean square is 1. Under `slope_dif` they are the reference group's.
     loadings
-        By item, and by trait with the main one first: standardised loadings, in the whole sample.
+        By item: standardised loadings in the whole sample, on the main "trait" and then on each factor.
     guessing
         By item: the chance of a right answer without knowing it, as estimate and se; or None in a model without it.
         A chance that was given has no se.
@@ -128,7 +128,8 @@ class Fit(Result):
 
     @property
     def omega(self) -> float:
-        """The reliability of the plain score under this model. Like alpha, it is for the median number of answers."""
+        """The share of the plain score's variance that is the main trait's. Like alpha, it is for the median number of
+        answers. Without factors it is the score's reliability, and with them it is omega hierarchical."""
         return omega(self._solution)
 
     def indices(self) -> "pd.Series[float]":

@@ -43,7 +43,7 @@ def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
     deviance = math.nan if settings.method == "pql" else solution.estimate.deviance
     effective = n_parameters * solution.design_effect
     likelihood = solution.estimate.likelihood
-    loadings = standardised_loadings(reported.normal)
+    loadings = standardised_loadings(reported.normal, factors)
     notes += boundary_notes(loadings)
     return Fit(
         coefficients=coefficients,

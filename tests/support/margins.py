@@ -36,6 +36,13 @@ def c2(fit, groups):
         theta = trait[0] + trait[1] * Z if number else Z
         return pattern_chances(patterns, steps.reshape(n_items, top), slopes, theta, fit)
 
+    return c2_of(chances, estimates, patterns, groups)
+
+
+def c2_of(chances, estimates, patterns, groups):
+    """`chances(estimates, group)` are those of the patterns."""
+    top = patterns.max()
+
     def margins(scores, centres):
         answers = [np.where(np.isnan(item), np.nan, item == c) for item in scores.T for c in range(1, top + 1)]
         return np.column_stack([*answers, *(one * other for one, other in combinations((scores - centres).T, 2))])

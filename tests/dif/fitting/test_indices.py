@@ -1,9 +1,11 @@
 """The test of fit, its indices, the loadings and omega."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
-from margins import c2
+from margins import c2, c2_of
 from scipy.special import ndtr
 from surveys import case, reference, survey
 
@@ -54,6 +56,43 @@ def test_indices_and_loadings_match_mirt(name, file, columns, options):
     np.testing.assert_allclose(found["rmsea":"tli"], theirs, atol=1e-4)
     if name != "partial_credit":
         np.testing.assert_allclose(fit.loadings["trait"], expected["loadings"], atol=5e-4)
+
+
+def test_a_model_with_factors_matches_the_definition():
+    rng, traits = np.random.default_rng(0), [0, 0, 0, 1, 1, 1, 2, 2]
+    logits = 1.5 * rng.normal(size=(2000, 1)) + (1.3 * rng.normal(size=(2000, 3)) * [1, 1, 0])[:, traits]
+    answers = pd.DataFrame((rng.logistic(size=logits.shape) < logits) * 1).add_prefix("q")
+    fit = dif.fit(answers, answers.columns, factors={"a": answers.columns[:3], "b": answers.columns[3:6]}, **PLAIN)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(19)
+    z, *factors = np.array(list(product(nodes, repeat=3))).T
+    weights, patterns = (
+        np.prod(list(product(weights / weights.sum(), repeat=3)), 1),
+        np.array(list(np.ndindex((2,) * 8))),
+    )
+
+    def chances(values, _):
+        logits = values[:8, None] + np.outer(values[8:16], z)
+        logits[:6] += values[16:, None] * np.repeat(factors, 3, axis=0)
+        return np.exp(patterns @ logits - np.logaddexp(0, logits).sum(axis=0)) @ weights
+
+    main, further = fit.slopes.estimate * fit.variances.iloc[0] ** 0.5, fit.factors.estimate
+    expected = c2_of(chances, np.r_[fit.coefficients.estimate, main, further], patterns, [answers.to_numpy(float)])
+    np.testing.assert_allclose(fit.indices()[["statistic", "df"]], expected, rtol=0.005)
+    assert fit.loadings.columns.tolist() == ["trait", "a", "b"]
+    slopes = np.array([main["q4"], 0, further["q4"]])
+    np.testing.assert_allclose(fit.loadings.loc["q4"], slopes / np.sqrt(slopes @ slopes + 1.702**2))
+
+
+def test_with_factors_omega_is_the_main_traits_share():
+    rng = np.random.default_rng(0)
+    trait, factors = rng.normal(size=(10_000, 1)), rng.normal(size=(10_000, 2))[:, [0, 0, 0, 1, 1, 1]]
+    logits = 1.5 * trait + np.pad(1.3 * factors, ((0, 0), (0, 2)))
+    answers = pd.DataFrame((rng.logistic(size=logits.shape) < logits) * 1).add_prefix("q")
+    fit = dif.fit(answers, answers.columns, factors={"a": answers.columns[:3], "b": answers.columns[3:6]})
+    total = answers.sum(axis=1)
+    explained = total.groupby(pd.qcut(trait[:, 0], 50)).transform("mean").var() / total.var()
+    assert fit.omega == pytest.approx(explained, abs=0.02)
+    assert fit.indices().p_value > 0.01
 
 
 @pytest.mark.parametrize("model", ["graded", "partial_credit"])
