@@ -83,7 +83,7 @@ class Block:
     def without_shapes(self) -> "Block":
         """The same cells with a normal trait."""
         slots, features = self.slots, self.features
-        kept = features.slot < slots.shapes.start
+        kept = slice(np.searchsorted(features.slot, slots.shapes.start))  # a view, since blocks share their mappings
         return replace(
             self,
             slots=Slots(slots.n_steps, slots.n_items, slots.has_slopes, self.family.n_own, 0),

@@ -38,6 +38,11 @@ def test_plain_models_are_those_of_mirt(name, items, options, deviance, first_sl
     assert fit.slopes.estimate.iloc[0] * np.sqrt(reference) == pytest.approx(first_slope, abs=0.002)
 
 
+def test_missing_answers_are_taken_as_in_mirt():
+    fit = dif.fit(survey("big_five"), ["N1", "N2", "N3", "N4", "N5"], trait="gender", **GRADED, **PLAIN)
+    assert fit.deviance == pytest.approx(43407.345, abs=0.002)  # from the same script
+
+
 def test_graded_binary_items_and_no_guessing_are_the_plain_model():
     data = flexible.scale(300, 5, missing=0.05)
     plain, graded, tiny = (dif.fit(data, ITEMS, dif={"q2": "group"}, **one) for one in ({}, GRADED, {"guessing": 1e-9}))
