@@ -10,12 +10,14 @@ import rasch
 from benchmarks import workloads
 from benchmarks.harness import SURVEYS, markdown, run_r
 from benchmarks.validation.rasch.calibration import percent
-from rasch.checks.structure.correlation import correlation_of
+from rasch.checks.structure.correlation import relate
 from rasch.checks.structure.patterns import read_patterns
 from rasch.common.replications import replicate
 
 REPLICATIONS = 50
 COVERAGE_REPLICATIONS = 100
+RANDOM_RUNS = 500
+VERDICTS = ["one", "minor", "undecided", "split"]
 DESIGN = {"weights": "weight", "psu": "psu", "strata": "stratum"}
 EGALITARIANISM = ["bigprob", "equal", "fewerprobs", "notbigprob", "toofar", "worryless"]
 
@@ -83,7 +85,7 @@ def level_rows() -> list[list[str]]:
 def verdicts(kind: str, persons: int, correlation: float, rng) -> list[bool]:
     data, design = survey(rng, kind, persons, correlation)
     found = fitted(data, **design).dimensionality()
-    return [found.verdict == verdict for verdict in ("one", "minor", "undecided", "split")]
+    return [found.verdict == verdict for verdict in VERDICTS]
 
 
 def coverage(kind: str, persons: int, correlation: float, rng) -> list[float]:
@@ -94,14 +96,29 @@ def coverage(kind: str, persons: int, correlation: float, rng) -> list[float]:
 
 
 def power_rows() -> list[list[str]]:
-    settings = [("binary", 500, 0.6), ("binary", 2000, 0.9), ("graded", 500, 0.6)]
-    settings += [(kind, 2000, 0.6) for kind in ("skewed", "complex", "booklets")]
+    settings = [("binary", 500, 0.5), ("binary", 500, 0.8), ("binary", 2000, 0.8), ("binary", 2000, 0.9)]
+    settings += [("graded", 500, 0.5), ("graded", 500, 0.8)]
+    settings += [(kind, 2000, 0.5) for kind in ("skewed", "complex", "booklets")]
     rows = []
     for seed, (kind, persons, correlation) in enumerate(settings):
         found = shares(partial(verdicts, kind, persons, correlation), REPLICATIONS, seed)
         covers, mean = shares(partial(coverage, kind, persons, correlation), COVERAGE_REPLICATIONS, seed)
         rows.append([kind.capitalize(), f"{persons:,}", correlation, *map(percent, [*found, covers]), f"{mean:.3f}"])
     return rows
+
+
+def at_random(rng) -> tuple[float, str]:
+    """The main trait's true share for two equal sets, and the verdict."""
+    kind, correlation = rng.choice(["binary", "graded", "skewed"]), rng.uniform(0.3, 1)
+    data, _ = survey(rng, kind, int(rng.choice([300, 1000, 3000])), correlation, int(rng.choice([6, 8, 12, 20])))
+    return 2 * correlation / (1 + correlation), fitted(data).dimensionality().verdict
+
+
+def random_rows() -> list[list[str]]:
+    found = pd.DataFrame(replicate(at_random, RANDOM_RUNS, seed=24), columns=["share", "verdict"])
+    bands = pd.cut(found["share"], [0, 0.7, 0.75, 0.85, 1], labels=["Under 70%", "70 to 75%", "75 to 85%", "Over 85%"])
+    counts = pd.crosstab(bands, found["verdict"]).reindex(columns=VERDICTS, fill_value=0)
+    return [[band, row.sum(), *map(percent, row / row.sum())] for band, row in counts.iterrows()]
 
 
 def with_a_pair(persons: int, items: int, rng) -> list[bool]:
@@ -145,7 +162,7 @@ def peer_rows() -> list[list[str]]:
         half = len(fit.items) // 2
         theirs = run_r("rasch_structure.R", data, "latent", half, conda=True)[0]
         patterns = read_patterns(fit._parameters.fitted.sample, 0)
-        normal = correlation_of(patterns, np.arange(half), np.arange(half, 2 * half), bend_sd=1e-4)["estimate"]
+        normal = relate(patterns, np.arange(half), np.arange(half, 2 * half), bend_sd=1e-4).correlation["estimate"]
         default = fit.latent_correlations(fit.items[:half])["estimate"][0]
         rows.append([f"Latent correlation, {name}, traits held normal", "mirt", theirs, normal])
         rows.append(["The same with a free shape, as by default", "mirt", theirs, default])
@@ -169,6 +186,11 @@ Two traits, each with six items of unequal slopes. The verdicts are for the sets
 in {COVERAGE_REPLICATIONS} runs.
 
 {markdown(power, power_rows())}
+
+The verdicts on {RANDOM_RUNS} scales drawn at random, to which nothing was tuned: two traits that correlate by 0.3 to 1,
+6 to 20 binary or graded items, and 300 to 3,000 persons. One score will do from a main share of 80%.
+
+{markdown(["True main share", "Scales", *power[3:7]], random_rows())}
 
 One trait, where 35% of the persons repeat one item's answer on the next, in {REPLICATIONS} runs a row.
 

@@ -1,6 +1,7 @@
 """The correlation between the traits that two sets of items measure."""
 
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,29 @@ from rasch.common.arrays import Ints
 FIELDS = ["estimate", "se", "lower", "upper"]
 
 
-def correlation_of(patterns: AnswerPatterns, first: Ints, second: Ints, bend_sd: float = BEND_SD) -> "pd.Series[float]":
-    """Of two sets of the patterns' columns, with a 95% interval."""
+class TwoSets(NamedTuple):
+    correlation: "pd.Series[float]"
+    smaller_part: float
+    """The smaller standard deviation of the two sets' expected scores, over the sum of both."""
+
+    @classmethod
+    def unknown(cls) -> "TwoSets":
+        return cls(pd.Series(np.nan, index=FIELDS), np.nan)
+
+    @property
+    def main_share(self) -> "pd.Series[float]":
+        """The main trait's share in the variance of the expected sum score, which is hierarchical omega over omega.
+
+        Two traits that correlate by r are a bifactor model in which they load g and r / g on the main one. The data do
+        not say what g is. Here equal sets load alike, and as one vanishes, the other becomes the main trait.
+        """
+        r, small = self.correlation[["estimate", "lower", "upper"]].clip(lower=0), self.smaller_part
+        g = (1 - 2 * small * (1 - r)).clip(lower=1e-12) ** 0.5
+        return ((1 - small) * g + small * r / g) ** 2 / (1 - 2 * small * (1 - small) * (1 - r))
+
+
+def relate(patterns: AnswerPatterns, first: Ints, second: Ints, bend_sd: float = BEND_SD) -> TwoSets:
+    """Two sets of the patterns' columns. Intervals are 95%."""
     if min(len(first), len(second)) < 2:
         raise NotTestable("each set needs two items or more whose answers vary")
     patterns = patterns.of_items(np.concatenate([first, second]))
@@ -27,7 +49,10 @@ def correlation_of(patterns: AnswerPatterns, first: Ints, second: Ints, bend_sd:
     directions = [np.sign(estimate.slopes[items].sum()) for items in model.sets]
     correlation = estimate.parameters[-1] * directions[0] * directions[1]
     margin = patterns.sample.sampling.critical_value() * se
-    return pd.Series([correlation, se, max(correlation - margin, -1), min(correlation + margin, 1)], index=FIELDS)
+    values = [correlation, se, max(correlation - margin, -1), min(correlation + margin, 1)]
+    sums = [part.curves.expected[..., 0].sum(axis=0) for part in estimate.integrals]
+    sds = np.sqrt(np.cov(sums, aweights=model.grid.weights).diagonal())
+    return TwoSets(pd.Series(values, index=FIELDS), float(sds.min() / sds.sum()))
 
 
 def latent_correlations(sample: ConditionalSample, sets: list[Ints], seed: int) -> pd.DataFrame:
@@ -42,7 +67,7 @@ def latent_correlations(sample: ConditionalSample, sets: list[Ints], seed: int) 
         try:
             patterns = read_patterns(sample.of_items(np.concatenate([first, second])), seed)
             in_first = patterns.items < len(first)
-            found = correlation_of(patterns, np.flatnonzero(in_first), np.flatnonzero(~in_first))
+            found = relate(patterns, np.flatnonzero(in_first), np.flatnonzero(~in_first)).correlation
             rows.append([*names, *found, " ".join(patterns.notes(sample))])
         except NotTestable as reason:
             rows.append([*names, *np.full(len(FIELDS), np.nan), reason.note])

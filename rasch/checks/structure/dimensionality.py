@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rasch.checks.structure.correlation import FIELDS, correlation_of
+from rasch.checks.structure.correlation import TwoSets, relate
 from rasch.checks.structure.covariances import PairTotals, pair_totals
 from rasch.checks.structure.lenient import TraitModel
 from rasch.checks.structure.patterns import AnswerPatterns, NotTestable, read_patterns
@@ -15,8 +15,9 @@ from rasch.common.errors import listing
 from rasch.common.replications import generator
 from rasch.common.results import Result
 
-DISTINCT_BELOW = 0.8
-"""Two traits that correlate less than this are different enough to need a score each."""
+ONE_SCORE_FROM = 0.8
+"""The main trait's share from which one score will do. Free of error, the sum then correlates 0.9 with that trait."""
+_HARMLESS = 0.05  # within this of that share either answer will do, so a large sample always gets one
 SAME_FROM = 0.9
 """Two traits that correlate this much are one for any practical purpose."""
 DEPENDENT_FROM = 0.15
@@ -42,9 +43,9 @@ class Dimensionality(Result):
     ----------
     verdict
         "one" if the first component of the residuals does not pass its cut-off, or if the two `sets` correlate at 0.9
-        or more throughout the interval. Otherwise "minor" if they correlate at 0.8 or more throughout it, or if one
-        set is only a `small_cluster`; "split" if they correlate below 0.8 throughout it; and "undecided" if it
-        includes 0.8. It is "not testable" where `notes` gives a reason.
+        or more throughout the interval. Otherwise "minor", so that one score will do, if `main_share` is 0.8 or more or
+        one set is only a `small_cluster`; and "split" if it is less. It is "undecided" if the share's interval reaches
+        more than 0.05 to the other side of 0.8, and "not testable" where `notes` gives a reason.
     eigenvalue
         The largest of the residuals' correlation matrix. It is 1 where they do not correlate.
     cutoff
@@ -60,6 +61,9 @@ class Dimensionality(Result):
     correlation
         A Series for the correlation between the two sets' traits: estimate, se, and lower and upper of its 95%
         interval. The sets were chosen for differing most, so it errs on the low side if there is one dimension.
+    main_share
+        The main trait's share of what the sum score measures free of error, in a bifactor model with a factor for each
+        set: estimate, lower and upper. Times the score's reliability, it is hierarchical omega.
     pairs
         A row for each pair of items that some persons answered both of, from the most dependent: item, other, their
         residual correlation, the cutoff that chance passes for any pair in 5% of samples, and `dependent`, which is
@@ -78,6 +82,7 @@ class Dimensionality(Result):
     sets: tuple[tuple[str, ...], ...]
     small_cluster: bool
     correlation: "pd.Series[float]"
+    main_share: "pd.Series[float]"
     pairs: pd.DataFrame
     n_persons: int
     notes: tuple[str, ...]
@@ -95,7 +100,7 @@ class Dimensionality(Result):
         headline += (
             f" First residual component {self.eigenvalue:.3f}, cut-off {self.cutoff:.3f}. The sets "
             f"{{{listing(self.sets[0])}}} and {{{listing(self.sets[1])}}} correlate {estimate:.2f} "
-            f"({lower:.2f} to {upper:.2f})."
+            f"({lower:.2f} to {upper:.2f}). The main trait's share is {self.main_share['estimate']:.0%}."
         )
         return headline, [self.dependent] if len(self.dependent) else []
 
@@ -113,7 +118,8 @@ def dimensionality(sample: ConditionalSample, seed: int) -> Dimensionality:
             loadings=pd.Series(dtype=float, name="loading"),
             sets=(),
             small_cluster=False,
-            correlation=pd.Series(np.nan, index=FIELDS),
+            correlation=TwoSets.unknown().correlation,
+            main_share=TwoSets.unknown().main_share,
             pairs=pd.DataFrame(columns=list(_PAIR_COLUMNS)).astype(_PAIR_COLUMNS),
             n_persons=0,
             notes=(reason.note,),
@@ -127,9 +133,9 @@ def _examine(sample: ConditionalSample, patterns: AnswerPatterns, rng: np.random
     cutoff = _cutoff(simulated)
     few, many = _two_ends(vector)
     try:
-        correlation = correlation_of(patterns, few, many)
+        sets = relate(patterns, few, many)
     except NotTestable as reason:
-        correlation = pd.Series(np.nan, index=FIELDS)
+        sets = TwoSets.unknown()
         notes.append(f"The sets have no correlation, as {reason}.")
     small_cluster = 4 * len(few) < len(names) or (len(few) == 2 and len(names) >= 6)
     if eigenvalue > cutoff and small_cluster and len(names) <= _SHORT_SCALE:
@@ -139,26 +145,28 @@ def _examine(sample: ConditionalSample, patterns: AnswerPatterns, rng: np.random
         totals = pair_totals(model, model.at(apart.parameters), _REPLICATIONS, rng)
     loadings = vector * np.sqrt(eigenvalue) * np.sign(vector[few].mean() - vector[many].mean())
     return Dimensionality(
-        verdict=_size_of_split(correlation, small_cluster) if eigenvalue > cutoff else "one",
+        verdict=_size_of_split(sets, small_cluster) if eigenvalue > cutoff else "one",
         eigenvalue=eigenvalue,
         cutoff=cutoff,
         p_value=float((1 + np.count_nonzero(simulated >= eigenvalue)) / (1 + len(simulated))),
         loadings=pd.Series(loadings, index=pd.Index(names, name="item"), name="loading"),
         sets=tuple(tuple(names[item] for item in items) for items in (few, many)),
         small_cluster=small_cluster,
-        correlation=correlation,
+        correlation=sets.correlation,
+        main_share=sets.main_share,
         pairs=_pairs(patterns, totals),
         n_persons=patterns.sample.sampling.n_persons,
         notes=tuple(notes),
     )
 
 
-def _size_of_split(correlation: "pd.Series[float]", small_cluster: bool) -> str:
-    if correlation["lower"] >= SAME_FROM:
+def _size_of_split(sets: TwoSets, small_cluster: bool) -> str:
+    if sets.correlation["lower"] >= SAME_FROM:
         return "one"
-    if small_cluster or correlation["lower"] >= DISTINCT_BELOW:
+    share, lower, upper = sets.main_share
+    if small_cluster or (share >= ONE_SCORE_FROM and lower >= ONE_SCORE_FROM - _HARMLESS):
         return "minor"
-    return "split" if correlation["upper"] < DISTINCT_BELOW else "undecided"
+    return "split" if share < ONE_SCORE_FROM and upper < ONE_SCORE_FROM + _HARMLESS else "undecided"
 
 
 def _cutoff(simulated: Floats) -> float:

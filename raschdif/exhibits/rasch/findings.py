@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import pandas as pd
 
-from rasch.checks.structure.dimensionality import DISTINCT_BELOW
+from rasch.checks.structure.dimensionality import ONE_SCORE_FROM
 from raschdif.document import Finding
 from raschdif.exhibits.kit.wording import Labels, in_words, label
 from raschdif.exhibits.rasch.properties import DIMENSIONALITY, PAIRS, SCALES, Properties, items_table_name
@@ -91,16 +91,14 @@ def _on_dimensions(scale: Properties, labels: Labels) -> str:
         return f"Whether the items measure one thing is undecided: {differ}, by an amount that could not be estimated."
     interval = f"95% interval {_decimal(lower)} to {_decimal(upper)}"
     correlate = f"Allowing for random error, the two sets correlate at {_decimal(estimate)} ({interval})"
-    if found.verdict == "minor":
-        return f"The {n_items} items mainly measure one thing: {differ}, but too little to matter. {correlate}."
     if upper < 0:
         return f"The items do not hold together: {few} run against the other {len(found.sets[1])}. {correlate}."
+    share = "The main trait makes up {:.0%} ({:.0%} to {:.0%}) of what their sum measures".format(*found.main_share)
+    if found.verdict == "minor":
+        return f"One score will do for the {n_items} items: {differ}, but too little to matter. {share}."
     if found.verdict == "split":
         return f"The items measure two things, not one: {differ}. {correlate}, where 1 would mean the same thing."
-    return (
-        f"Whether the items measure one thing is undecided: {differ}. {correlate}, "
-        f"and below {DISTINCT_BELOW:.2f} they would count as two things."
-    )
+    return f"Whether one score will do is undecided: {differ}. {share}, and one score takes {ONE_SCORE_FROM:.0%}."
 
 
 def _on_pairs(pairs: pd.DataFrame, labels: Labels) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 import rasch
-from rasch.checks.structure.dimensionality import DEPENDENT_FROM, DISTINCT_BELOW, SAME_FROM
+from rasch.checks.structure.dimensionality import DEPENDENT_FROM, ONE_SCORE_FROM, SAME_FROM
 from raschdif.document import Cell, Column, Marked, Row, Table, Text
 from raschdif.exhibits.kit.cells import INTERVAL, Footnotes, in_panels
 from raschdif.exhibits.kit.notes import for_table
@@ -117,17 +117,19 @@ def _dimensionality(scales: Mapping[str, Properties], labels: Labels) -> Table:
         found = scale.structure
         eigenvalue = footnotes.on(found.eigenvalue, " ".join(for_table(found.notes, labels)))
         numbers: list[Cell] = [found.cutoff, *found.correlation[["estimate", "lower", "upper"]]]
+        numbers.append(found.main_share["estimate"])
         rows.append(
-            [name or "All items", eigenvalue, *(numbers if found.sets else [None] * 4), _VERDICTS[found.verdict]]
+            [name or "All items", eigenvalue, *(numbers if found.sets else [None] * 5), _VERDICTS[found.verdict]]
         )
     component = [Column(header, 2, spanner="Residual component") for header in ("Eigenvalue", "Cut-off")]
     note = (
         "An eigenvalue above its simulated 5% cut-off shows that one trait does not explain all that the items share. "
         "The items are then divided into the two sets that differ most. Their correlation is free of measurement "
-        f"error, and has a 95% interval. Below {DISTINCT_BELOW:.2f} the sets count as two dimensions, unless one has "
-        f"very few items, and from {SAME_FROM:.2f} as one."
+        f"error, and has a 95% interval. From {SAME_FROM:.2f} the sets count as one. The main share is the part of the "
+        "sum score's true variance that is due to the main trait, in a bifactor model of the two sets. From "
+        f"{ONE_SCORE_FROM:.0%} one score will do, and so it will if one set has very few items."
     )
-    columns = [Column("Scale"), *component, *_CORRELATION, Column("Dimensions")]
+    columns = [Column("Scale"), *component, *_CORRELATION, Column("Main share", 0, "percent"), Column("Dimensions")]
     notes = [note, *_if_weighted(scales, _FOLLOWS_DESIGN), *footnotes.notes]
     return Table(DIMENSIONALITY, "Dimensionality", columns, rows, notes)
 

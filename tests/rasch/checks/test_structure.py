@@ -60,13 +60,18 @@ def test_unequal_slopes_and_a_skewed_trait_are_one_dimension():
     assert found.dependent.empty
 
 
-@pytest.mark.parametrize(
-    ("correlation", "verdict"), [(0.0, "split"), (0.6, "split"), (0.8, "undecided"), (0.87, "minor")]
-)
+@pytest.mark.parametrize(("correlation", "verdict"), [(0.0, "split"), (0.6, "split"), (0.75, "minor"), (0.87, "minor")])
 def test_a_split_is_found_and_sized(correlation, verdict):
     found = fitted(answers(correlation)).dimensionality()
     assert (found.verdict, found.sets[1]) == (verdict, ODD)
     assert found.correlation["lower"] < correlation < found.correlation["upper"]
+    of_equal_sets = 2 * found.correlation["estimate"] / (1 + found.correlation["estimate"])  # these are nearly equal
+    assert found.main_share["estimate"] == pytest.approx(max(of_equal_sets, 0), abs=0.02)
+
+
+def test_a_small_sample_near_the_limit_is_undecided():
+    found = fitted(answers(0.65, 400, 12)).dimensionality()
+    assert found.verdict == "undecided" and found.main_share["lower"] < 0.8 < found.main_share["upper"]
 
 
 @pytest.mark.parametrize("items", [6, 12])
