@@ -1,5 +1,7 @@
 """Factors for sets of items beside mirt's `bfactor`, and how the time grows."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -27,8 +29,9 @@ def beside_mirt(name: str, answers: pd.DataFrame, letters: int, model: str, item
 
 def growth(persons: int, sets: int) -> list[str]:
     data, factors = testlets(persons, sets, np.random.default_rng(0))
-    seconds = cpu_seconds(lambda: dif.fit(data, data.columns[:-1], factors=factors), repeats=2)
-    return [f"{persons:,}", str(sets), f"{seconds:.2f}", f"{1e6 * seconds / persons / sets:.0f}"]
+    fit = partial(dif.fit, data, data.columns[:-1], factors=factors)
+    seconds, nodes = cpu_seconds(fit, repeats=1), fit().nodes
+    return [f"{persons:,}", str(sets), str(nodes), f"{seconds:.2f}", f"{1e6 * seconds / persons / sets / nodes:.1f}"]
 
 
 def section() -> str:
@@ -44,11 +47,11 @@ def section() -> str:
     return f"""## Factors for sets of items
 
 mirt's `bfactor` runs at its default settings, without standard errors. raschdif fits the same model with them, and then
-its default. On PISA the plain likelihood has no finite maximum: raschdif holds two slopes at their boundary, and says so.
+its default. On PISA the plain likelihood has no finite maximum: raschdif holds two slopes at a boundary.
 
 {markdown(headers, rows)}
 
-The default, on simulated testlets of four binary items:
+The default, on simulated testlets of four binary items. As with one trait, a longer scale needs more nodes.
 
-{markdown(["Persons", "Factors", "Seconds", "Microseconds a person and factor"], sizes)}
+{markdown(["Persons", "Factors", "Nodes", "Seconds", "Microseconds a person, factor and node"], sizes)}
 """

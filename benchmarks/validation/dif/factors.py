@@ -48,8 +48,8 @@ def section() -> str:
     ]
     return f"""## Factors for sets of items
 
-Four testlets of four binary items, 1,000 persons, and two groups 0.5 standard deviations apart, in {RUNS} runs a row. No
-item has DIF, and the 5% likelihood-ratio test is of the first testlet's items. The last columns are for the factor
+Four testlets of four binary items, 1,000 persons, and two groups 0.5 standard deviations apart, in {RUNS} runs a row.
+No item has DIF, and the 5% likelihood-ratio test is of the first testlet's items. The last columns are for the factor
 slopes' 95% intervals, and for the fits with `factors`.
 
 {markdown(headers, rows)}
