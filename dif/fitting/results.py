@@ -132,6 +132,12 @@ class Fit(Result):
         answers. Without factors it is the score's reliability, and with them it is omega hierarchical."""
         return omega(self._solution)
 
+    @property
+    def explained_common_variance(self) -> float:
+        """The main trait's share of all the squared loadings. It is 1 in a model without factors."""
+        squares = (self.loadings**2).sum()
+        return float(squares.iloc[0] / squares.sum())
+
     def indices(self) -> "pd.Series[float]":
         """How well the model reproduces each item's answers and each two items' correlation, in each of its groups.
 

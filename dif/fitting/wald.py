@@ -16,15 +16,6 @@ def coefficient_test(name: str, reported: Reported, parameters: Ints) -> TestRes
     return _test(name, reported.fitted, values, model, reported.covariance(parameters))
 
 
-def spread_test(name: str, reported: Reported, parameters: Ints) -> TestResult:
-    """The test that some terms of the reported spread are zero. Their prior counts as it does in `wald_test`."""
-    normal = reported.normal
-    units = np.arange(len(normal.parameters))[:, None] == parameters
-    from_priors = _prior_part(normal, parameters, normal.model_covariance.times(units * 1.0))
-    varying = reported.covariance(parameters) - from_priors if from_priors.any() or normal.design_based else None
-    return _test(name, normal, normal.parameters[parameters], reported.covariance(parameters, by_design=False), varying)
-
-
 def wald_test(name: str, solution: Solution, parameters: Ints, contrasts: Floats | None = None) -> TestResult:
     """The test that slopes or shapes, or these (contrast, parameter) combinations of them, are zero.
 

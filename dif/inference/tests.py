@@ -12,15 +12,15 @@ from dif.design.priors import USUAL_SDS
 from dif.fitting.intervals import infinite_bound, sd_limits, with_sd
 from dif.fitting.results import Fit, solution_of
 from dif.fitting.solution import Solution, solve
-from dif.fitting.wald import coefficient_test, spread_test
+from dif.fitting.wald import coefficient_test, wald_test
 from dif.inference.likelihood_ratio import between, holding, of_restriction, require_likelihood
 from rasch.common.columns import as_names
 from rasch.common.errors import DataError, listing, require_share
 from rasch.common.significance import TestResult
 
 _NOT_NORMAL = (
-    "The trait is not normal, and these are the variances of the best normal one. They can differ between groups that "
-    "differ only in their means."
+    "The trait is not normal. The test is of its own variances, and not of those shown, which are the best normal "
+    "trait's and can differ between groups that differ only in their means."
 )
 
 
@@ -82,10 +82,7 @@ def cluster_test(fit: Fit) -> TestResult:
 
 
 def equal_variances_test(fit: Fit) -> TestResult:
-    """The test that the trait's variances, as the fit reports them, are equal.
-
-    It is Wald's in a penalised model, and else the likelihood ratio.
-    """
+    """The test that all persons have one trait variance: Wald's in a penalised model, else the likelihood ratio."""
     solution, name = solution_of(fit), "Equal trait variances"
     require_likelihood(solution, "The model")
     problem = solution.problem
@@ -94,7 +91,7 @@ def equal_variances_test(fit: Fit) -> TestResult:
         return TestResult.not_testable(name, "the model has one trait variance")
     if not problem.settings.is_penalised:
         return between(name, solve(problem.changed(variance_by=None)), solution)
-    test = spread_test(name, fit._reported, differences)
+    test = wald_test(name, solution, differences)
     return replace(test, note=f"{test.note} {_NOT_NORMAL}".strip()) if fit.normal_shape.p_value < 0.05 else test
 
 

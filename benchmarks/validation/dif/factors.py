@@ -9,7 +9,7 @@ from benchmarks.harness import markdown
 from benchmarks.workloads import testlets
 from rasch.common.replications import replicate
 
-RUNS = 300
+RUNS = 200
 
 
 def one_run(strength: float, rng: np.random.Generator) -> list[float]:

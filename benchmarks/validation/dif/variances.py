@@ -16,17 +16,14 @@ def row(world: str, persons: int, items: int, gap: float) -> list[str]:
     for seed in range(RUNS):
         data = workloads.scale(world, persons, items, seed=seed, gap=gap)
         test = dif.equal_variances_test(dif.fit(data, data.columns[:items], trait="group"))
-        outcomes.append([test.p_value < 0.05, test.p_value < 0.05 and "not normal" not in test.note])
-    return [f"`{world}`, {persons:,} x {items}", f"{gap:g}", *(f"{share:.1%}" for share in np.mean(outcomes, axis=0))]
+        outcomes.append(test.p_value < 0.05)
+    return [f"`{world}`, {persons:,} x {items}", f"{gap:g}", f"{np.mean(outcomes):.1%}"]
 
 
 def section() -> str:
     return f"""## The test of equal variances
 
-The two groups have one true variance, and each row is {RUNS} surveys. The test is at the 5% level, and is of the
-variances that the default model reports, which are [those of a normal trait](methods/dif.md#the-gap). Where a skewed
-trait's groups lie apart, the items see a different part of each, and those variances do differ. The test's note warns
-of this if the fit's own test finds that the trait is not normal.
+The two groups have one true variance, and each row is {RUNS} surveys. The test is at the 5% level.
 
-{markdown(["Survey", "Gap in SDs", "Rejects", "Rejects without the warning"], [row(*survey) for survey in SURVEYS])}
+{markdown(["Survey", "Gap in SDs", "Rejects"], [row(*survey) for survey in SURVEYS])}
 """

@@ -85,6 +85,16 @@ def test_the_default_recovers_the_factors_and_simulates_them():
     assert (abs(again.factors.estimate - fit.factors.estimate) < 3 * fit.factors.se).all()
 
 
+def test_the_main_traits_share_is_that_of_the_truth():
+    data = drawn(n=20_000)
+    fit = dif.fit(data, ITEMS, factors=SETS)
+    main, own, noise = 1.5**2 * (1 + 0.25**2), 1.2**2, 1.702**2
+    of_main = 5 * main / (main + own + noise) + 2 * main / (main + noise)
+    assert fit.explained_common_variance == pytest.approx(
+        of_main / (of_main + 5 * own / (main + own + noise)), abs=0.02
+    )
+
+
 def test_models_with_the_same_factors_are_tested_and_others_go_by_aic():
     data = drawn(n=2000)
     fits = {

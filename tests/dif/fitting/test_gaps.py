@@ -73,8 +73,6 @@ def test_only_a_stated_gap_makes_the_drawn_trait_normal(on_a_floor):
     assert 0.6 / error == pytest.approx(2.8, rel=0.2)  # the z that has 80% power at the 5% level
 
 
-def test_the_variances_that_are_tested_are_those_reported(on_a_floor):
-    ratio = np.log(on_a_floor.variances["b"] / on_a_floor.variances["a"]) / 2
-    variance = on_a_floor.covariance("trait[spread]:group[b]").iloc[0, 0]
+def test_a_floor_alone_does_not_make_variances_unequal(on_a_floor):
     test = dif.equal_variances_test(on_a_floor)
-    assert test.statistic == pytest.approx(ratio**2 / variance) and "not normal" in test.note
+    assert test.p_value > 0.05 and "not of those shown" in test.note
