@@ -10,6 +10,9 @@ from dif.inference.scoring import posterior_means
 from dif.inference.sensitivity import AnchorSensitivity, anchor_sensitivity
 from dif.inference.tests import cluster_test, equal_variances_test, profile_bound, variance_intervals, wald
 from dif.planning import Power, power
+from dif.scales.correlations import correlations
+from dif.scales.gaps import compare_gaps
+from dif.scales.results import Correlations, CorrelationTable, GapComparison
 from dif.screening import Screen, screen
 from dif.screening.invariance import Invariance, invariance
 from dif.simulation import Population, population, simulate
@@ -17,7 +20,10 @@ from dif.simulation import Population, population, simulate
 __all__ = [
     "AnchorSensitivity",
     "Comparison",
+    "CorrelationTable",
+    "Correlations",
     "Fit",
+    "GapComparison",
     "Impact",
     "Invariance",
     "Population",
@@ -26,6 +32,8 @@ __all__ = [
     "anchor_sensitivity",
     "cluster_test",
     "compare",
+    "compare_gaps",
+    "correlations",
     "equal_variances_test",
     "fit",
     "impact",

@@ -67,7 +67,7 @@ class ModelSample:
 
 
 def select_sample(data: pd.DataFrame, settings: Settings, answers: Answers, columns: Sequence[str]) -> ModelSample:
-    sampling = _read_sampling(data, settings)
+    sampling = sampling_of(data, settings)
     variables = [Variable.read(data, name, settings.categorical) for name in columns]
     cluster = [] if settings.cluster is None else [Variable.read(data, settings.cluster, [settings.cluster])]
     n_answered = np.zeros(len(data), dtype=np.int16)
@@ -103,7 +103,7 @@ def select_sample(data: pd.DataFrame, settings: Settings, answers: Answers, colu
     return ModelSample(used, answers, n_answered[rows], variables, sampling, weights, clusters, n_dropped, tuple(notes))
 
 
-def _read_sampling(data: pd.DataFrame, settings: Settings) -> Sampling:
+def sampling_of(data: pd.DataFrame, settings: Settings) -> Sampling:
     """In a design that names neither PSUs nor replicates, the model's clusters are the PSUs."""
     columns = settings.sampling
     sampling = columns.read(data)

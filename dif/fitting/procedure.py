@@ -1,6 +1,7 @@
 """Fit one DIF model."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -18,6 +19,7 @@ from rasch.common.arrays import Floats
 from rasch.common.covariates import check_covariate
 from rasch.common.sampling import DesignKeywords, takes_design
 from rasch.common.sampling.panels import refuse_false_panel
+from rasch.common.witness import Witness
 
 
 @takes_design
@@ -129,7 +131,7 @@ def fit(
     )
     problem = pose(data, settings)
     _check_data(data, problem)
-    return summarise(solve(problem))
+    return replace(summarise(solve(problem)), _witness=Witness.of(data))
 
 
 def _check_data(data: pd.DataFrame, problem: Problem) -> None:

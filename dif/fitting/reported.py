@@ -88,8 +88,17 @@ class Reported:
         if self.normal is self.fitted:
             return first.times(vectors)
         information, inverse = self.normal.estimate.optimum.point.information, self.normal.model_covariance
-        held = self.normal.estimate.held[:, None].copy()
-        held[self.normal.problem.design.parameters_of("shape")] = False
-        inherited = held * first.times(held * (vectors - information.times(inverse.times(vectors))))
+        inherited = self._held * first.times(self.through_held(vectors))
         product: Floats = second.times(vectors) + inherited - inverse.times(information.times(inherited))
         return product
+
+    def through_held(self, vectors: Floats) -> Floats:
+        """From derivatives in the second step's parameters, to those in the ones that it takes from the first."""
+        information, inverse = self.normal.estimate.optimum.point.information, self.normal.model_covariance
+        return self._held * (vectors - information.times(inverse.times(vectors)))
+
+    @cached_property
+    def _held(self) -> Floats:
+        held = self.normal.estimate.held[:, None] * 1.0
+        held[self.normal.problem.design.parameters_of("shape")] = 0
+        return held

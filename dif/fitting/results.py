@@ -16,6 +16,7 @@ from rasch.common.columns import as_names
 from rasch.common.errors import DataError, counted
 from rasch.common.results import Result
 from rasch.common.significance import TestResult
+from rasch.common.witness import Witness
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,6 +122,7 @@ class Fit(Result):
     nodes: int
     notes: tuple[str, ...]
     _reported: Reported = field(repr=False)
+    _witness: Witness | None = field(default=None, repr=False)
 
     @property
     def _solution(self) -> Solution:

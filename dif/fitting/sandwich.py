@@ -69,11 +69,11 @@ def _gradients(sample: ModelSample, estimate: Estimate) -> tuple[Sampling, Parts
     """The gradients of the likelihood's independent factors, which are persons or clusters, and their design."""
     clusters, effects = sample.clusters, estimate.clusters
     if clusters is None or effects is None:
-        return sample.sampling, _person_gradients(sample.answers.scores, estimate)
+        return sample.sampling, person_gradients(sample.answers.scores, estimate)
     return sample.sampling.of_clusters(clusters.of_row, clusters.weights), effects.rows.parts(effects.scores)
 
 
-def _person_gradients(scores: Ints, estimate: Estimate) -> Parts:
+def person_gradients(scores: Ints, estimate: Estimate) -> Parts:
     """A person's gradient is the cell's, with the person's own answers in place of the cell's shares."""
     for number, block in enumerate(estimate.likelihood.model.blocks):
         features, steps = block.features, np.arange(1, len(block.possible))[:, None, None]

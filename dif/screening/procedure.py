@@ -12,6 +12,7 @@ import pandas as pd
 from dif.design.families import MODELS, Chances, answers_model, checked_guessing
 from dif.formula import Factor, Term
 from dif.screening.anchors import given
+from dif.screening.basis import Basis
 from dif.screening.decision import METHODS, Decision, decide
 from dif.screening.effects import PairEffects, step_table
 from dif.screening.grouping import Grouping, read_grouping
@@ -29,6 +30,7 @@ from rasch.common.columns import as_names
 from rasch.common.errors import DataError, require_items, require_option, require_share
 from rasch.common.replications import Progress
 from rasch.common.sampling import DesignKeywords, SamplingColumns, takes_design
+from rasch.common.witness import Witness
 
 
 @takes_design
@@ -162,6 +164,9 @@ def screen(
         _reference_parts=grouping.parts[grouping.reference],
         _terms=_terms(grouping),
         _freed=tuple(table.index[_freed(decision, table["matters"].to_numpy())]),
+        _basis=Basis(
+            data[list(dict.fromkeys([*offered.items, *grouping.by, *columns.names]))], Witness.of(data), linked.means
+        ),
     )
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from dif.design.families import Chances
 from dif.formula import Term, write
+from dif.screening.basis import Basis
 from dif.screening.linking.verdict import UNSIGNED, most_disputed
 from rasch.common.columns import level_name
 from rasch.common.errors import DataError, counted, suggestion
@@ -109,6 +110,7 @@ class Screen(Result):
     _reference_parts: tuple[str, ...] = field(repr=False)
     _terms: tuple[Term, ...] = field(repr=False)
     _freed: tuple[str, ...] = field(repr=False)
+    _basis: Basis = field(repr=False)
 
     @property
     def flagged(self) -> tuple[str, ...]:

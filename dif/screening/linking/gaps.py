@@ -60,6 +60,11 @@ class Linking:
         opposed, weights = self._items.opposed, self._consensus.link.weights if weights is None else weights
         return [Origins(self._places.values, weights * chosen) for chosen in (~opposed, opposed) if chosen.any()]
 
+    @property
+    def loadings(self) -> Floats:
+        """(row, column, group): how the groups' origins move with each value and each slope."""
+        return np.asarray(np.mean([link.loadings for link in self.by_wording()], axis=0))
+
     def gaps(self, plain: Floats, critical: float, of_model: Floats | float = 0, of_plain: Floats | float = 0) -> Gaps:
         """`plain` holds the gaps in plain scores, and `critical` is the sampling design's 97.5% point.
 

@@ -8,7 +8,7 @@ import numpy as np
 from dif.screening.linking.consensus import LinkItems
 from dif.screening.linking.gaps import Gaps, Linking, differences, errors_of, of_differences
 from dif.screening.marginal.links import Origins, Places
-from dif.screening.marginal.readings import Readings
+from dif.screening.marginal.readings import MeanDerivatives, Readings
 from rasch.common.arrays import Flags, Floats
 from rasch.common.sampling import Sampling
 
@@ -37,6 +37,7 @@ class Linked:
     styles: dict[str, Style]
     in_doubt: bool = False
     """Whether an extreme style that was not corrected has lowered some pair's chance of being comparable."""
+    means: MeanDerivatives | None = None
 
     @classmethod
     def unknown(cls, n_groups: int) -> "Linked":
@@ -51,8 +52,9 @@ def link_groups(
     critical, whole = sampling.critical_value(), _on_all_items(plain.places)
     unadjusted = differences(plain.score_origins, whole)
     without = Linking(plain.places, replace(items, opposed=np.zeros_like(items.opposed)), tolerance)
+    means = plain.mean_derivatives(without.loadings)
     if styled is None:
-        return Linked(without.gaps(unadjusted, critical), unadjusted, {}, {})
+        return Linked(without.gaps(unadjusted, critical), unadjusted, {}, {}, means=means)
 
     linking, styles = Linking(styled.places, items, tolerance), {}
     squares = noise = np.zeros_like(unadjusted)  # of the corrections, and their sampling variance
@@ -68,13 +70,13 @@ def link_groups(
     alternatives = {"with_styles": linking.estimate, "without_styles": without.estimate}
     corrected = linking.gaps(unadjusted, critical, FORM_ERROR**2 * np.nan_to_num(squares), noise)
     if correct:
-        return Linked(corrected, unadjusted, alternatives, styles)
+        return Linked(corrected, unadjusted, alternatives, styles, means=styled.mean_derivatives(linking.loadings))
 
     # Nothing says whether such a style is an artefact or the trait itself, so the two readings are as likely.
     gaps, extreme = without.gaps(unadjusted, critical), styles["extreme"]
     clear = np.abs(extreme.estimate) > sampling.critical_value(1 - 0.05 / math.comb(len(unadjusted), 2)) * extreme.se
     chances = np.where(clear, (gaps.p_comparable + corrected.p_comparable) / 2, gaps.p_comparable)
-    return Linked(replace(gaps, p_comparable=chances), unadjusted, alternatives, styles, bool(clear.any()))
+    return Linked(replace(gaps, p_comparable=chances), unadjusted, alternatives, styles, bool(clear.any()), means)
 
 
 def _on_all_items(places: Places) -> Origins:

@@ -1,10 +1,12 @@
 """What the screen reads from its model: each group's easiness of each item or step, and its slopes."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dif.fitting.solution import Solution
 from dif.screening.evidence import GroupValues
 from dif.screening.marginal.agreeing import with_even_agreeing
 from dif.screening.marginal.answers import PooledCurves, Tallies
@@ -26,6 +28,13 @@ SLOPE_MARGIN = 0.075
 No item's curve has exactly the model's form, so groups at different places on it see slightly different slopes.
 """
 _LEAST_FOR_SLOPE = 50  # answers of one group to one item; with fewer, the slope's likelihood can have several peaks
+
+
+@dataclass(frozen=True, eq=False)
+class MeanDerivatives:
+    solution: Solution
+    derivatives: Floats
+    """(parameter, group)"""
 
 
 class Readings:
@@ -65,6 +74,17 @@ class Readings:
         with_values = (readings @ with_parameters).reshape(*table.values.shape, -1)
         crossed = np.concatenate([with_values, (spread.jacobian @ with_parameters)[None]])
         return Places(table, spread.offsets, crossed, spread.offset_jacobian @ with_parameters)
+
+    def mean_derivatives(self, loadings: Floats) -> MeanDerivatives:
+        """Of the groups' means, where their origins have these loadings on the values and the slopes."""
+        readings, spread = (
+            _from_finite(self._weights * self._model.cells, self._infinite) @ self._readings,
+            self.fit.spread,
+        )
+        by_values = readings.T @ loadings[:-1].reshape(-1, loadings.shape[2])
+        return MeanDerivatives(
+            self.fit.solution, by_values + spread.jacobian.T @ loadings[-1] + spread.offset_jacobian.T
+        )
 
     @property
     def score_origins(self) -> Floats:

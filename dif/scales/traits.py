@@ -1,0 +1,128 @@
+"""All that one scale says of each person's trait, in a form that does not depend on the grid it was scored on.
+
+Let u be the trait's normal score among persons with the same covariates, and h[k] Hermite's orthonormal polynomials.
+A person's likelihood along the trait, over its mean, is the sum of a[k] h[k](u), where a[k] is the posterior mean of
+h[k](u). The trait itself is its mean plus the sum of c[k] h[k](u).
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import pandas as pd
+
+from dif.calibration.grids import posteriors
+from dif.calibration.priors import TraitPriors
+from dif.calibration.reading import scoring_equations, term_values
+from dif.fitting.solution import Solution
+from rasch.common.arrays import Floats, Ints, group_rows, members, some_of
+from rasch.common.integration import normalise
+
+TRAIT_TERMS = 12
+"""Of c. Those beyond hold a negligible part of the trait's variance, even with a floor."""
+# With a posterior variance s of u, a[k]^2 falls like (1 - s)^k. The series ends where that is this small.
+_LAST_TERM, _MOST_TERMS = 1e-5, 200
+_FINENESS = 2  # the scoring grid is made for a mean and a variance, and the last polynomials swing faster
+_PILOT_CELLS = 300
+_STEP = 2e-3  # in a parameter, each of which is about the size of a logit
+
+
+@dataclass(frozen=True, eq=False)
+class Traits:
+    """By cell or person, along the first axis. The same record holds an estimate's derivatives in each of these."""
+
+    posterior: Floats
+    """a"""
+    shape: Floats
+    """c"""
+    mean: Floats
+    variance: Floats
+
+    def __getitem__(self, rows: Ints | slice) -> "Traits":
+        return Traits(self.posterior[rows], self.shape[rows], self.mean[rows], self.variance[rows])
+
+    def flat(self, n_terms: int) -> Floats:
+        """(cell, entry), with a cut or filled to that many terms."""
+        posterior = np.zeros((len(self.mean), n_terms))
+        posterior[:, : self.posterior.shape[1]] = self.posterior[:, :n_terms]
+        return np.column_stack([posterior, *(getattr(self, part.name) for part in fields(self)[1:])])
+
+
+class ScoredScale:
+    """A fit's persons, in cells that have the same covariates and answers."""
+
+    def __init__(self, solution: Solution) -> None:
+        problem, self.solution = solution.problem, solution
+        scores, profile = problem.sample.answers.scores, problem.profiles.of_row
+        self.cell, first = group_rows([profile, *(scores.T + 1)], len(profile))
+        self._scores, self._profile, cells = scores[first], profile[first], np.arange(len(first))
+        _, mean, second = self._score(some_of(cells, _PILOT_CELLS), 3).posterior.T
+        narrow = np.quantile(1 + np.sqrt(2) * second - mean**2, 0.1).clip(1e-3, 0.9)
+        self.n_terms = int(np.clip(np.log(_LAST_TERM) / np.log1p(-narrow), TRAIT_TERMS, _MOST_TERMS))
+        self.traits = self._score(cells, self.n_terms)
+
+    def derivatives(self, cells: Ints, sensitivities: Floats, n_terms: int, group: Ints, n_groups: int) -> Floats:
+        """(parameter, group, estimate), from (cell, estimate, entry) derivatives in some cells' flat `Traits`.
+
+        Each parameter is moved a little, and the cells that it reaches are scored again.
+        """
+        solution, design = self.solution, self.solution.problem.design
+        found = np.zeros((len(solution.parameters), n_groups, sensitivities.shape[1]))
+        by_reach: dict[tuple[int, ...], list[int]] = {}
+        for parameter in np.flatnonzero(~solution.fixed).tolist():
+            columns = np.unique(design.entries.covariate[design.entries.parameter == parameter])
+            by_reach.setdefault(tuple(columns.tolist()) or (0,), []).append(parameter)
+        for reach, parameters in by_reach.items():
+            reached = np.flatnonzero(design.covariates[list(reach)].any(axis=0)[self._profile[cells]])
+            if not len(reached):
+                continue
+            before, weights = self._score(cells[reached], n_terms).flat(n_terms), sensitivities[reached]
+            for parameter in parameters:
+                change = _STEP * np.eye(1, len(found), parameter)[0]
+                moves = (self._score(cells[reached], n_terms, change).flat(n_terms) - before) / _STEP
+                np.add.at(found[parameter], group[reached], (weights @ moves[:, :, None])[..., 0])
+        return found
+
+    def _score(self, cells: Ints, n_terms: int, change: Floats | float = 0.0) -> Traits:
+        """Means are from the engine's origin, so that a group's term moves no other group's."""
+        problem, equations = self.solution.problem, scoring_equations(self.solution, change)
+        profile, present = pd.factorize(self._profile[cells])
+        values = term_values(equations.terms, problem.profiles)[:, present]
+        found = Traits(np.empty((len(cells), n_terms)), np.empty((len(cells), TRAIT_TERMS)), *np.empty((2, len(cells))))
+        for rows, integrals in posteriors(equations, values, profile, self._scores[cells], _FINENESS):
+            theta = integrals.curves.theta
+            own, distinct = (
+                pd.factorize(profile[rows]) if theta.shape[1] == 1 else (np.arange(len(rows)), profile[rows])
+            )
+            log_prior = TraitPriors(equations, values[:, distinct]).log_density(theta)
+            prior, table = normalise(log_prior)[1], _hermite(_normal_scores(log_prior), max(n_terms, TRAIT_TERMS))
+            for number, alike in enumerate(members(own, len(distinct))):
+                found.posterior[rows[alike]] = (table[:n_terms, number] @ integrals.posterior[:, alike]).T
+            deviations = theta - (prior * theta).sum(axis=0)
+            found.shape[rows] = np.einsum("kpq,qp->pk", table[:TRAIT_TERMS], prior * deviations)[own]
+            found.variance[rows] = (prior * deviations**2).sum(axis=0)[own]
+        found.mean[:] = (equations.mean @ values)[profile] - problem.design.origin(self.solution.parameters + change)
+        return found
+
+
+def _normal_scores(log_density: Floats) -> Floats:
+    """(node, profile), on an even grid. The density is taken as exponential between two nodes.
+
+    That misses the same share of every stretch of a normal density, and so leaves the distribution function right.
+    """
+    from scipy.special import exprel, ndtri
+
+    logs = np.maximum(log_density - log_density.max(axis=0), -40)  # nine standard deviations out
+    masses = np.exp(logs[:-1]) * exprel(np.diff(logs, axis=0))
+    masses = np.concatenate([masses[:1], masses, masses[-1:]]) / masses.sum(axis=0)
+    below, above = masses.cumsum(axis=0)[:-1], masses[::-1].cumsum(axis=0)[-2::-1]
+    scores: Floats = np.sign(above - below) * ndtri(np.minimum(below, above))
+    return scores
+
+
+def _hermite(u: Floats, n_terms: int) -> Floats:
+    """(term, profile, node)"""
+    table, u = np.ones((n_terms, *u.T.shape)), np.ascontiguousarray(u.T)
+    table[1] = u
+    for k in range(2, n_terms):
+        table[k] = (u * table[k - 1] - (k - 1) ** 0.5 * table[k - 2]) / k**0.5
+    return table

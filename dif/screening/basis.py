@@ -1,0 +1,17 @@
+"""What a screen keeps so that its gaps can be set beside those of another scale."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from dif.screening.marginal.readings import MeanDerivatives
+from rasch.common.witness import Witness
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    data: pd.DataFrame
+    """The columns that the user named, in all the rows."""
+    witness: Witness
+    means: MeanDerivatives | None
+    """None where the groups have no means."""
