@@ -54,13 +54,16 @@ def match_rows(scales: Sequence[Scale]) -> tuple[list[Ints], list[str]]:
 def _check(one: Scale, numbers: Ints, other: Scale, others: Ints) -> bool:
     """Refuse two frames whose matched rows are not the same persons. False if nothing in them can tell."""
     both = f"{one.name!r} and {other.name!r}"
-    _, here, there = np.intersect1d(numbers, others, assume_unique=True, return_indices=True)
-    for column in set(one.shared) & set(other.shared):
+    alike = numbers is others
+    here, there = (slice(None),) * 2 if alike else np.intersect1d(numbers, others, True, True)[1:]
+    for column in (column for column in one.shared if column in other.shared):
         if n_rows := _n_unequal(one.data[column].iloc[here], other.data[column].iloc[there]):
             raise DataError(
                 f"The scales {both} come from different data: column {column!r} differs in {counted(n_rows, 'row')}. "
                 + _SAME_FRAME
             )
+    if alike and one.witness and other.witness and one.witness.values.equals(other.witness.values):
+        return True
     checked = False
     for verdicts in _comparisons(one, numbers, other, others):
         differing = [repr(column) for column, agrees in verdicts.items() if not agrees]

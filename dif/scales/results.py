@@ -22,12 +22,12 @@ class CorrelationTable:
     n_persons: pd.DataFrame
 
     @staticmethod
-    def of(names: Sequence[str], pairs: Sequence[Floats], sizes: Floats) -> "CorrelationTable":
+    def of(names: Sequence[str], pairs: Floats, sizes: Floats) -> "CorrelationTable":
         """From the fields of each two scales, in the order of the upper triangle, and each scale's own persons."""
         values, (first, second) = np.empty((6, len(names), len(names))), np.triu_indices(len(names), 1)
         values[:] = np.array([1, 0, 1, 1, 0, 0])[:, None, None]
         np.fill_diagonal(values[-1], sizes)
-        values[:, first, second] = values[:, second, first] = np.transpose(pairs)
+        values[:, first, second] = values[:, second, first] = pairs.T
         index, kinds = pd.Index(names, name="scale", tupleize_cols=False), (float, float, float, float, bool, int)
         return CorrelationTable(
             *(

@@ -16,12 +16,12 @@ from dif.calibration.reading import scoring_equations, term_values
 from dif.fitting.solution import Solution
 from rasch.common.arrays import Floats, Ints, group_rows, members, some_of
 from rasch.common.integration import normalise
+from rasch.common.sampling import sum_rows
 
 TRAIT_TERMS = 12
 """Of c. Those beyond hold a negligible part of the trait's variance, even with a floor."""
 # With a posterior variance s of u, a[k]^2 falls like (1 - s)^k. The series ends where that is this small.
 _LAST_TERM, _MOST_TERMS = 1e-5, 200
-_FINENESS = 2  # the scoring grid is made for a mean and a variance, and the last polynomials swing faster
 _PILOT_CELLS = 300
 _STEP = 2e-3  # in a parameter, each of which is about the size of a logit
 
@@ -51,21 +51,34 @@ class ScoredScale:
     """A fit's persons, in cells that have the same covariates and answers."""
 
     def __init__(self, solution: Solution) -> None:
-        problem, self.solution = solution.problem, solution
-        scores, profile = problem.sample.answers.scores, problem.profiles.of_row
+        self.solution, self.sample = solution, solution.problem.sample
+        scores, profile = self.sample.answers.scores, solution.problem.profiles.of_row
+        self.finite = (solution.trait_limits() == 0)[profile]
+        """The rows whose trait has a finite mean."""
         self.cell, first = group_rows([profile, *(scores.T + 1)], len(profile))
         self._scores, self._profile, cells = scores[first], profile[first], np.arange(len(first))
-        _, mean, second = self._score(some_of(cells, _PILOT_CELLS), 3).posterior.T
+        _, mean, second = self._score(some_of(cells, _PILOT_CELLS), 3, 1).posterior.T
         narrow = np.quantile(1 + np.sqrt(2) * second - mean**2, 0.1).clip(1e-3, 0.9)
         self.n_terms = int(np.clip(np.log(_LAST_TERM) / np.log1p(-narrow), TRAIT_TERMS, _MOST_TERMS))
-        self.traits = self._score(cells, self.n_terms)
+        self.traits = self._score(cells, self.n_terms, self._fineness(self.n_terms))
+
+    def _fineness(self, n_terms: int) -> int:
+        """The scoring grid is made for a mean and a variance. The later polynomials swing too fast for it."""
+        return 1 if 2 * n_terms <= self.n_terms else 2
+
+    def rates(self, direction: Floats, n_terms: int) -> Floats:
+        """(cell, term): the derivatives of a along a direction in the parameters."""
+        n_terms, step = min(n_terms, self.n_terms), _STEP / np.abs(direction).max()
+        moved = self._score(np.arange(len(self._profile)), n_terms, self._fineness(self.n_terms), step * direction)
+        rates: Floats = (moved.posterior - self.traits.posterior[:, :n_terms]) / step
+        return rates
 
     def derivatives(self, cells: Ints, sensitivities: Floats, n_terms: int, group: Ints, n_groups: int) -> Floats:
         """(parameter, group, estimate), from (cell, estimate, entry) derivatives in some cells' flat `Traits`.
 
         Each parameter is moved a little, and the cells that it reaches are scored again.
         """
-        solution, design = self.solution, self.solution.problem.design
+        solution, design, fineness = self.solution, self.solution.problem.design, self._fineness(n_terms)
         found = np.zeros((len(solution.parameters), n_groups, sensitivities.shape[1]))
         by_reach: dict[tuple[int, ...], list[int]] = {}
         for parameter in np.flatnonzero(~solution.fixed).tolist():
@@ -75,20 +88,20 @@ class ScoredScale:
             reached = np.flatnonzero(design.covariates[list(reach)].any(axis=0)[self._profile[cells]])
             if not len(reached):
                 continue
-            before, weights = self._score(cells[reached], n_terms).flat(n_terms), sensitivities[reached]
+            before, weights = self._score(cells[reached], n_terms, fineness).flat(n_terms), sensitivities[reached]
             for parameter in parameters:
                 change = _STEP * np.eye(1, len(found), parameter)[0]
-                moves = (self._score(cells[reached], n_terms, change).flat(n_terms) - before) / _STEP
-                np.add.at(found[parameter], group[reached], (weights @ moves[:, :, None])[..., 0])
+                moves = (self._score(cells[reached], n_terms, fineness, change).flat(n_terms) - before) / _STEP
+                found[parameter] = sum_rows((weights @ moves[:, :, None])[..., 0], group[reached], n_groups)
         return found
 
-    def _score(self, cells: Ints, n_terms: int, change: Floats | float = 0.0) -> Traits:
+    def _score(self, cells: Ints, n_terms: int, fineness: int, change: Floats | float = 0.0) -> Traits:
         """Means are from the engine's origin, so that a group's term moves no other group's."""
         problem, equations = self.solution.problem, scoring_equations(self.solution, change)
         profile, present = pd.factorize(self._profile[cells])
         values = term_values(equations.terms, problem.profiles)[:, present]
         found = Traits(np.empty((len(cells), n_terms)), np.empty((len(cells), TRAIT_TERMS)), *np.empty((2, len(cells))))
-        for rows, integrals in posteriors(equations, values, profile, self._scores[cells], _FINENESS):
+        for rows, integrals in posteriors(equations, values, profile, self._scores[cells], fineness):
             theta = integrals.curves.theta
             own, distinct = (
                 pd.factorize(profile[rows]) if theta.shape[1] == 1 else (np.arange(len(rows)), profile[rows])
