@@ -99,6 +99,6 @@ class Reported:
 
     @cached_property
     def _held(self) -> Floats:
-        held = self.normal.estimate.held[:, None] * 1.0
+        held = self.normal.estimate.held[:, None].astype(np.float64)
         held[self.normal.problem.design.parameters_of("shape")] = 0
         return held

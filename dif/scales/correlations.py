@@ -74,8 +74,7 @@ def _groups(joint: JointSample, by: list[str]) -> tuple[Ints, list[str]]:
 
 def _scored(scale: Scale) -> ScoredScale:
     scored = ScoredScale(scale.solution)
-    means = scored.traits.posterior[scored.cell[scored.finite], 1]
-    if not len(means) or np.average(means**2, weights=scored.sample.counts[scored.finite]) < _LEAST_RELIABILITY:
+    if not (scored.traits.reliabilities[scored.cell[scored.finite]] > _LEAST_RELIABILITY).any():
         raise DataError(
             f"The answers to {scale.name!r} show no common trait, so it has no correlations. Check that its items all "
             "run the same way, or leave it out."

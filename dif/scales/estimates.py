@@ -69,8 +69,7 @@ class Estimates:
             estimate = (found.estimate[: len(rows)] + steps[rows] * (not found.at_boundary)).clip(-1, 1)
             se, at_boundary = np.nan if persons.in_one_psu() else errors[rows], found.at_boundary | (estimate**2 == 1)
             # Fisher's transformation suits the correlation of the scores, which measurement error has attenuated.
-            attenuation = min(found.attenuation, 0.99)
-            seen = attenuation * estimate
+            attenuation, seen = found.attenuation, found.attenuation * estimate
             margin = np.outer([-1, 1], persons.critical_value() * attenuation * se / (1 - seen**2))
             ends = (np.tanh(np.arctanh(seen) + margin) / attenuation).clip(-1, 1)
             table[rows, :-1] = np.transpose([estimate, np.where(at_boundary, np.nan, se), *ends, at_boundary])
@@ -116,7 +115,7 @@ def differentiate(scale: ScoredScale, number: int, pairs: Sequence[Estimates], g
     """Give each of a scale's pairs its derivatives in that scale's parameters. `group` goes by the scale's rows."""
     of_cell = np.zeros(len(scale.traits.mean), dtype=np.intp)
     of_cell[scale.cell] = group
-    cells, chances = _some_cells(np.bincount(scale.cell, scale.sample.overall_weights), of_cell)
+    cells, chances = _some_cells(np.bincount(scale.cell, scale.sample.overall_weights).astype(np.float64), of_cell)
     position = np.full(len(of_cell), -1)
     position[cells] = np.arange(len(cells))
     n_terms = min(max(part.found.n_terms for pair in pairs for part in pair.parts), scale.n_terms)

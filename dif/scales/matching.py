@@ -89,7 +89,7 @@ def _n_unequal(one: "pd.Series[float]", other: "pd.Series[float]") -> int:
     return int(np.count_nonzero(codes[: len(one)] != codes[len(one) :]))
 
 
-def _comparisons(one: Scale, numbers: Ints, other: Scale, others: Ints) -> Iterator[dict[object, bool]]:
+def _comparisons(one: Scale, numbers: Ints, other: Scale, others: Ints) -> Iterator[dict[str, bool]]:
     """Each witness against the other scale's own columns, and the two witnesses in the columns that are left."""
     sides = ((one, numbers), (other, others))
     seen = [None if each.witness is None else (each.witness.values, of[each.witness.rows]) for each, of in sides]
@@ -100,7 +100,7 @@ def _comparisons(one: Scale, numbers: Ints, other: Scale, others: Ints) -> Itera
         yield _agreement(seen[0][0].drop(columns=[*one.data, *other.data], errors="ignore"), seen[0][1], *seen[1])
 
 
-def _agreement(one: pd.DataFrame, numbers: Ints, other: pd.DataFrame, others: Ints) -> dict[object, bool]:
+def _agreement(one: pd.DataFrame, numbers: Ints, other: pd.DataFrame, others: Ints) -> dict[str, bool]:
     """For each common column that varies in the common rows: whether it is the same, or the same but recoded."""
     _, here, there = np.intersect1d(numbers, others, assume_unique=True, return_indices=True)
     single = [frame.columns.drop_duplicates(keep=False) for frame in (one, other)]

@@ -87,7 +87,8 @@ class PairEstimate:
         sides = list(zip(pair.traits, pair.cells, strict=True))
         means, variances = np.array([(each.mean[cells], each.variance[cells]) for each, cells in sides]).swapaxes(0, 1)
         covariances, slopes, _ = np.hstack([_series(a.shape, b.shape, rho) for _, a, b in pair.pieces()])
-        self._loadings = self._score_loadings(np.sqrt(variances.prod(axis=0)), slopes)
+        reliabilities = np.array([each.reliabilities[cells] for each, cells in sides])
+        self._loadings = self._score_loadings(np.sqrt(variances.prod(axis=0)), slopes, reliabilities.prod(axis=0))
         steps = self._loadings * self._scores * pair.weights.sum()
 
         self._deviations = (means - (means @ shares)[:, None])[..., None] * _BETWEEN
@@ -100,19 +101,22 @@ class PairEstimate:
         terms -= self.estimate * (squares / self._variances[:, None]).mean(axis=0)
         self.error_shares: Floats = shares[:, None] * (terms - shares @ terms)
         """(person, kind)"""
-        self.attenuation = float(np.sqrt(np.prod([each.posterior[cells, 1] ** 2 @ shares for each, cells in sides])))
+        self.attenuation = float(np.sqrt((reliabilities @ shares).prod()))
         """The geometric mean of the two reliabilities."""
 
-    def _score_loadings(self, spreads: Floats, slopes: Floats) -> Floats:
+    def _score_loadings(self, spreads: Floats, slopes: Floats, precisions: Floats) -> Floats:
         """How the covariance moves with each person's weighted score, given its `slopes` in their rho.
 
         Persons with wide traits count more in a covariance than in one rho for all. So rho may change with the
-        spreads, by one scoring step.
+        spreads, by one step of Fisher's scoring. That takes the information which normal scores would have, if the
+        product of their two reliabilities were the person's `precisions`.
         """
         weights, columns = self._pair.weights, np.array([np.ones(len(spreads)), spreads / (spreads @ self._shares) - 1])
-        information = (columns * self._scores**2 * weights) @ columns.T + np.diag([0, _CHANGE_SD**-2])
         slopes, curvatures = columns @ (slopes * self._shares), columns @ (self._curvatures * weights)
-        of_change = np.linalg.solve(information, slopes)[1]
+        squares = precisions * self._rho**2
+        expected = weights * precisions * (1 + squares) / (1 - squares) ** 2
+        information = (columns * expected) @ columns.T * curvatures[0] / expected.sum()
+        of_change = np.linalg.solve(information + np.diag([0, _CHANGE_SD**-2]), slopes)[1]
         loadings: Floats = (slopes[0] - of_change * curvatures[1]) / curvatures[0] + of_change * columns[1]
         return loadings
 

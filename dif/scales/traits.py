@@ -5,7 +5,8 @@ A person's likelihood along the trait, over its mean, is the sum of a[k] h[k](u)
 h[k](u). The trait itself is its mean plus the sum of c[k] h[k](u).
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from rasch.common.sampling import sum_rows
 
 TRAIT_TERMS = 12
 """Of c. Those beyond hold a negligible part of the trait's variance, even with a floor."""
-# With a posterior variance s of u, a[k]^2 falls like (1 - s)^k. The series ends where that is this small.
+# The series ends where a[k]^2, which falls like the kth power of a person's reliability, is this small for most.
 _LAST_TERM, _MOST_TERMS = 1e-5, 200
 _PILOT_CELLS = 300
 _STEP = 2e-3  # in a parameter, each of which is about the size of a logit
@@ -40,11 +41,17 @@ class Traits:
     def __getitem__(self, rows: Ints | slice) -> "Traits":
         return Traits(self.posterior[rows], self.shape[rows], self.mean[rows], self.variance[rows])
 
+    @cached_property
+    def reliabilities(self) -> Floats:
+        """One less the posterior variance of u, kept away from 0 and 1."""
+        reliabilities: Floats = (self.posterior[:, 1] ** 2 - np.sqrt(2) * self.posterior[:, 2]).clip(0.001, 0.999)
+        return reliabilities
+
     def flat(self, n_terms: int) -> Floats:
         """(cell, entry), with a cut or filled to that many terms."""
         posterior = np.zeros((len(self.mean), n_terms))
         posterior[:, : self.posterior.shape[1]] = self.posterior[:, :n_terms]
-        return np.column_stack([posterior, *(getattr(self, part.name) for part in fields(self)[1:])])
+        return np.column_stack([posterior, self.shape, self.mean, self.variance])
 
 
 class ScoredScale:
@@ -57,9 +64,8 @@ class ScoredScale:
         """The rows whose trait has a finite mean."""
         self.cell, first = group_rows([profile, *(scores.T + 1)], len(profile))
         self._scores, self._profile, cells = scores[first], profile[first], np.arange(len(first))
-        _, mean, second = self._score(some_of(cells, _PILOT_CELLS), 3, 1).posterior.T
-        narrow = np.quantile(1 + np.sqrt(2) * second - mean**2, 0.1).clip(1e-3, 0.9)
-        self.n_terms = int(np.clip(np.log(_LAST_TERM) / np.log1p(-narrow), TRAIT_TERMS, _MOST_TERMS))
+        reliability = np.quantile(self._score(some_of(cells, _PILOT_CELLS), 3, 1).reliabilities, 0.9)
+        self.n_terms = int(np.clip(np.log(_LAST_TERM) / np.log(reliability), TRAIT_TERMS, _MOST_TERMS))
         self.traits = self._score(cells, self.n_terms, self._fineness(self.n_terms))
 
     def _fineness(self, n_terms: int) -> int:
@@ -85,7 +91,7 @@ class ScoredScale:
             columns = np.unique(design.entries.covariate[design.entries.parameter == parameter])
             by_reach.setdefault(tuple(columns.tolist()) or (0,), []).append(parameter)
         for reach, parameters in by_reach.items():
-            reached = np.flatnonzero(design.covariates[list(reach)].any(axis=0)[self._profile[cells]])
+            reached = np.flatnonzero(design.covariates[np.ix_(reach, self._profile[cells])].any(axis=0))
             if not len(reached):
                 continue
             before, weights = self._score(cells[reached], n_terms, fineness).flat(n_terms), sensitivities[reached]
