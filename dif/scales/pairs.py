@@ -18,8 +18,9 @@ _STRAY = 1e-4
 # Of a prior on how much rho changes where the traits' spreads double. It only keeps that change defined.
 _CHANGE_SD = 1.0
 _NEGLIGIBLE_POWER = 1e-3  # of rho, in the series for a derivative
-_TOLERANCE, _MOST_STEPS = 1e-6, 60
-_ROWS_AT_A_TIME = 4_096
+_TOLERANCE, _AT_THE_END, _MOST_STEPS = 1e-6, 1e-4, 60
+_REACH = 0.7  # the most of the way to the bracket's end that a step goes
+_VALUES_AT_A_TIME = 200_000
 _BETWEEN = np.array([1.0, 0.0])  # whether each kind of correlation takes in the differences between means
 
 
@@ -34,7 +35,8 @@ class Pair:
 
     def pieces(self, persons: Ints | None = None) -> Iterator[tuple[Ints, Traits, Traits]]:
         persons = np.arange(len(self.weights)) if persons is None else persons
-        for piece in np.split(persons, range(_ROWS_AT_A_TIME, len(persons), _ROWS_AT_A_TIME)):
+        size = _VALUES_AT_A_TIME // max(each.posterior.shape[1] for each in self.traits)
+        for piece in np.split(persons, range(size, len(persons), size)):
             yield piece, self.traits[0][self.cells[0][piece]], self.traits[1][self.cells[1][piece]]
 
     def derivatives(self, rho: float) -> Floats:
@@ -61,15 +63,20 @@ def _floored(series: Floats) -> Floats:
 
 
 def _maximise(pair: Pair) -> float:
-    """Newton's steps within a bracket. A step beyond 1 or -1 tries that end, which may be the maximum."""
-    rho, low, high = 0.0, -np.inf, np.inf
+    """Newton's steps from 0, within a bracket.
+
+    They near an end by degrees, since beyond the maximum some persons' likelihoods are smaller than the series' error.
+    """
+    rho, low, high = 0.0, -1.0, 1.0
     for _ in range(_MOST_STEPS):
         slope, curvature = pair.derivatives(rho) @ pair.weights
         low, high = (rho, high) if slope > 0 else (low, rho)
-        following = float(np.clip(rho + (slope / curvature if curvature > 0 else np.sign(slope) / 4), -1, 1))
-        if abs(following - rho) < _TOLERANCE:
-            return following
-        rho = following if low < following < high else (low + high) / 2
+        if abs(slope) < _TOLERANCE * curvature:
+            break
+        if 1 - rho * np.sign(slope) < _AT_THE_END:
+            return float(np.sign(slope))
+        furthest = (high if slope > 0 else low) - rho
+        rho += min(slope / curvature / furthest if curvature > 0 else 1, _REACH) * furthest
     return rho
 
 

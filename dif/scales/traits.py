@@ -5,6 +5,7 @@ A person's likelihood along the trait, over its mean, is the sum of a[k] h[k](u)
 h[k](u). The trait itself is its mean plus the sum of c[k] h[k](u).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,13 +17,17 @@ from dif.calibration.priors import TraitPriors
 from dif.calibration.reading import scoring_equations, term_values
 from dif.fitting.solution import Solution
 from rasch.common.arrays import Floats, Ints, group_rows, members, some_of
+from rasch.common.bounds import require_within
 from rasch.common.integration import normalise
 from rasch.common.sampling import sum_rows
 
+MAX_SERIES_VALUES = 300_000_000
+"""Cells times terms, of one scale."""
 TRAIT_TERMS = 12
 """Of c. Those beyond hold a negligible part of the trait's variance, even with a floor."""
 # The series ends where a[k]^2, which falls like the kth power of a person's reliability, is this small for most.
-_LAST_TERM, _MOST_TERMS = 1e-5, 200
+_LAST_TERM, _MOST_TERMS = 1e-5, 1_500
+_VALUES_AT_A_TIME = 2_000_000
 _PILOT_CELLS = 300
 _STEP = 2e-3  # in a parameter, each of which is about the size of a logit
 
@@ -66,6 +71,9 @@ class ScoredScale:
         self._scores, self._profile, cells = scores[first], profile[first], np.arange(len(first))
         reliability = np.quantile(self._score(some_of(cells, _PILOT_CELLS), 3, 1).reliabilities, 0.9)
         self.n_terms = int(np.clip(np.log(_LAST_TERM) / np.log(reliability), TRAIT_TERMS, _MOST_TERMS))
+        require_within(
+            len(cells) * self.n_terms, MAX_SERIES_VALUES, "terms in all the persons' series", "Use a sample of them."
+        )
         self.traits = self._score(cells, self.n_terms, self._fineness(self.n_terms))
 
     def _fineness(self, n_terms: int) -> int:
@@ -113,11 +121,12 @@ class ScoredScale:
                 pd.factorize(profile[rows]) if theta.shape[1] == 1 else (np.arange(len(rows)), profile[rows])
             )
             log_prior = TraitPriors(equations, values[:, distinct]).log_density(theta)
-            prior, table = normalise(log_prior)[1], _hermite(_normal_scores(log_prior), max(n_terms, TRAIT_TERMS))
-            for number, alike in enumerate(members(own, len(distinct))):
-                found.posterior[rows[alike]] = (table[:n_terms, number] @ integrals.posterior[:, alike]).T
+            prior, u = normalise(log_prior)[1], _normal_scores(log_prior).T
             deviations = theta - (prior * theta).sum(axis=0)
-            found.shape[rows] = np.einsum("kpq,qp->pk", table[:TRAIT_TERMS], prior * deviations)[own]
+            tables = _hermite_tables(u, max(n_terms, TRAIT_TERMS))
+            for table, moments, alike in zip(tables, (prior * deviations).T, members(own, len(distinct)), strict=True):
+                found.posterior[rows[alike]] = (table[:n_terms] @ integrals.posterior[:, alike]).T
+                found.shape[rows[alike]] = table[:TRAIT_TERMS] @ moments
             found.variance[rows] = (prior * deviations**2).sum(axis=0)[own]
         found.mean[:] = (equations.mean @ values)[profile] - problem.design.origin(self.solution.parameters + change)
         return found
@@ -138,10 +147,12 @@ def _normal_scores(log_density: Floats) -> Floats:
     return scores
 
 
-def _hermite(u: Floats, n_terms: int) -> Floats:
-    """(term, profile, node)"""
-    table, u = np.ones((n_terms, *u.T.shape)), np.ascontiguousarray(u.T)
-    table[1] = u
-    for k in range(2, n_terms):
-        table[k] = (u * table[k - 1] - (k - 1) ** 0.5 * table[k - 2]) / k**0.5
-    return table
+def _hermite_tables(u: Floats, n_terms: int) -> Iterator[Floats]:
+    """(term, node), for each row of the (profile, node) values u."""
+    size = max(_VALUES_AT_A_TIME // (n_terms * u.shape[1]), 1)
+    for some in np.split(np.ascontiguousarray(u), range(size, len(u), size)):
+        table = np.ones((n_terms, *some.shape))
+        table[1] = some
+        for k in range(2, n_terms):
+            table[k] = (some * table[k - 1] - (k - 1) ** 0.5 * table[k - 2]) / k**0.5
+        yield from table.swapaxes(0, 1)

@@ -11,7 +11,7 @@ from dif.calibration.priors import TraitPriors
 from dif.calibration.reading import scoring_equations
 from dif.scales.pairs import Pair, PairEstimate
 from dif.scales.traits import ScoredScale
-from rasch import DataError
+from rasch import DataError, declare
 
 PLAIN = {"slopes": "free", "shape": "normal"}
 
@@ -126,6 +126,27 @@ def test_families_may_differ_and_a_reversed_scale_turns_the_sign():
     found = dif.correlations({name: dif.fit(data, ITEMS[name], **options) for name, options in models.items()}).pairs
     assert (np.abs(found["estimate"] - [-0.6, -0.6, 0.6]) < 3 * found["se"]).all()
     assert found["se"].max() < 0.04
+
+
+def test_a_high_correlation_of_very_reliable_scales_is_not_taken_for_one():
+    data, rng = survey(600, correlation=0.95), np.random.default_rng(4)
+    logits = {f"{name}_{k}": 4 * data[name] + rng.normal() + rng.logistic(size=600) for name in "ab" for k in range(14)}
+    answers = declare(pd.DataFrame(logits).apply(np.digitize, bins=[-4, -1, 1, 4]), as_coded=logits)
+    equal = {"model": "rating_scale", "slopes": "equal", "shape": "normal"}
+    found = dif.correlations({name: dif.fit(answers, answers.filter(like=name).columns, **equal) for name in "ab"})
+    assert found.estimate.loc["a", "b"] == pytest.approx(data["a"].corr(data["b"]), abs=0.01)
+    assert 0.003 < found.se.loc["a", "b"] < 0.008  # it would be 0.004 without any error of measurement
+
+
+def test_scales_with_factors_for_sets_of_items_give_their_main_traits_correlation():
+    data, rng = survey(4_000), np.random.default_rng(5)
+    sets = {f"set{number}": [f"t{number}{k}" for k in range(3)] for number in range(3)}
+    for items in sets.values():
+        logits = 1.5 * (data["a"] + 0.8 * rng.normal(size=len(data))).to_numpy()[:, None] + EASINESS[:3]
+        data[items] = (logits + rng.logistic(size=logits.shape) > 0) * 1
+    items = [item for items in sets.values() for item in items]
+    estimate, se = first_pair(dif.correlations({"a": dif.fit(data, items, factors=sets)} | fits(data, "b")))
+    assert estimate == pytest.approx(data["a"].corr(data["b"]), abs=2 * se) and se < 0.025
 
 
 @pytest.mark.parametrize("sign", [1, -1])
