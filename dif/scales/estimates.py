@@ -8,7 +8,7 @@ import numpy as np
 from dif.scales.joint import JointSample, error_shares
 from dif.scales.pairs import Pair, PairEstimate
 from dif.scales.traits import TRAIT_TERMS, ScoredScale
-from rasch.common.arrays import Floats, Ints, members
+from rasch.common.arrays import Floats, Ints, members, ratio
 from rasch.common.errors import DataError, counted
 from rasch.common.sampling import sum_rows
 
@@ -42,6 +42,7 @@ class Estimates:
         self.cells, self._places = (one.cell[here], other.cell[there]), joint.places[sides[0]][here]
         # The two scales' weights differ only by a factor, which under `cluster` is one for each cluster.
         weights = np.sqrt(one.sample.overall_weights[here] * other.sample.overall_weights[there])
+        self.shares = weights / weights.sum()
         everybody, of_groups = np.arange(len(here)), members(group[self._places], n_groups) if n_groups else []
         counts = one.sample.counts[here]
         self._sizes = [counts[persons].sum() for persons in (everybody, everybody, *of_groups)]
@@ -115,7 +116,8 @@ def differentiate(scale: ScoredScale, number: int, pairs: Sequence[Estimates], g
     """Give each of a scale's pairs its derivatives in that scale's parameters. `group` goes by the scale's rows."""
     of_cell = np.zeros(len(scale.traits.mean), dtype=np.intp)
     of_cell[scale.cell] = group
-    cells, chances = _some_cells(np.bincount(scale.cell, scale.sample.overall_weights).astype(np.float64), of_cell)
+    weights = [np.bincount(pair.cells[pair.sides.index(number)], pair.shares, len(of_cell)) for pair in pairs]
+    cells, chances = _some_cells(np.sum(weights, axis=0), of_cell)
     position = np.full(len(of_cell), -1)
     position[cells] = np.arange(len(cells))
     n_terms = min(max(part.found.n_terms for pair in pairs for part in pair.parts), scale.n_terms)
@@ -138,8 +140,8 @@ def differentiate(scale: ScoredScale, number: int, pairs: Sequence[Estimates], g
 
 def _some_cells(weights: Floats, group: Ints) -> tuple[Ints, Floats]:
     """A systematic sample of the cells, in proportion to their weights in each group, and their chances of it."""
-    sizes = np.bincount(group)
+    sizes, shares = np.bincount(group), ratio(weights, np.bincount(group, weights).astype(np.float64)[group], 0)
     most = max(_CELLS // len(sizes), _CELLS_EACH)
-    chances = np.where(sizes[group] > most, np.minimum(most * weights / np.bincount(group, weights)[group], 1), 1.0)
+    chances = np.where(sizes[group] > most, np.minimum(most * shares, 1), 1.0)
     chosen = np.flatnonzero(np.diff(np.floor(chances.cumsum() + 0.5), prepend=0))
     return chosen, chances[chosen]

@@ -99,7 +99,7 @@ class ScoredScale:
             columns = np.unique(design.entries.covariate[design.entries.parameter == parameter])
             by_reach.setdefault(tuple(columns.tolist()) or (0,), []).append(parameter)
         for reach, parameters in by_reach.items():
-            reached = np.flatnonzero(design.covariates[np.ix_(reach, self._profile[cells])].any(axis=0))
+            reached = np.flatnonzero(design.covariates[np.ix_(np.array(reach), self._profile[cells])].any(axis=0))
             if not len(reached):
                 continue
             before, weights = self._score(cells[reached], n_terms, fineness).flat(n_terms), sensitivities[reached]

@@ -171,6 +171,26 @@ def test_groups_that_are_small_or_in_one_psu_say_why_they_lack_a_number():
     assert "fewer than 30 persons: 'a' with 'b' in 'few'" in found.notes[-2]
 
 
+def test_a_group_without_a_finite_mean_is_left_out():
+    data = survey(900)
+    data.loc[:59, "group"], data.loc[:59, ITEMS["a"]] = "z", 0
+    found = dif.correlations(fits(data, trait="group"), by="group")
+    assert found.n_persons.loc["a", "b"] == 840 and "'a': a group whose trait has no finite mean" in found.notes[1]
+    assert first_pair(found) == pytest.approx(first_pair(dif.correlations(fits(data[60:], trait="group"))), rel=0.02)
+    differences = dif.compare_gaps(fits(data, trait="group")).differences
+    assert differences[["estimate", "se"]].isna().to_numpy().tolist() == [[False, False], [True, True]]
+
+
+def test_a_sample_of_the_patterns_gives_nearly_the_same_error(monkeypatch):
+    data = survey(2_000).assign(age=np.arange(2_000) % 7)
+    both = fits(data, trait="age", weights="weight", **PLAIN)
+    whole = first_pair(dif.correlations(both))
+    monkeypatch.setattr("dif.scales.estimates._CELLS", 80)
+    monkeypatch.setattr("dif.scales.estimates._CELLS_EACH", 80)
+    sampled = first_pair(dif.correlations(both))
+    assert sampled.tolist() != whole.tolist() and sampled == pytest.approx(whole, rel=0.05)
+
+
 def test_persons_are_matched_by_label_in_filtered_and_reordered_frames():
     data = survey(900).rename(index="id{}".format)
     blanked = data.copy()
