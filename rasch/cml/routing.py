@@ -66,11 +66,12 @@ def find_routing(data: pd.DataFrame, sample: ConditionalSample) -> Routing | Non
     """`data` holds the user's declarations."""
     if sample.scores.size == 0 or sample.scores.min() >= 0 or not len(scores := _inspected(sample)):
         return None
-    routing = _routing_in(scores, np.array(sample.items, dtype=object))
+    routing = routing_in(scores, np.array(sample.items, dtype=object))
     return None if routing is None or is_as_coded(data, routing.item) else routing
 
 
-def _routing_in(scores: Scores, names: NDArray[np.object_]) -> Routing | None:
+def routing_in(scores: Scores, names: NDArray[np.object_]) -> Routing | None:
+    """From the scores of persons who gave two answers or more."""
     asked = scores >= 0
     for item, later in _forks(scores):
         rows = asked[:, item]

@@ -1,4 +1,4 @@
-"""What `raschdif init` can tell about a scale: the order of its answers, and which items are reversed or no items."""
+"""What `raschdif init` can tell about a scale: the order of its answers, and which codes are no answers."""
 
 import re
 from collections import Counter
@@ -9,13 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rasch import limits
 from rasch.common.answer_words import agree
 from rasch.common.columns import value_labels
 from rasch.common.doubts.codes import means_no_answer, no_answer_codes
-from rasch.common.doubts.derived import derived_items
 from rasch.common.doubts.evidence import ItemEvidence
-from rasch.common.doubts.order import directions, opposed_items
 from rasch.common.meanings import by_meaning
 from rasch.common.spelling import folded
 
@@ -31,16 +28,15 @@ class ScaleGuess:
     missing: list[Any]
     is_ordered: bool
     """Whether the file or the words themselves give that order. Otherwise only the answers' correlations do."""
-    reverse: list[str]
-    derived: list[str]
-    """The items that copy another, or are computed from others."""
+    mirrored: list[str]
+    """The items whose labels run the other way."""
 
 
 def guess_scale(data: pd.DataFrame, items: Sequence[str]) -> ScaleGuess:
     used = {item: data[item].dropna().unique().tolist() for item in items}
     codes = sorted({code for item in items for code in used[item]}, key=lambda code: (isinstance(code, str), code))
     if len(codes) > 10 * MOST_CODES:
-        return ScaleGuess(codes, [], [], False, [], [])
+        return ScaleGuess(codes, [], [], False, [])
     labels = {code: Counter(_label(data, item, code) for item in items if code in used[item]) for code in codes}
     usual = {code: counts.most_common(1)[0][0] for code, counts in labels.items()}
     is_words = any(isinstance(code, str) for code in codes)
@@ -57,13 +53,8 @@ def guess_scale(data: pd.DataFrame, items: Sequence[str]) -> ScaleGuess:
         known = answers if answers in (meant, meant[::-1]) else meant or answers
     answers = known or _order_in_data(data, items, answers)
     meanings = [usual[code] for code in answers]
-    if not known or len(answers) > limits.MAX_CATEGORIES:
-        return ScaleGuess(answers, meanings, missing, bool(known), [], [])
-    evidence = _scores(data, items, answers)
-    signs = directions(evidence, items)
-    reverse = _mirrored(data, items, answers, meanings, evidence) or opposed_items(evidence, signs)
-    derived = derived_items(evidence, signs)
-    return ScaleGuess(answers, meanings, missing, True, [items[k] for k in reverse], [items[k] for k in derived])
+    mirrored = [item for item in items if meanings != meanings[::-1] == [_label(data, item, code) for code in answers]]
+    return ScaleGuess(answers, meanings, missing, bool(known), mirrored)
 
 
 def _label(data: pd.DataFrame, item: str, code: Any) -> str:
@@ -86,7 +77,7 @@ def _numbered(answers: list[Any]) -> list[Any]:
     return [by_number[rank] for rank in sorted(by_number)] if len(by_number) == len(answers) else []
 
 
-def _scores(data: pd.DataFrame, items: Sequence[str], answers: list[Any]) -> ItemEvidence:
+def scored(data: pd.DataFrame, items: Sequence[str], answers: list[Any]) -> ItemEvidence:
     positions = [pd.Index(answers).get_indexer(pd.Index(data[item].astype(object))) for item in items]
     return ItemEvidence.of(np.array(positions, dtype=np.int8).T)
 
@@ -95,23 +86,9 @@ def _order_in_data(data: pd.DataFrame, items: Sequence[str], answers: list[Any])
     """Neighbouring answers are given by the same persons, so correspondence analysis lines them up in any language."""
     if len(answers) < 3 or len(items) < 2:
         return answers
-    scores = _scores(data, items, answers).scores
+    scores = scored(data, items, answers).scores
     counts = np.array([(scores == k).sum(axis=0) for k in range(len(answers))], dtype=float)
     together = counts @ counts.T - np.diag(counts.sum(axis=1))
     root = np.sqrt(np.maximum(together.sum(axis=1), 1))
     position = np.linalg.eigh(together / np.outer(root, root))[1][:, -2] / root
     return [answers[k] for k in np.argsort(position)]
-
-
-def _mirrored(
-    data: pd.DataFrame, items: Sequence[str], answers: list[Any], meanings: list[str], evidence: ItemEvidence
-) -> list[int]:
-    """The items whose labels run the other way, unless the answers show that this was meant."""
-    mirrored = [
-        k
-        for k, item in enumerate(items)
-        if meanings != meanings[::-1] == [_label(data, item, code) for code in answers]
-    ]
-    centred = evidence.centred
-    rest = np.delete(centred, mirrored, axis=0).sum(axis=0)
-    return [k for k in mirrored if centred[k] @ rest <= 0.1 * np.linalg.norm(centred[k]) * np.linalg.norm(rest)]

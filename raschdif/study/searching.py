@@ -1,9 +1,10 @@
-"""Searching a file's columns for its scales, and for the ID and the wave of a panel."""
+"""Searching a file's columns for those that could be items of a scale, and for the ID and the wave of a panel."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,50 +13,72 @@ from rasch.common.columns import value_labels
 from rasch.common.doubts.columns import ID_NAME
 from rasch.common.spelling import folded
 from raschdif.study.guesses import MOST_CODES
+from raschdif.study.traits import FEWEST_ITEMS
 
-MAIN_SCALE = "Main scale"
-_FEWEST_ITEMS = 3
-_MOST_SCALES = 8
-"""More would make a first appendix too long to read."""
+_WORDED_REACH = 6
+"""Columns whose answers are the same words may stand this far apart, as they do in a file in alphabetical order."""
+_LONG_POOL = 300
+"""From this length a new stem starts a new pool, as the time to sort one grows with its cube."""
+_MERELY_NUMBERED = re.compile(r"([a-z]|it|item|var|question|col)?([\W_]?\d{1,4})([\W_]\d+)?_?[a-z]?", re.I)
 _MOST_WAVES = 20
 _PERSON_NAME = re.compile(r"(person|participant|subject|respondent|patient|record|pupil|student)s?|pid|pnr", re.I)
 _BEYOND_CHANCE = 4
 """Standard errors."""
 
 
-def likely_scales(data: pd.DataFrame, unfit: Sequence[str]) -> dict[str, list[str]]:
-    """By name: the families of items, such as calm1 to calm5, if there are several. Otherwise the longest run."""
-    runs = _runs(data, unfit)
-    families: dict[str, list[str]] = {}
-    for run in runs:
-        for stem, names in groupby(run, key=lambda name: re.split(r"[\W\d_]", name)[0]):
-            if stem and len(family := list(names)) >= max(_FEWEST_ITEMS, len(families.get(stem, ()))):
-                families[stem] = family
-    longest = max(runs, key=len, default=[])
-    in_families = {name for family in families.values() for name in family}
-    if len(families) < 2 or 2 * len(in_families.intersection(longest)) <= len(longest):
-        return {MAIN_SCALE: longest} if len(longest) > 1 else {}
-    kept = sorted(families, key=lambda stem: -len(families[stem]))[:_MOST_SCALES]
-    return {stem: family for stem, family in families.items() if stem in kept}
+@dataclass
+class _OpenPool:
+    names: list[str] = field(default_factory=list)
+    codes: set[str] = field(default_factory=set)
+    stems: set[str] = field(default_factory=set)
+    last: int = 0
+
+    def takes(self, position: int, stems: set[str], codes: set[str]) -> bool:
+        if not _alike(self.codes, codes):
+            return False
+        reach = _WORDED_REACH if any(re.search(r"[^\W\d]", code) for code in codes & self.codes) else 1
+        is_open = len(self.names) < _LONG_POOL or not stems
+        return (is_open and position - self.last <= reach) or not self.stems.isdisjoint(stems)
 
 
-def _runs(data: pd.DataFrame, unfit: Sequence[str]) -> list[list[str]]:
-    """Neighbouring columns that have the same few codes, or nearly."""
-    runs: list[tuple[set[Any], list[str]]] = []
-    for name in data.columns:
+def likely_pools(data: pd.DataFrame, unfit: Sequence[str]) -> list[list[str]]:
+    """Columns that have the same few answers, or nearly, and that stand together or share a stem or an ending."""
+    pools: list[_OpenPool] = []
+    for position, name in enumerate(data.columns):
         labels = value_labels(data, name)
         codes = {folded(labels.get(code, code)) for code in data[name].dropna().unique()[: MOST_CODES + 1]}
-        if not 2 <= len(codes) <= MOST_CODES or name in unfit:
-            runs.append((set(), []))
-        elif runs and _alike(runs[-1][0], codes):
-            runs[-1][0].update(codes)
-            runs[-1][1].append(name)
-        else:
-            runs.append((codes, [name]))
-    return [names for _, names in runs]
+        if 2 <= len(codes) <= MOST_CODES and name not in unfit:
+            stems = {*_stems(name), *re.findall(r"_[^\W\d_]+$", name)}
+            if not (pool := next((pool for pool in reversed(pools) if pool.takes(position, stems, codes)), None)):
+                pools.append(pool := _OpenPool())
+            pool.names.append(name)
+            pool.codes |= codes
+            pool.stems |= stems
+            pool.last = position
+    return [pool.names for pool in pools if len(pool.names) > 1]
 
 
-def _alike(codes: set[Any], others: set[Any]) -> bool:
+def families(names: Sequence[str]) -> dict[str, list[int]]:
+    """The positions of the names by the longest stem that enough of them share, and under "" if there is none."""
+    counts = Counter(stem for name in names for stem in _stems(name))
+    stems = [next((stem for stem in _stems(name) if counts[stem] >= FEWEST_ITEMS), "") for name in names]
+    counts, found = Counter(stems), dict[str, list[int]]()
+    for position, stem in enumerate(stems):
+        found.setdefault(stem if counts[stem] >= FEWEST_ITEMS else "", []).append(position)
+    return found
+
+
+def are_merely_numbered(names: Sequence[str]) -> bool:
+    """Names such as q1 and item_2 do not say that their items belong together."""
+    return all(map(_MERELY_NUMBERED.fullmatch, names))
+
+
+def _stems(name: str) -> list[str]:
+    """Of bfi_open3: bfi_open and bfi."""
+    return list(filter(None, dict.fromkeys(re.split(end, name)[0] for end in (r"[\W_]*\d", r"[\W\d_]"))))
+
+
+def _alike(codes: set[str], others: set[str]) -> bool:
     """Most codes are shared: an item may lack an answer that nobody chose, or a code for no answer."""
     return len(codes & others) >= max(2, len(codes | others) / 2 + (min(len(codes), len(others)) == 2) / 2)
 

@@ -13,17 +13,23 @@ from typing import Any
 
 import pandas as pd
 
-from rasch.common.columns import categories, is_category, level_name, require_columns
+from rasch.common.columns import categories, is_category, level_name, require_columns, value_labels
 from rasch.common.doubts.columns import false_groups
-from rasch.common.errors import DataError, listing
+from rasch.common.errors import DataError, counted
+from rasch.common.spelling import shown
+from raschdif import privacy
 from raschdif.files.codebook import described
 from raschdif.files.reading import read
 from raschdif.files.survey import NOTES, VARIABLE_LABELS
-from raschdif.study.guesses import MOST_CODES, ScaleGuess, guess_scale
+from raschdif.study.guesses import MOST_CODES, ScaleGuess
+from raschdif.study.proposals import ProposedScale, by_name, proposed_scales
 from raschdif.study.schema import FORMAT
-from raschdif.study.searching import MAIN_SCALE, PanelGuess, likely_panel, likely_scales
+from raschdif.study.searching import PanelGuess, families, likely_panel, likely_pools
+from raschdif.study.traits import FEWEST_ITEMS
 
 _WIDTH = 116
+_MOST_SCALES = 8
+"""More would make a first appendix too long to read."""
 _MOST_GROUPS = 12
 _MOST_DESCRIBED = 40
 _MOST_NOTES = 5
@@ -50,29 +56,35 @@ def write_template(
     if os.path.lexists(out):
         raise DataError(f"{str(out)!r} is already there, and was left as it is. Name another file with --out.")
     data = read(file, **reading)
-    items, groups = _split(data, items), list(dict.fromkeys(_split(data, groups)))
+    items, groups = _split(data, items), _split(data, groups)
     require_columns(data, [*items, *groups])
     unfit = [
         name for name in data.columns if re.fullmatch(_GROUP_NAMES, name, re.IGNORECASE) or _is_bookkeeping(data, name)
     ]
-    scales = {MAIN_SCALE: items} if items else likely_scales(data.drop(columns=groups), unfit)
-    if not scales:
+    candidates = items or [name for name in data.columns if name not in groups]
+    pools = [items] if items else likely_pools(data[candidates], unfit)
+    if not pools:
         raise DataError("No columns look like the items of a scale. Name them with --items.")
-    sections = [_scale(data, name, names, are_given=bool(items)) for name, names in scales.items()]
-    items = [item for names in scales.values() for item in names]
+    found = proposed_scales(data, pools, are_given=bool(items))
+    best_first = sorted(found, key=lambda scale: (_highest(scale.guess) is None, -scale.strength))
+    spare = [] if items else best_first[_MOST_SCALES:]
+    scales = by_name([scale for scale in found if scale not in spare])
+    items = [item for scale in scales.values() for item in scale.items]
     others = [name for name in data.columns if name not in items]
     panel = likely_panel(data, items)
     groups = groups or list(filter(None, [_likely_group(data, others, panel)]))
+    persons = data[panel.id] if panel else pd.Series(data.index, index=data.index)
     notes = data.attrs[NOTES][:_MOST_NOTES]
     text = "\n\n".join(
         [
             _opening(file, out, reading, notes, panel),
-            *sections,
-            *(_group(data, group) for group in groups),
+            *(_scale(data, persons, name, scale) for name, scale in scales.items()),
+            *_left_out(candidates, pools, found, spare),
+            *(_group(data, persons, group) for group in groups),
             _labels(data, [*groups, *items[:_MOST_DESCRIBED]]),
             _design(others),
             _analyses(items, groups),
-            _other_columns(data, [name for name in others if name not in groups]),
+            _other_columns(data, persons, [name for name in others if name not in groups]),
         ]
     )
     try:
@@ -86,7 +98,7 @@ def write_template(
 
 def _split(data: pd.DataFrame, names: Sequence[str]) -> list[str]:
     """Names may be given with commas between them."""
-    return [name for given in names for name in ([given] if given in data else given.split(","))]
+    return list(dict.fromkeys(name for given in names for name in ([given] if given in data else given.split(","))))
 
 
 def _toml(value: object) -> str:
@@ -106,17 +118,30 @@ def _list(key: str, values: Sequence[object]) -> str:
     return f"{key} = [\n" + "".join(f"    {line},\n" for line in lines) + "]"
 
 
-def _comment(text: str) -> str:
-    return textwrap.fill(text, _WIDTH, initial_indent="# ", subsequent_indent="#     ", max_lines=3)
+def _comment(text: str, most_lines: int | None = None) -> str:
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return textwrap.fill(
+        text, _WIDTH, initial_indent="# ", subsequent_indent="#     ", max_lines=most_lines, break_on_hyphens=False
+    )
 
 
-def _about(data: pd.DataFrame, name: str) -> str:
+def _shareable(values: "pd.Series[Any]", persons: "pd.Series[Any]") -> list[Any]:
+    """The values that enough persons have. Study files are passed on, so they say nothing of one person."""
+    counts = persons.groupby(values, observed=True).nunique()
+    return counts.index[~privacy.is_small(counts)].tolist()
+
+
+def _titled(data: pd.DataFrame, name: str) -> str:
     label = data.attrs[VARIABLE_LABELS].get(name)
-    return _comment(f"{name}{f' ({label[:80]})' if label else ''}: {described(data, name)}")
+    return f"{name} ({label[:80]})" if label else name
 
 
-def _values(data: pd.DataFrame, name: str) -> list[Any]:
-    return sorted(data[name].dropna().unique().tolist())
+def _about(data: pd.DataFrame, persons: "pd.Series[Any]", name: str) -> str:
+    common = _shareable(data[name], persons)
+    n_rare = data[name].nunique() - len(common)
+    parts = [described(data[[name]][data[name].isin(common)], name)] if common or not n_rare else []
+    parts += [counted(n_rare, "rare value")] if n_rare else []
+    return _comment(f"{_titled(data, name)}: {', and '.join(parts)}", most_lines=3)
 
 
 def _is_bookkeeping(data: pd.DataFrame, name: str) -> bool:
@@ -128,6 +153,7 @@ def _likely_group(data: pd.DataFrame, names: Sequence[str], panel: PanelGuess | 
     names = [name for name in names if not _is_bookkeeping(data, name)]
     few = [name for name in names if 2 <= data[name].nunique() <= _MOST_GROUPS]
     named = [name for name in few if re.fullmatch(_GROUP_NAMES, name, re.IGNORECASE)]
+    named.sort(key=lambda name: name.lower()[1:].endswith("sex"))  # which may be somebody else's, or an act
     return next(
         iter([*named, *(panel[1:] if panel else ()), *(name for name in few if is_category(data, name)), *few]), None
     )
@@ -138,7 +164,8 @@ def _opening(file: Path, out: Path, reading: Mapping[str, Any], notes: Sequence[
     nearby = data.is_relative_to(home.parent) and home.parent != Path(home.anchor)
     path = Path(os.path.relpath(data, home)) if nearby or data.is_relative_to(home) else data
     options = "".join(f"{key} = {_toml(value)}\n" for key, value in reading.items() if value is not None)
-    options += "".join(f"{_comment(note)}\n" for note in notes)
+    # A note that quotes anything may quote one person's answer, so it is only printed.
+    options += "".join(f"{_comment(note)}\n" for note in notes if "'" not in note)
     if panel:
         check = f"CHECK: is this a panel, with a row for each {panel.id} at each {panel.wave}? If not, delete id."
         options += f"{_comment(check)}\nid = {_toml(panel.id)}\n"
@@ -154,21 +181,19 @@ file = {_toml(path.as_posix())}
 # complete_cases = true   # only persons who answered every item"""
 
 
-def _scale(data: pd.DataFrame, name: str, items: Sequence[str], *, are_given: bool) -> str:
+def _scale(data: pd.DataFrame, persons: "pd.Series[Any]", name: str, scale: ProposedScale) -> str:
+    items, guess = scale.items, scale.guess
     lines = [f"[scales.{_key(name)}]", "# CHECK: are these the questions that measure one thing?"]
-    guess = guess_scale(data, items)
-    if guess.derived and not are_given:
-        lines += [_comment(f"Left out, as they copy others or are computed from them: {listing(guess.derived)}")]
-        items = [item for item in items if item not in guess.derived]
-        guess = guess_scale(data, items)
-    lines += [_list("items", items), *(_about(data, item) for item in items[:6])]
-    lines += _coding(guess)
+    lines += [_list("items", items), *_high_score(data, scale), *map(_comment, scale.doubts)]
+    lines += [_about(data, persons, item) for item in items[:6]]
+    words = (item for item in items if not pd.api.types.is_numeric_dtype(data[item]))
+    lines += _coding(guess, {code for item in words for code in _shareable(data[item], persons)})
     missing = _list("missing", guess.missing) if guess.missing else "# missing = [8, 9]"
     lines += [f"{missing}   # codes or labels that mean no answer"]
-    if guess.reverse:
+    if scale.reverse:
         lines += [
             "# CHECK: by their labels or their answers, these items run the other way.",
-            _list("reverse", guess.reverse),
+            _list("reverse", scale.reverse),
         ]
     else:
         lines += [f"# reverse = [{_toml(items[-1])}]   # items that run the other way"]
@@ -176,19 +201,36 @@ def _scale(data: pd.DataFrame, name: str, items: Sequence[str], *, are_given: bo
     return "\n".join(lines)
 
 
-def _coding(guess: ScaleGuess) -> list[str]:
+def _highest(guess: ScaleGuess) -> object:
+    """The answer that scores highest, or None if that cannot be told."""
+    codes = guess.answers
+    if sorted(guess.meanings) == ["no", "yes"]:
+        return codes[guess.meanings.index("yes")]
+    is_words = any(isinstance(code, str) for code in codes)
+    has_gaps = not is_words and any(higher - lower != 1 for lower, higher in pairwise(sorted(codes)))
+    is_ladder = guess.is_ordered and not has_gaps and (2 if is_words else 3) <= len(codes) <= MOST_CODES
+    return codes[-1] if is_ladder or codes == [0, 1] else None
+
+
+def _high_score(data: pd.DataFrame, scale: ProposedScale) -> list[str]:
+    if (top := _highest(scale.guess)) is None:
+        return []
+    answer = shown(top, value_labels(data, scale.marker))
+    return [_comment(f"A high score means “{answer}” on {_titled(data, scale.marker)} and the items that run its way.")]
+
+
+def _coding(guess: ScaleGuess, common_words: set[Any]) -> list[str]:
     codes = guess.answers
     if sorted(guess.meanings) == ["no", "yes"]:
         yes, no = (codes[guess.meanings.index(word)] for word in ("yes", "no"))
         return [f"positive = {_toml(yes)}   # yes", f"negative = {_toml(no)}   # no"]
     if codes == [0, 1]:
         return ["positive = 1", "negative = 0"]
-    is_words = any(isinstance(code, str) for code in codes)
-    has_gaps = not is_words and any(higher - lower != 1 for lower, higher in pairwise(sorted(codes)))
-    if guess.is_ordered and not has_gaps and (2 if is_words else 3) <= len(codes) <= MOST_CODES:
+    if _highest(guess) is not None:
         check = "# CHECK: are these the answers, from the lowest? Move any code for no answer to missing."
         return [check, _list("codes", codes)]
     # Which way these run cannot be guessed, and a wrong guess would reverse the scale without a sign.
+    codes = [code for code in codes if code in common_words or not isinstance(code, str)]
     first, second = [*codes, 1, 0][:2]
     return [
         "# CHECK: say what the codes mean, by taking the # off positive and negative, or off codes, or off key.",
@@ -199,10 +241,26 @@ def _coding(guess: ScaleGuess) -> list[str]:
     ]
 
 
-def _group(data: pd.DataFrame, group: str) -> str:
-    values = _values(data, group)
+def _left_out(
+    names: Sequence[str], pools: Sequence[list[str]], found: Sequence[ProposedScale], spare: Sequence[ProposedScale]
+) -> list[str]:
+    placed = {item for scale in found for item in scale.items}
+    kin = [[names[k] for k in family] for stem, family in families(names).items() if stem]
+    alike = {name for pool in pools if len(pool) >= FEWEST_ITEMS for name in pool}
+    alike |= {name for family in kin if not placed.isdisjoint(family) for name in family}
+    lines = []
+    if loose := [name for name in names if name in alike and name not in placed]:
+        lines += [_comment(f"CHECK: left out, as they look like items but belong to no scale: {', '.join(loose)}")]
+    if spare:
+        lines += ["# Further scales, left out to keep the report short. Name one's columns with --items to get it."]
+        lines += [_comment(" ".join(scale.items)) for scale in spare]
+    return ["\n".join(lines)] if lines else []
+
+
+def _group(data: pd.DataFrame, persons: "pd.Series[Any]", group: str) -> str:
+    values = _shareable(data[group], persons)
     example = ", ".join(f"{name} = [{_toml(value)}]" for name, value in zip(("first", "second"), values, strict=False))
-    lines = [f"[recode.{_key(group)}]", "# CHECK: are these the groups to compare?", _about(data, group)]
+    lines = [f"[recode.{_key(group)}]", "# CHECK: are these the groups to compare?", _about(data, persons, group)]
     if unanswered := list(false_groups(categories(data, group), slice(None))):
         lines += [_list("missing", unanswered)]
     lines += ["categorical = true", f"# levels = {{ {example} }}   # name the groups, or join codes into one"]
@@ -267,7 +325,7 @@ formats = ["text", "word", "latex", "html", "csv"]   # also "markdown" and "exce
 figures = ["pdf", "png"]   # also "svg"; [] for none"""
 
 
-def _other_columns(data: pd.DataFrame, names: Sequence[str]) -> str:
+def _other_columns(data: pd.DataFrame, persons: "pd.Series[Any]", names: Sequence[str]) -> str:
     if len(names) > _MOST_DESCRIBED:
         return f"# The file has {len(names):,} other columns. `raschdif inspect` shows them."
-    return "\n".join(["# The file's other columns:", *(_about(data, name) for name in names)]) if names else ""
+    return "\n".join(["# The file's other columns:", *(_about(data, persons, name) for name in names)]) if names else ""

@@ -5,10 +5,13 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize, stats
 from surveys import CASES, survey_path
 
 import raschdif
+from rasch.common.doubts.evidence import ItemEvidence
 from raschdif.cli import main
+from raschdif.study.correlations import ItemCorrelations
 
 ANSWERS = CASES / "answers"
 
@@ -20,6 +23,155 @@ def initialised(tmp_path):
         return tomllib.loads((tmp_path / "s.toml").read_text(encoding="utf-8"))
 
     return initialised
+
+
+@pytest.fixture
+def found(initialised, tmp_path):
+    """Each scale's items, and the study file's comments as one line."""
+
+    def found(data, *options):
+        data.to_csv(tmp_path / "d.csv", index=False)
+        scales = initialised(tmp_path / "d.csv", *options)["scales"]
+        text = (tmp_path / "s.toml").read_text(encoding="utf-8")
+        return sorted(scale["items"] for scale in scales.values()), text.replace("\n#     ", " ")
+
+    return found
+
+
+def numbered(stem, first, last):
+    return [f"{stem}{k}" for k in range(first, last + 1)]
+
+
+def answers(names, trait_of, correlation=0.3, slopes=2, cuts=(-2, -0.7, 0.7, 2), shifts=0, persons=1000):
+    rng = np.random.default_rng(0)
+    traits = correlation**0.5 * rng.normal(size=(persons, 1)) + (1 - correlation) ** 0.5 * rng.normal(size=(persons, 9))
+    logits = slopes * traits[:, trait_of] + shifts + rng.logistic(size=(persons, len(names)))
+    return pd.DataFrame(np.digitize(logits, cuts), columns=names)
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+def test_the_big_five(initialised, tmp_path, is_renamed):
+    data = pd.read_csv(survey_path("big_five.csv"))
+    items = list(np.random.default_rng(0).permutation(data.columns[:25]) if is_renamed else data.columns[:25])
+    real = dict(zip(numbered("q", 1, 25) if is_renamed else items, items, strict=True))
+    data[[*items, "gender", "education", "age"]].set_axis([*real, "gender", "education", "age"], axis=1).to_csv(
+        tmp_path / "d.csv", index=False
+    )
+    scales = initialised(tmp_path / "d.csv", "--group", "gender")["scales"].values()
+    assert sorted(sorted(map(real.get, one["items"])) for one in scales) == [numbered(s, 1, 5) for s in "ACENO"]
+    reverse = {real[item] for one in scales for item in one.get("reverse", [])}
+    assert reverse == {"A1", "C4", "C5", "E1", "E2", "O2", "O5"}
+
+
+@pytest.mark.parametrize(
+    ("file", "sizes", "said"),
+    [
+        ("anes2012.sav", [6, 4], "correlate as little as 0.67"),
+        ("family_carers.sav", [9], "A high score means “4 = Always” on c88cop7 (do you feel trapped"),
+        ("pisa_reading.csv", [12], "belong to no scale: migra"),
+        ("state_anxiety.csv", [10], "| regretful, upset,"),
+        ("timss_austria.csv", [174], "A high score means “1”"),
+        ("timss_options.csv", [116], "belong to no scale: M042273"),
+        ("verbal_aggression.csv", [24], "kept as one scale"),
+    ],
+)
+def test_real_surveys(initialised, tmp_path, file, sizes, said):
+    assert [len(scale["items"]) for scale in initialised(survey_path(file))["scales"].values()] == sizes
+    assert said in (tmp_path / "s.toml").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("options", [[], ["--items", *numbered("q", 1, 13)]])
+def test_numbered_items_are_sorted_and_a_stray_one_is_named(found, options):
+    names = numbered("q", 1, 13)
+    scales, text = found(answers(names, np.arange(13) % 3, slopes=np.array([2] * 12 + [0])), *options)
+    assert scales == [names[k:12:3] for k in range(3)]
+    assert "belong to no scale: q13\n" in text
+
+
+def test_given_items_of_one_trait_all_stay(found):
+    names = [*numbered("calm", 1, 4), *numbered("ease", 1, 4), "other"]
+    scales, text = found(answers(names, [0] * 9, slopes=np.array([2] * 8 + [0])), "--items", *names)
+    assert scales == [names]
+    assert "do not show that they go with the others: other\n" in text
+
+
+@pytest.mark.parametrize(("slope", "n_scales"), [(2, 2), (-2, 1)])
+def test_a_half_that_runs_the_other_way_is_taken_for_wording(found, slope, n_scales):
+    data = answers(numbered("q", 1, 12), np.arange(12) % 2, 0.55, np.array([2, slope] * 6), persons=3000)
+    scales, text = found(data)
+    assert len(scales) == n_scales
+    assert ("ways of wording" in text) == (n_scales == 1)
+
+
+@pytest.mark.parametrize(
+    ("file", "n_items"),
+    [("routed.csv", 18), ("adaptive.csv", 54), ("variance_zero.csv", 4), ("unlinked_booklets.csv", 6)],
+)
+def test_correlations_that_show_no_trait_split_and_reverse_nothing(initialised, file, n_items):
+    (scale,) = initialised(CASES / file)["scales"].values()
+    assert (scale["items"], scale.get("reverse")) == (numbered("i", 1, n_items), None)
+
+
+def test_fourteen_booklets_without_names_are_one_scale(found):
+    data = pd.read_csv(survey_path("timss_austria.csv")).iloc[:, 4:]
+    scales, _ = found(data.set_axis(numbered("q", 1, 174), axis=1))
+    assert len(scales) == 1
+
+
+def test_easy_and_hard_items_are_one_scale(found):
+    names = numbered("q", 1, 12)
+    scales, text = found(answers(names, [0] * 12, slopes=3, cuts=[0], shifts=np.array([-4, 4] * 6), persons=3000))
+    assert scales == [names]
+    assert "CHECK: kept" not in text
+
+
+def test_names_are_followed_against_the_answers_with_a_comment(found):
+    stems = [numbered(stem, 1, 5) for stem in ("calm", "ease", "hope")]
+    scales, text = found(answers([name for names in stems for name in names], [0] * 11 + [1] * 4))
+    assert scales == stems
+    assert "the names part this scale from that of ease1" in text
+    assert "they go best here: hope1" in text
+
+
+def test_a_wide_file_has_eight_scales_and_lists_the_others(found):
+    stems = [f"{first}{second}x" for first in "abcdefghijk" for second in "abcdefghij"]
+    names = [name for stem in stems for name in numbered(stem, 1, 10)]
+    scales, text = found(answers(names, np.arange(1100) // 10 % 9, persons=100))
+    assert list(map(len, scales)) == [10] * 8
+    assert all(name in text for name in names)
+
+
+def test_too_many_items_of_one_stem_are_refused(tmp_path, capsys):
+    answers(numbered("q", 1, 1001), [0] * 1001, persons=30).to_csv(tmp_path / "d.csv", index=False)
+    assert main(["init", str(tmp_path / "d.csv"), "--out", str(tmp_path / "s.toml")]) == 1
+    assert "1,001 columns from 'q1' on could be items" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [[], ["--items", "q1", "q2", "remark"]])
+def test_nothing_about_one_person_is_written(found, options):
+    """In a panel of six waves, one person fills six rows."""
+    data = pd.concat([answers(numbered("q", 1, 5), [0] * 5, persons=100).assign(wave=wave) for wave in range(6)])
+    person = data.index.to_numpy()
+    data = data.assign(
+        id=person,
+        email=[f"secret{k}@example.org" for k in person],
+        gender=np.where(person == 0, "a secret", np.where(person % 2, "woman", "man")),
+        remark=np.where(person == 1, "My secret", np.where(person == 2, "my  SECRET", "none")),
+        income=np.where(person == 3, 987654, person % 15),
+    )
+    _, text = found(data, *options)
+    assert "secret" not in text.lower()
+    assert "987654" not in text
+    assert "woman (300), and 1 rare value" in text
+
+
+@pytest.mark.parametrize(("rho", "cuts"), [(0.7, (1, -0.5)), (-0.4, (0.8, 0.3)), (0.2, (0, 1.5))])
+def test_correlations_against_the_bivariate_normal(rho, cuts):
+    scores = np.random.default_rng(0).multivariate_normal([0, 0], [[1, rho], [rho, 1]], 3000) > cuts
+    at, both = stats.norm.ppf(scores.mean(axis=0)), scores.all(axis=1).mean()
+    exact = optimize.brentq(lambda r: stats.multivariate_normal.cdf(at, cov=[[1, r], [r, 1]]) - both, -0.95, 0.95)
+    estimate = ItemCorrelations.of(ItemEvidence.of(scores.astype(np.int8))).estimate
+    assert estimate[0, 1] == pytest.approx(exact, abs=0.002)
 
 
 def test_three_scales(initialised):
