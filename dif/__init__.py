@@ -13,7 +13,7 @@ from dif.planning import Power, power
 from dif.scales.correlations import correlations
 from dif.scales.gaps import compare_gaps
 from dif.scales.results import Correlations, CorrelationTable, GapComparison
-from dif.screening import Screen, screen
+from dif.screening import Screen, TrendScreen, screen
 from dif.screening.invariance import Invariance, invariance
 from dif.simulation import Population, population, simulate
 
@@ -29,6 +29,7 @@ __all__ = [
     "Population",
     "Power",
     "Screen",
+    "TrendScreen",
     "anchor_sensitivity",
     "cluster_test",
     "compare",

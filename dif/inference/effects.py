@@ -1,5 +1,6 @@
 """Does the DIF matter? Its effect on the gaps between groups and on expected scores."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from dif.design.settings import columns_of
 from dif.fitting.results import Fit, solution_of
 from dif.fitting.solution import Solution, solve
 from dif.fitting.summary import summarise
+from dif.formula import Factor
+from dif.problem import Problem
 from rasch.common.arrays import Flags, Floats
 from rasch.common.bounds import require_grouping
 from rasch.common.columns import Categories
@@ -36,6 +39,7 @@ class Impact(Result):
     ----------
     gaps
         By trait term: with_dif, with_dif_se, without_dif, without_dif_se, change, and change_in_sds (of the trait).
+        The last is for one standard deviation of any number in the term, so that the terms can be ranked.
     scores
         By group: n_persons, the expected sum score with_dif and without_dif at the same trait, their difference, and
         the largest_difference within 2.5 standard deviations of the group's mean. Scores count from 0, over all items.
@@ -63,6 +67,7 @@ def impact(fit: Fit) -> Impact:
         each.coefficients[each.coefficients.kind == "trait"].set_index("term") for each in (fit, plain)
     )
     sd = np.sqrt(fit._reported.normal.person_variance + solution.equations.cluster_sd**2)
+    steps = [math.prod(_usual_step(problem, factor) for factor in fit.terms[term]) for term in with_dif.index]
     gaps = pd.DataFrame(
         {
             "with_dif": with_dif.estimate,
@@ -70,7 +75,7 @@ def impact(fit: Fit) -> Impact:
             "without_dif": without.estimate,
             "without_dif_se": without.se,
             "change": with_dif.estimate - without.estimate,
-            "change_in_sds": (with_dif.estimate - without.estimate) / (sd or np.nan),
+            "change_in_sds": (with_dif.estimate - without.estimate) * steps / (sd or np.nan),
         }
     )
     scores = _expected_scores(solution)
@@ -83,6 +88,14 @@ def impact(fit: Fit) -> Impact:
     if not (fit.converged and plain.converged):
         notes.append("A fit did not converge. Do not use these numbers.")
     return Impact(gaps, scores, tuple(notes))
+
+
+def _usual_step(problem: Problem, factor: Factor) -> float:
+    """From one group to another, or one standard deviation of a number."""
+    variable = problem.profiles.variables[factor.column]
+    if variable.is_grouping:
+        return 1.0 if variable.levels is not None else float(np.ptp(variable.values))
+    return float(np.sqrt(np.cov(variable.values, aweights=problem.profile_weights, bias=True)))
 
 
 def _expected_scores(solution: Solution) -> pd.DataFrame:

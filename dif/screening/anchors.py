@@ -58,7 +58,7 @@ class Candidates:
         return self.linked(self.flags(self.by_agreement[: self.majority]), self.by_agreement)
 
 
-def given(names: str | Iterable[str], items: Sequence[str]) -> Flags:
+def named_anchors(names: str | Iterable[str], items: Sequence[str]) -> Flags:
     if not (named := as_names(names)):
         raise DataError("anchors names no item. Name one or more, or leave it out to have them chosen.")
     require_items("anchors", named, items)

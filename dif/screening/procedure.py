@@ -2,27 +2,27 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from numbers import Real
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from dif.design.families import MODELS, Chances, answers_model, checked_guessing
 from dif.formula import Factor, Term
-from dif.screening.anchors import given
+from dif.screening.along.procedure import read_number, screen_along
+from dif.screening.anchors import named_anchors
 from dif.screening.basis import Basis
-from dif.screening.decision import METHODS, Decision, decide
-from dif.screening.effects import PairEffects, step_table
+from dif.screening.decision import METHODS, Decision
+from dif.screening.effects import step_table
+from dif.screening.examination import Examination, Rules
 from dif.screening.grouping import Grouping, read_grouping
-from dif.screening.linking.verdict import camp_table, mean_table, overall, pair_table, style_table, with_notable_camps
-from dif.screening.marginal.answers import Tallies
+from dif.screening.linking.verdict import camp_table, mean_table, overall, pair_table, style_table
 from dif.screening.marginal.fits import ModelForm
-from dif.screening.observed import Observed, observed_statistics, typical_curves
-from dif.screening.reporting import cause_of_bias, caveats, item_table, link_notes, unused_categories
+from dif.screening.observed import Observed, observed_statistics
+from dif.screening.reporting import cause_of_bias, caveats, item_table, on_groups
 from dif.screening.result import Screen
-from dif.screening.sources import ScreenRequest, fit_sources, require_family, require_size, with_both_wordings
+from dif.screening.sources import ScreenRequest
 from rasch.cml.sample import read_sample
 from rasch.common.answers import Scale
 from rasch.common.arrays import Flags
@@ -38,7 +38,10 @@ def screen(
     data: pd.DataFrame,
     items: Iterable[str],
     *,
-    group: str | Sequence[str],
+    group: str | Sequence[str] = (),
+    along: str | None = None,
+    given: str | Iterable[str] | None = None,
+    categorical: str | Iterable[str] | None = None,
     reference: object = None,
     anchors: str | Iterable[str] | None = None,
     method: str = "majority",
@@ -55,11 +58,12 @@ def screen(
     missing: str = "keep",
     progress: Progress | None = None,
     **design: Unpack[DesignKeywords],
-) -> Screen:
+) -> Any:
     """Find out whether groups can be compared on a scale, by how much they differ, and which items have DIF.
 
     Each item's easiness and slope are tested against the anchors other than itself. It is flagged if its p-value is at
-    most `alpha` after Holm's correction, and matters if its DIF is also not negligible.
+    most `alpha` after Holm's correction, and matters if its DIF is also not negligible. The result is a `dif.Screen`
+    or, along a number, a `dif.TrendScreen`.
 
     Parameters
     ----------
@@ -68,6 +72,10 @@ def screen(
     group, reference
         The column that holds the groups, or several to cross; and the group that effects and means are measured from,
         by default the first. The reference changes no test, size, gap or verdict.
+    along
+        A column of numbers, such as age, to follow in place of groups.
+    given, categorical
+        Other columns to hold fixed, in the trait and in every item; and those of them whose numbers are categories.
     anchors, method
         The items known to be free of DIF or, without them, how to choose some. "majority" takes the majority whose
         differences between the groups are most alike, and the items that agree with it. "purification" removes the
@@ -101,72 +109,79 @@ def screen(
     form = ModelForm(columns, slopes, model, checked_guessing(guessing, model, offered.items))
     if isinstance(anchors, str) and anchors in METHODS and anchors not in offered.items:
         raise DataError(f"anchors takes the names of items. To have them chosen that way, give method={anchors!r}.")
-    named = None if anchors is None else given(anchors, offered.items)
-    method, wording = method if named is None else "given", _opposed(opposed, offered.items)
-    grouping = read_grouping(data, offered, as_names(group), reference, missing)
-    separate = dif_steps == "separate"
-    require_size(grouping, slopes, method, separate=separate)
+    named = None if anchors is None else named_anchors(anchors, offered.items)
+    request = ScreenRequest(form, named, _opposed(opposed, offered.items), styles, dif_steps == "separate")
+    rules = Rules(method if named is None else "given", float(alpha), float(tolerance))
+    covariates = missing, as_names(given), as_names(categorical)
+    if along is None:
+        grouping = read_grouping(data, offered, as_names(group), reference, *covariates)
+        return _by_groups(data, Examination.of(data, grouping, request, rules), request, rules, matching, progress)
+    if as_names(group) or reference is not None or not isinstance(along, str):
+        raise DataError(
+            "along names one number, and takes no `group` or `reference`. To hold groups fixed, use `given`."
+        )
+    return screen_along(data, *read_number(data, offered, along, *covariates), request, rules)
 
-    tallies = Tallies.of(grouping)
-    request, added = with_both_wordings(grouping, ScreenRequest(form, named, wording, styles, separate))
-    require_family(grouping, tallies, request)
-    sources = fit_sources(data, grouping, tallies, request)
-    decision = decide(grouping, sources.evidence, sources.slope_dif, request.anchors, method, alpha)
-    matched_on = decision.choice.anchors | (matching == "total")
-    observed = list(_reported(observed_statistics(grouping, tallies, matched_on), len(matched_on), progress))
-    sized = PairEffects.of(grouping, decision, sources.readings.curves if sources.readings else typical_curves(tallies))
-    effects = sized.table().join(pd.DataFrame([contrast for side in observed for contrast in side.contrasts]))
-    table = item_table(sized, decision, sources.slopes, effects, observed)
 
-    linked = sources.link(tolerance)
-    linked = replace(linked, gaps=with_notable_camps(linked.gaps))
-    pairs = pair_table(grouping, linked, sources.sds)
-    camps = tuple(tuple(table.index[camp.items]) for camp in linked.gaps.camps)
-    verdict, reason = overall(pairs, camps, tolerance, cause_of_bias(sources, tallies))
-    notes = (
-        *grouping.notes,
-        *unused_categories(grouping, tallies),
-        *added,
-        *sources.notes,
-        *link_notes(sources, linked, request),
-        *decision.choice.notes,
+def _by_groups(
+    data: pd.DataFrame,
+    found: Examination,
+    request: ScreenRequest,
+    rules: Rules,
+    matching: str,
+    progress: Progress | None,
+) -> Screen:
+    grouping, sources, decision, linked, form = (
+        found.grouping,
+        found.sources,
+        found.decision,
+        found.linked,
+        request.form,
     )
+    matched_on = decision.choice.anchors | (matching == "total")
+    observed = list(_reported(observed_statistics(grouping, found.tallies, matched_on), len(matched_on), progress))
+    effects = found.sized.table().join(pd.DataFrame([contrast for side in observed for contrast in side.contrasts]))
+    table = item_table(found.sized, decision, sources.slopes, effects, observed)
+    pairs = pair_table(grouping, linked, sources.sds)
+    verdict, reason = overall(pairs, found.camps, rules.tolerance, cause_of_bias(sources, found.tallies))
+    on_flags = caveats(grouping, table, chosen=request.anchors is None, camps=bool(found.camps))
+    used = [*grouping.sample.items, *grouping.by, *form.design.names]
     return Screen(
         verdict=verdict,
         reason=reason,
         means=mean_table(grouping, linked, sources.sds),
         pairs=pairs,
-        camps=camps,
+        camps=found.camps,
         camp_means=camp_table(grouping, linked.gaps),
         styles=style_table(grouping, linked),
         styles_corrected=sources.corrected,
         opposed=tuple(table.index[sources.items.opposed]),
         items=table,
         effects=effects,
-        steps=step_table(grouping, decision.examined if separate else []),
+        steps=step_table(grouping, decision.examined if request.separate else []),
         anchors=tuple(table.index[decision.choice.anchors]),
-        method=method,
-        binary_items=tuple(table.index[offered.highest == 1]),
+        method=rules.method,
+        binary_items=tuple(table.index[grouping.sample.highest == 1]),
         by=grouping.by,
         group=grouping.name,
+        given=() if grouping.terms is None else grouping.terms.given,
         groups=grouping.sizes,
         n_persons=grouping.sample.sampling.n_persons,
         reference=grouping.levels[grouping.reference],
-        alpha=float(alpha),
-        tolerance=float(tolerance),
+        alpha=rules.alpha,
+        tolerance=rules.tolerance,
         matching=matching,
-        model=answers_model(model) if sources.readings is None else model,
+        model=answers_model(form.model) if sources.readings is None else form.model,
         guessing=None if sources.readings is None else form.guessing,
-        slopes="equal" if sources.readings is None else slopes,
-        dif_steps=dif_steps,
-        weighted=offered.sampling.design_based,
-        notes=(*notes, *caveats(grouping, table, chosen=named is None, camps=bool(camps))),
+        slopes="equal" if sources.readings is None else form.slopes,
+        dif_steps="separate" if request.separate else "together",
+        weighted=grouping.sample.sampling.design_based,
+        notes=(*found.notes, *on_flags, *on_groups(grouping, table)),
         _reference_parts=grouping.parts[grouping.reference],
         _terms=_terms(grouping),
+        _categorical=() if grouping.terms is None else grouping.terms.categories,
         _freed=tuple(table.index[_freed(decision, table["matters"].to_numpy())]),
-        _basis=Basis(
-            data[list(dict.fromkeys([*offered.items, *grouping.by, *columns.names]))], Witness.of(data), linked.means
-        ),
+        _basis=Basis(data[list(dict.fromkeys(used))], Witness.of(data), linked.means),
     )
 
 

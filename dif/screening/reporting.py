@@ -1,6 +1,7 @@
 """A screen's table of items, and its notes."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,20 +32,13 @@ def item_table(
     n_focal = len(grouping.focal)
     by_item = (effects.iloc[start : start + n_focal] for start in range(0, len(effects), n_focal))
     columns = {
-        "anchor": decision.choice.anchors,
-        **_test_columns("", tests),
-        "p_value": decision.p_values,
-        "p_holm": decision.p_holm,
-        "flagged": decision.flagged,
+        **decision_columns(decision),
         **{name: widest[name].to_numpy() for name in ("size", "matters")},
         **{name: leading[name].to_numpy() for name in _OF_EFFECT},
         **{name: widest[name].to_numpy() for name in ("easier_for", "harder_for")},
         **{f"pair_{name}": widest[name].to_numpy() for name in ("estimate", "se", "score_gap")},
         "slope_pair_dif": widest["slope_dif"].to_numpy(),
-        "slope": slopes,
-        "easiness_p_value": [test.p_value for test in tests],
-        **_test_columns("slope_", decision.slopes.tests),
-        "slopes_differ": decision.slopes_differ,
+        **slope_columns(decision, slopes),
         **{name: leading[name].to_numpy() for name in _OF_MANTEL},
         **_test_columns("mh_", [side.mantel for side in observed]),
         **_test_columns("uniform_", [side.regression.uniform for side in observed]),
@@ -53,6 +47,21 @@ def item_table(
         "note": [" ".join(_item_notes(*found)) for found in zip(tests, by_item, observed, strict=True)],
     }
     return pd.DataFrame(columns, index=pd.Index(grouping.sample.items, name="item"))
+
+
+def decision_columns(decision: Decision) -> dict[str, Any]:
+    tests = _test_columns("", [found.test for found in decision.examined])
+    joint = {"p_value": decision.p_values, "p_holm": decision.p_holm, "flagged": decision.flagged}
+    return {"anchor": decision.choice.anchors} | tests | joint
+
+
+def slope_columns(decision: Decision, slopes: Floats) -> dict[str, Any]:
+    return {
+        "slope": slopes,
+        "easiness_p_value": [found.test.p_value for found in decision.examined],
+        **_test_columns("slope_", decision.slopes.tests),
+        "slopes_differ": decision.slopes_differ,
+    }
 
 
 def _test_columns(prefix: str, tests: Sequence[TestResult | None]) -> dict[str, list[float]]:
@@ -150,6 +159,12 @@ def caveats(grouping: Grouping, items: pd.DataFrame, *, chosen: bool, camps: boo
         )
     if not tested.all():
         yield Note("Not testable, and so not counted in Holm's correction: ", named(items.index[~tested]), ".")
+
+
+def on_groups(grouping: Grouping, items: pd.DataFrame) -> Iterator[str]:
+    """The same for a screen of groups alone, which has infinite effects and the classical statistics."""
+    if grouping.terms is not None:
+        yield "The Mantel-Haenszel and logistic statistics do not hold the covariates fixed."
     if len(infinite := items.index[np.isinf(items["pair_estimate"])]):
         yield Note("Boundary fit: a group's effect is infinite for ", named(infinite), ". No item was dropped.")
     if (grouping.sample.scores < 0).any():

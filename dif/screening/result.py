@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dif.design.families import Chances
-from dif.formula import Term, write
+from dif.formula import Factor, Term, write
 from dif.screening.basis import Basis
 from dif.screening.linking.verdict import UNSIGNED, most_disputed
 from rasch.common.columns import level_name
@@ -68,6 +69,8 @@ class Screen(Result):
         The items with two possible answers, whose sizes go by their logits. The others' go by score_gap.
     by, group
         The columns that form the groups, and their names joined.
+    given
+        The columns that are held fixed. Gaps, plain ones too, are then between persons who are alike in those.
     groups, n_persons, reference
         The persons in each group and in all, and the group that effects and means are measured from.
     alpha, tolerance, matching, model, guessing, slopes, dif_steps
@@ -95,6 +98,7 @@ class Screen(Result):
     binary_items: tuple[str, ...]
     by: tuple[str, ...]
     group: str
+    given: tuple[str, ...]
     groups: "pd.Series[int]"
     n_persons: int
     reference: str
@@ -109,6 +113,7 @@ class Screen(Result):
     notes: tuple[str, ...]
     _reference_parts: tuple[str, ...] = field(repr=False)
     _terms: tuple[Term, ...] = field(repr=False)
+    _categorical: tuple[str, ...] = field(repr=False)
     _freed: tuple[str, ...] = field(repr=False)
     _basis: Basis = field(repr=False)
 
@@ -159,6 +164,8 @@ class Screen(Result):
         freed = self._freed if free == "matters" else unanchored
         formula = write(self._terms, self.by)
         terms: dict[str, Any] = {"trait": formula, "dif": dict.fromkeys(freed, formula), "categorical": list(self.by)}
+        if self.given:
+            terms |= self._with_given(list(freed))
         if self.guessing is not None:
             terms["guessing"] = self.guessing
         if self.styles_corrected:
@@ -168,9 +175,18 @@ class Screen(Result):
             terms |= {"styles": formula, "opposed": opposed} if opposed or self.styles["extreme"].notna().any() else {}
         return terms | {"reference": dict(zip(self.by, self._reference_parts, strict=True))}
 
+    def _with_given(self, freed: list[str]) -> dict[str, Any]:
+        """The covariates have terms in the trait and in all items but one, which is as free as the screen has them."""
+        held, columns = [(Factor(name),) for name in self.given], [*self.by, *self.given]
+        alone, both = write(held, columns), write([*self._terms, *held], columns)
+        anchor = self.items.drop(index=freed)["se"].fillna(np.inf).idxmin()
+        dif = {item: both if item in freed else alone for item in self.items.index if item != anchor}
+        return {"trait": both, "dif": dif, "categorical": [*self.by, *self._categorical]}
+
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
         headline = (
-            f"DIF by {self.group}, against {self.reference} ({counted(self.n_persons, 'person')})"
+            f"DIF by {self.group}{' given ' * bool(self.given)}{', '.join(self.given)}, against {self.reference} "
+            f"({counted(self.n_persons, 'person')})"
             f"\nVerdict: {self.verdict}. {self.reason}"
             f"\nOf {counted(len(self.items), 'item')}, DIF matters in {len(self.matters)} and is flagged in "
             f"{len(self.flagged)} at Holm's {self.alpha:.3g} level."

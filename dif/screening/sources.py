@@ -106,7 +106,8 @@ def require_size(grouping: Grouping, slopes: str, method: str, *, separate: bool
     """Refuse a screen that is past a limit, before anything is fitted."""
     if slopes == "equal":
         _require_conditional_size(grouping)
-    n_terms = len(grouping.levels) * (int(grouping.sample.highest.sum()) if separate else len(grouping.sample.items))
+    n_columns = len(grouping.levels) + (0 if grouping.terms is None else len(grouping.terms.columns))
+    n_terms = n_columns * (int(grouping.sample.highest.sum()) if separate else len(grouping.sample.items))
     require_within(n_terms, MAX_PARAMETERS // 2, "DIF terms to screen", "Combine some groups, or split the scale.")
     if method == "lasso":
         require_within(n_terms, MAX_LASSO_TERMS, "DIF terms for the lasso", "Choose method='majority'.")
@@ -121,13 +122,18 @@ def _require_conditional_size(grouping: Grouping) -> None:
 
 
 def require_family(grouping: Grouping, tallies: Tallies, request: ScreenRequest) -> None:
-    """Refuse what the family of items cannot do with these answers."""
+    """Refuse what the model that was asked for cannot do with these answers."""
     form, sample = request.form, grouping.sample
     family = family_of(form.model, form.guessing, sample.items, sample.highest)
     if form.slopes == "equal" and family is not PARTIAL_CREDIT:
         raise DataError(
             'With slopes="equal" a screen tests by conditional likelihood, which has neither graded answers nor '
             "guessing. Leave `slopes` out."
+        )
+    if form.slopes == "equal" and grouping.terms is not None:
+        raise DataError(
+            'With slopes="equal" a screen tests by conditional likelihood, which takes only groups. Leave `slopes` out '
+            "to use `given` or `along`."
         )
     used = tallies.totals > 0
     between = np.logical_or.accumulate(used) & np.logical_or.accumulate(used[::-1])[::-1]
@@ -155,7 +161,12 @@ def fit_sources(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, reques
         correct &= styled is not None
         readings = styled if correct and styled else plain
         evidence: Evidence = readings.steps() if request.separate and not conditional else readings.easiness
-    except NoFitError:
+    except NoFitError as error:
+        if grouping.terms is not None:  # the conditional likelihood has no covariates
+            raise DataError(
+                "These answers do not determine a trait once the covariates are free in every item. Use more persons "
+                "or items, or fewer covariates."
+            ) from error
         _require_conditional_size(grouping)
         refuse_routing(data, grouping.sample)
         items, evidence = LinkItems(one_wording, None, twins), LikelihoodRatios(grouping, separate=request.separate)
@@ -163,6 +174,11 @@ def fit_sources(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, reques
     slopes = untested
     if conditional:
         evidence = LikelihoodRatios(grouping, separate=request.separate)
+    elif grouping.terms is not None:
+        # A group's own slopes are seen within the group, so it matters little how the groups differ in the covariates.
+        slopes = (
+            untested if grouping.along else fit_sources(data, replace(grouping, terms=None), tallies, request).slope_dif
+        )
     else:
         try:
             slopes = slope_dif(grouping, readings.group_slopes(), request.anchors)

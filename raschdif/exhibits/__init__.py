@@ -4,6 +4,7 @@ from raschdif.exhibits.dif.effects import impact_section
 from raschdif.exhibits.dif.power import power_section
 from raschdif.exhibits.dif.samples import Sample
 from raschdif.exhibits.dif.screening import screen_section
+from raschdif.exhibits.dif.screening.along import trend_section
 from raschdif.exhibits.dif.sections import dif_section
 from raschdif.exhibits.kit.registry import Exhibits, figures, register_figures, register_tables, tables
 from raschdif.exhibits.rasch.options import options_section
@@ -24,4 +25,5 @@ __all__ = [
     "scales_section",
     "screen_section",
     "tables",
+    "trend_section",
 ]

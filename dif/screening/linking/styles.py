@@ -50,7 +50,7 @@ def link_groups(
 ) -> Linked:
     """`styled` reads the `plain` fit again where only agreeing can be seen."""
     critical, whole = sampling.critical_value(), _on_all_items(plain.places)
-    unadjusted = differences(plain.score_origins, whole)
+    unadjusted = differences(plain.plain_view.score_origins(), whole)
     without = Linking(plain.places, replace(items, opposed=np.zeros_like(items.opposed)), tolerance)
     means = plain.mean_derivatives(without.loadings)
     if styled is None:

@@ -32,6 +32,17 @@ class Tallies:
 
     @classmethod
     def of(cls, grouping: Grouping) -> "Tallies":
+        """Along a number, each side has all the answers twice, so that their difference is as precise as a slope."""
+        if grouping.along:
+            everybody = replace(grouping, parts=grouping.parts[:1], group=np.zeros_like(grouping.group), terms=None)
+            one, both = cls.of(everybody), [0, 0]
+            return cls(
+                2 * one.totals[:, both],
+                2 * one.sizes[both],
+                one.mean_answers[both],
+                one.lengths[both],
+                one.left_out[both],
+            )
         sample, n_groups = grouping.sample, len(grouping.levels)
         keys = ((column + 1) * np.int64(n_groups) + grouping.group for column in sample.scores.T)
         length = (sample.width + 1) * n_groups

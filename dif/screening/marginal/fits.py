@@ -1,10 +1,11 @@
 """The DIF model behind a screen: every item free in every group, and each group's trait centred on zero.
 
 No item identifies that model, so it suits booklets that have none in common. An item's difference between two groups
-is then its slope times their gap, plus its DIF. This is the only part of the screen that reads the model's parameters.
+is then its slope times their gap, plus its DIF. Covariates are free in every item too. This is the only part of the
+screen that reads the model's parameters.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from dif.design.families import Chances, family_of
 from dif.design.settings import Settings
 from dif.engine.classic.separation import movers
 from dif.fitting.solution import Solution, solve
+from dif.formula import Factor
 from dif.problem import pose
 from dif.screening.grouping import Grouping
 from dif.screening.marginal.answers import Tallies
@@ -57,6 +59,18 @@ class Spread:
     """By group: its normal trait's mean less its fitted mean, in that unit."""
     offset_jacobian: Floats
 
+    def with_covariates(self, unit: float, explained: Floats | float) -> "Spread":
+        """In a larger unit, where covariates explain this further variance in each group."""
+        sds = np.sqrt(self.sds**2 + explained) / unit
+        return Spread(
+            self.pooled * unit,
+            self.slopes * unit,
+            self.jacobian * unit,
+            sds,
+            self.offsets / unit,
+            self.offset_jacobian / unit,
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class ModelForm:
@@ -69,10 +83,16 @@ class ModelForm:
 
 
 def fit_free(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, form: ModelForm) -> "FreeFit":
-    """Only a fit shows where guessing leaves a group's easiness infinite. Those answers are then left out too."""
-    while (at_chance := (fit := FreeModel(data, grouping, tallies, form).fit()).at_chance()).any():
-        tallies = replace(tallies, left_out=tallies.left_out | at_chance)
-    return fit
+    """Only a fit shows where guessing or covariates leave an easiness infinite. Those answers are then left out too."""
+    while True:
+        fit = FreeModel(data, grouping, tallies, form).fit()
+        at_chance, lost = fit.at_chance(), fit.undetermined_items()
+        if not (at_chance.any() or lost.any()):
+            return fit
+        kept = ~(lost | (at_chance.any(axis=0) if grouping.along else False))
+        tallies = replace(
+            tallies, totals=tallies.totals * kept, sizes=tallies.sizes * kept, left_out=tallies.left_out | at_chance
+        )
 
 
 class FreeModel:
@@ -91,12 +111,20 @@ class FreeModel:
         self.family, guessing = family_of(form.model, form.guessing, sample.items, sample.highest), form.guessing
         if isinstance(guessing, Mapping):
             guessing = {_item_name(item): guessing.get(sample.items[item], 0.0) for item in self._items}
+        # What each column of the model stands for: a side of the comparison, or nothing if it is only held fixed.
+        held = [] if grouping.terms is None else list(map(_term_name, range(len(grouping.terms.columns))))
+        self.sides = {Factor(_GROUP, f"g{group}"): int(group) for group in self._others}
+        if grouping.along:
+            self.sides = {Factor(held[0]): 1}
+        factors = dict.fromkeys([*self.sides, *map(Factor, held)])
+        formula = " + ".join(dict.fromkeys(factor.column for factor in factors))
+        self.item_numbers = {_item_name(item): int(item) for item in self._items}
         self._settings = Settings(
-            items=[_item_name(item) for item in self._items],
-            trait=_GROUP,
-            dif=_GROUP,
-            constraints={"zero": [f"trait:{_GROUP}[g{group}]" for group in self._others]},
-            reference={_GROUP: f"g{self._base}"},
+            items=list(self.item_numbers),
+            trait=formula,
+            dif=formula,
+            constraints={"zero": [f"trait:{factor}" for factor in factors]},
+            reference={} if grouping.along else {_GROUP: f"g{self._base}"},
             slopes=form.slopes,
             shape="normal" if form.slopes == "equal" else "auto",
             model=form.model,
@@ -116,6 +144,9 @@ class FreeModel:
         codes = np.full(len(data), -1)
         codes[sample.rows] = np.where(np.isin(group, self._groups), group, -1)
         columns[_GROUP] = pd.Categorical.from_codes(codes, pd.Index([f"g{g}" for g in range(len(self.cells))]))
+        for number, values in enumerate(() if self.grouping.terms is None else self.grouping.terms.columns):
+            columns[_term_name(number)] = np.full(len(data), np.nan)
+            columns[_term_name(number)][sample.rows] = np.where(codes[sample.rows] >= 0, values, np.nan)
         return pd.DataFrame(columns, copy=False)
 
     def fit(self, near: "FreeFit | None" = None, **changes: Any) -> "FreeFit":
@@ -127,21 +158,18 @@ class FreeModel:
             raise NoFitError(str(error)) from error
         if not solution.converged:
             raise NoFitError("The fit did not converge.")
-        if movers(solution.limit.directions)[problem.design.parameters_of("style")].any():
+        found, endless = FreeFit(self, solution, CorrectedEstimates.shrunk(solution)), movers(solution.limit.directions)
+        if any(endless[parameter] for _, _, parameter in found.of_sides("style")):
             raise NoFitError("Some group's style is infinite.")
-        return FreeFit(self, solution, CorrectedEstimates.shrunk(solution))
+        return found
 
 
 def _item_name(item: "int | np.integer[Any]") -> str:
     return f"screened item {item}"
 
 
-def _group_number(coefficient: Coefficient) -> int:
-    return int(str(coefficient.factors[0].level)[1:])
-
-
-def _item_number(name: str) -> int:
-    return int(name.rpartition(" ")[2])
+def _term_name(column: int) -> str:
+    return f"screened term {column}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,10 +184,38 @@ class FreeFit:
 
     @cached_property
     def groups(self) -> Ints:
-        """The group of each of the model's profiles."""
-        fitted = np.flatnonzero(self.model.cells.any(axis=1))
-        groups: Ints = fitted[self.solution.problem.profiles.variables[_GROUP].values]
-        return groups
+        """Those that the model has."""
+        return np.flatnonzero(self.model.cells.any(axis=1))
+
+    @cached_property
+    def columns(self) -> Floats:
+        """(column, side): the design's columns where each fitted group, or each side of a number, is compared."""
+        design, terms = self.solution.problem.design, self.model.grouping.terms
+        columns = design.covariates[:, np.unique(self.group_of_profile, return_index=True)[1]]
+        columns = np.broadcast_to(columns, (len(columns), len(self.groups))).copy()
+        for number, values in enumerate(() if terms is None else terms.compared_at):
+            columns[design.terms.index((Factor(_term_name(number)),))] = values[self.groups]
+        return columns
+
+    @property
+    def group_of_profile(self) -> Ints:
+        """A position in `groups`."""
+        profiles = self.solution.problem.profiles
+        return profiles.variables[_GROUP].values if _GROUP in profiles.variables else np.zeros(profiles.n_profiles, int)
+
+    @cached_property
+    def _per_unit(self) -> float:
+        """Takes a side's parameter to its coefficient. It is 1 for a group."""
+        design = self.solution.problem.design
+        column = design.terms.index((next(iter(self.model.sides)),))
+        return 1 / float(design.scale[(design.column == column) & (design.kinds == "dif")][0])
+
+    def of_sides(self, kind: str) -> Iterator[tuple[int, Coefficient, int]]:
+        """The coefficients of one kind that belong to a side of the comparison: that side, each, and its parameter."""
+        design, sides = self.solution.problem.design, self.model.sides
+        for coefficient, parameter in zip(design.coefficients, design.parameter.tolist(), strict=True):
+            if coefficient.kind == kind and parameter >= 0 and coefficient.factors[0] in sides:
+                yield sides[coefficient.factors[0]], coefficient, parameter
 
     @cached_property
     def items(self) -> Ints:
@@ -180,28 +236,36 @@ class FreeFit:
         """By group and item: where the answers are no better than guesses."""
         found, equations = np.zeros_like(self.model.cells), self.solution.finite_equations
         if isinstance(equations.family, Guessing):
-            covariates, chances = self.solution.problem.design.covariates, equations.family.chances[:, None]
+            covariates, chances = self.columns, equations.family.chances[:, None]
             able = _ABLE * np.outer([-1, 1], equations.sds(covariates))  # both ways, since a slope can be negative
             gains = equations.curves(covariates, able).expected.max(axis=1) - chances
             found[np.ix_(self.groups, self.items)] = ((chances > 0) & (gains < _LEAST_GAIN)).T
         return found & self.model.cells
 
+    def undetermined_items(self) -> Flags:
+        """Those whose answers follow from the covariates and the groups, so that no side has a finite easiness."""
+        lost, endless = np.zeros(self.model.cells.shape[1], dtype=bool), movers(self.solution.limit.directions)
+        if self.model.grouping.terms is not None:
+            lost[[item for (_, item), parameters in self._positions().items() if endless[parameters].any()]] = True
+        return lost & self.model.cells.any(axis=0)
+
     def _positions(self) -> dict[tuple[int, int], list[int]]:
         """By group and item: the parameters of its DIF, step by step."""
-        design, found = self.solution.problem.design, dict[tuple[int, int], list[int]]()
-        for coefficient, parameter in zip(design.coefficients, design.parameter.tolist(), strict=True):
-            if coefficient.kind == "dif" and parameter >= 0:
-                group, item = _group_number(coefficient), _item_number(coefficient.item)
-                scores = [loading.number for loading in coefficient.loadings]
-                # Graded steps that no answer parts have one parameter, and each adds it to the highest score.
-                found.setdefault((group, item), []).extend([parameter] * scores.count(max(scores)))
+        found = dict[tuple[int, int], list[int]]()
+        for group, coefficient, parameter in self.of_sides("dif"):
+            scores, item = (
+                [loading.number for loading in coefficient.loadings],
+                self.model.item_numbers[coefficient.item],
+            )
+            # Graded steps that no answer parts have one parameter, and each adds it to the highest score.
+            found.setdefault((group, item), []).extend([parameter] * scores.count(max(scores)))
         return found
 
     def extreme_readings(self) -> Floats:
         """The matrix that takes the parameters to each group's extreme style, less the largest group's."""
-        design, matrix = self.solution.problem.design, np.zeros((len(self.model.cells), len(self.parameters)))
-        for position in np.flatnonzero(design.kinds == "style"):
-            matrix[_group_number(design.coefficients[position]), design.parameter[position]] = 1
+        matrix = np.zeros((len(self.model.cells), len(self.parameters)))
+        for group, _, parameter in self.of_sides("style"):
+            matrix[group, parameter] = self._per_unit
         return matrix
 
     def readings(self, item: Ints, steps: Ints | None = None) -> "csr_array":
@@ -218,26 +282,26 @@ class FreeFit:
                 spanned = found if steps is None else found[steps[column, 0] : steps[column, 1]]
                 rows += [row] * len(spanned)
                 parameters += spanned
-                shares += [1 / len(spanned)] * len(spanned)
+                shares += [self._per_unit / len(spanned)] * len(spanned)
         return csr_array((shares, (rows, parameters)), shape=(len(cells) * len(item), len(self.parameters)))
 
     @cached_property
     def spread(self) -> Spread:
         problem, (n_groups, n_items) = self.solution.problem, self.model.cells.shape
-        design, shares = problem.design, problem.profile_weights / problem.profile_weights.sum()
+        design, columns = problem.design, self.columns
+        shares = np.resize(np.bincount(self.group_of_profile, problem.profile_weights), len(self.groups))
+        shares = shares / shares.sum()
         groups, items, equations = self.groups, self.items, design.equations(self.parameters)
-        fitted = equations.sds(design.covariates)
+        fitted = equations.sds(columns)
         if shares @ fitted**2 < _LEAST_SD**2:
             raise NoFitError("The answers show no common trait.")
         matcher, asked = NormalMatcher(self.solution, self.parameters), self.model.tallies.sizes * self.model.cells
-        matches = list(map(matcher.match, design.covariates.T, asked[np.ix_(groups, items)] / asked.max()))
+        matches = list(map(matcher.match, columns.T, asked[np.ix_(groups, items)] / asked.max()))
         means, log_ratios = np.array([match.changes for match in matches]).T
         of_means, of_ratios = np.stack([match.jacobian for match in matches], axis=1)
         by_profile = fitted * np.exp(log_ratios)
         pooled = float(np.sqrt(shares @ by_profile**2))
-        of_sds = (
-            self.solution.sd_jacobian(design.covariates) * np.exp(log_ratios)[:, None] + by_profile[:, None] * of_ratios
-        )
+        of_sds = self.solution.sd_jacobian(columns) * np.exp(log_ratios)[:, None] + by_profile[:, None] * of_ratios
         of_pooled = (shares * by_profile) @ of_sds / pooled
 
         slopes, jacobian = np.ones(n_items), np.zeros((n_items, len(self.parameters)))

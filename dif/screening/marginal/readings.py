@@ -9,11 +9,11 @@ import numpy as np
 from dif.fitting.solution import Solution
 from dif.screening.evidence import GroupValues
 from dif.screening.marginal.agreeing import with_even_agreeing
-from dif.screening.marginal.answers import PooledCurves, Tallies
-from dif.screening.marginal.fits import FreeFit, NoFitError
+from dif.screening.marginal.answers import Tallies
+from dif.screening.marginal.fits import FreeFit, NoFitError, Spread
 from dif.screening.marginal.infinite import StandIns
 from dif.screening.marginal.links import FittedValues, Origins, Places, centred
-from dif.screening.marginal.plain import plain_origins
+from dif.screening.marginal.plain import PlainView
 from dif.screening.marginal.shrinkage import CorrectedEstimates
 from dif.screening.marginal.slopes import fit_own_slopes
 from dif.screening.marginal.wald import WaldTests
@@ -43,20 +43,24 @@ class Readings:
     def __init__(self, fit: FreeFit, all_answers: Tallies, opposed: Flags) -> None:
         """The fit may have left out some of `all_answers`. An item is tested against those of its own wording."""
         self.fit, self._model, self._tallies = fit, (model := fit.model), (tallies := fit.model.tallies)
-        self._all_answers, self._opposed = all_answers, opposed
-        self._items, self.sds = np.arange(model.cells.shape[1]), self.fit.spread.sds
-        slopes, self._readings = self.fit.spread.slopes, self.fit.readings(self._items)
-        self.slopes = np.where(model.cells.any(axis=0), slopes, np.nan)
-        values = (self._readings @ self.fit.parameters).reshape(model.cells.shape)
-        sizes = tallies.sizes * model.cells
-        self._rough = Origins(GroupValues(self._items, values, sizes, slopes), sizes)
-        self._means = self._rough.origins + fit.spread.offsets
-        self.curves = PooledCurves.of(all_answers, fit.family, slopes, self._means, np.nan_to_num(self.sds, nan=1.0))
+        self._items, self._opposed = np.arange(model.cells.shape[1]), opposed
+        self._readings, sizes = fit.readings(self._items), tallies.sizes * model.cells
+        values = (self._readings @ fit.parameters).reshape(model.cells.shape)
+        rough = Origins(GroupValues(self._items, values, sizes, fit.spread.slopes), sizes).origins
+        self.plain_view = PlainView.of(fit, all_answers, rough + fit.spread.offsets)
+        self.curves, self._rough = self.plain_view.curves, rough / self.plain_view.unit
+        self.sds, self.slopes = (
+            self._spread(fit).sds,
+            np.where(model.cells.any(axis=0), self._spread(fit).slopes, np.nan),
+        )
         # Where a group's easiness is infinite the model left its answers out, and a finite value stands in.
         self._stand_ins = StandIns.of(tallies, self.curves, model.grouping.sample.highest)
         self._whole_items = np.column_stack([np.zeros_like(self._items), model.grouping.sample.highest])
         self._infinite = self._stand_ins.needed
         self._weights = tallies.sizes * self.curves.information
+
+    def _spread(self, fit: FreeFit) -> Spread:
+        return fit.spread.with_covariates(self.plain_view.unit, self.plain_view.explained)
 
     @cached_property
     def easiness(self) -> WaldTests:
@@ -68,7 +72,7 @@ class Readings:
 
     @cached_property
     def places(self) -> Places:
-        spread, table = self.fit.spread, self.easiness.table
+        spread, table = self._spread(self.fit), self.easiness.table
         with_parameters = self.fit.estimates.times_covariance(spread.offset_jacobian.T)
         readings = _from_finite(self._weights * self._model.cells, self._infinite) @ self._readings
         with_values = (readings @ with_parameters).reshape(*table.values.shape, -1)
@@ -77,19 +81,12 @@ class Readings:
 
     def mean_derivatives(self, loadings: Floats) -> MeanDerivatives:
         """Of the groups' means, where their origins have these loadings on the values and the slopes."""
-        readings, spread = (
-            _from_finite(self._weights * self._model.cells, self._infinite) @ self._readings,
-            self.fit.spread,
-        )
+        readings = _from_finite(self._weights * self._model.cells, self._infinite) @ self._readings
+        spread = self._spread(self.fit)
         by_values = readings.T @ loadings[:-1].reshape(-1, loadings.shape[2])
         return MeanDerivatives(
             self.fit.solution, by_values + spread.jacobian.T @ loadings[-1] + spread.offset_jacobian.T
         )
-
-    @property
-    def score_origins(self) -> Floats:
-        """The groups' means as plain scores have them."""
-        return plain_origins(self._all_answers, self.curves, self._means)
 
     @property
     def extreme(self) -> tuple[Floats, Floats]:
@@ -119,7 +116,7 @@ class Readings:
         cells = self._model.cells & (self._tallies.sizes >= _LEAST_FOR_SLOPE)
         if np.count_nonzero(cells.sum(axis=0) > 1) < 2:
             raise NoFitError("Too few answers for slopes by group.")
-        own, spread = fit_own_slopes(self.fit, cells), self.fit.spread
+        own, spread = fit_own_slopes(self.fit, cells), self._spread(self.fit)
         readings = own.readings * spread.pooled
         values = (readings @ own.estimates.parameters).reshape(cells.shape)
         table = GroupValues(self._items, values, self._weights * cells, spread.slopes)
@@ -140,9 +137,9 @@ class Readings:
         weights: Floats,
         infinite: Flags,
     ) -> WaldTests:
-        finite, slopes, stand_ins = limits == 0, fit.spread.slopes[item], self._stand_ins
+        finite, slopes, stand_ins = limits == 0, self._spread(fit).slopes[item], self._stand_ins
         readings = _from_finite(weights * finite, infinite) @ readings
-        of_origins = centred(np.outer(self._rough.origins, slopes), weights * finite)
+        of_origins = centred(np.outer(self._rough, slopes), weights * finite)
         offsets = np.where(infinite, of_origins + stand_ins.shifts[:, item], 0)
         values = (readings @ fit.parameters).reshape(limits.shape) + offsets
         table = with_even_agreeing(
@@ -150,7 +147,7 @@ class Readings:
         )
         variances = np.where(infinite, fit.solution.design_effect * stand_ins.variances[:, item], 0)
         fitted = _with_covariance(
-            table, fit.estimates, readings, fit.spread.jacobian[item], variances, len(self._items)
+            table, fit.estimates, readings, self._spread(fit).jacobian[item], variances, len(self._items)
         )
         limits = np.where(infinite, stand_ins.infinities[:, item], limits)
         return WaldTests(self._model.grouping, fitted, steps, limits, opposed=self._opposed)

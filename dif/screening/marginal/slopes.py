@@ -63,7 +63,7 @@ def fit_own_slopes(fit: FreeFit, tested: Flags) -> OwnSlopes:
 def _model(fit: FreeFit, shifted: Ints, tilted: Ints, slopes: Ints) -> Model:
     """`shifted` and `tilted` list the profiles and items that get an easiness and a slope of their own."""
     problem, size = fit.solution.problem, int(slopes[-1]) + 1
-    n_profiles, top_scores = problem.profiles.n_profiles, problem.design.top_scores
+    n_profiles, top_scores = len(fit.groups), problem.design.top_scores
     cell, score = np.nonzero(np.arange(1, top_scores.max() + 1) <= top_scores[shifted[:, 1], None])
     parts = [
         *_fitted_entries(fit),
@@ -72,7 +72,8 @@ def _model(fit: FreeFit, shifted: Ints, tilted: Ints, slopes: Ints) -> Model:
     ]
     entries = Entries(*map(np.concatenate, zip(*(np.broadcast_arrays(*part) for part in parts), strict=True)))
     covariates = np.vstack([np.ones(n_profiles), np.eye(n_profiles)])
-    rows = replace(problem.rows, family=fit.solution.equations.family, covariates=covariates)
+    family, profiles = fit.solution.equations.family, fit.group_of_profile[problem.rows.profiles]
+    rows = replace(problem.rows, family=family, profiles=profiles, covariates=covariates)
     blocks = make_blocks(rows, entries, by_pattern=True)
     partition = Partition.cheapest(size, [block.parameters for block in blocks], np.zeros(1, dtype=np.intp))
     prior = SlopeShrinkage(slopes[:0], slopes, slopes, np.full(len(slopes), _PRIOR_SD**-2))
@@ -83,7 +84,7 @@ def _model(fit: FreeFit, shifted: Ints, tilted: Ints, slopes: Ints) -> Model:
 
 def _fitted_entries(fit: FreeFit) -> list[tuple[Ints | Floats | int, ...]]:
     """The fields of `Entries` for each role's fitted values, profile by profile."""
-    equations, covariates = fit.solution.finite_equations, fit.solution.problem.design.covariates
+    equations, covariates = fit.solution.finite_equations, fit.columns
     possible = np.arange(len(equations.steps))[:, None] <= equations.top_scores
     by_role = {
         Role.STEP: equations.steps * possible[..., None],

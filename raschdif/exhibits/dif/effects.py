@@ -83,7 +83,8 @@ def _impact_tables(impacts: Mapping[str, dif.Impact], labels: Labels) -> list[Ta
     gap_columns = [Column("Trait term"), *estimate_columns("With DIF"), *estimate_columns("Without DIF")]
     gap_columns += [Column("Logits", spanner="Change"), Column("SDs", spanner="Change")]
     gap_note = (
-        "The change is the gap with the DIF terms less that without, in logits and in the trait's within-group SDs."
+        "The change is the gap with the DIF terms less that without, in logits and in the trait's within-group SDs. "
+        "For a number, the logits are per unit, and the SDs are per standard deviation of it."
     )
     shown = ["n_persons", "with_dif", "without_dif", "difference", "largest_difference"]
     scores = {

@@ -92,7 +92,7 @@ class ModelSettings(FamilyKeys):
         if self.anchors_from:
             keys["anchors"] = [*self.anchors, *screen_by(self.anchors_from, sample, context).anchors]
         if self.dif_from:
-            terms = screen_by(self.dif_from, sample, context).terms()["dif"]
+            terms = screen_by(self.dif_from, sample, context, for_terms=True).terms()["dif"]
             keys["dif"] = {item: term for item, term in terms.items() if item not in keys.get("anchors", self.anchors)}
         return self.model_copy(update=keys)
 
@@ -212,7 +212,7 @@ class DifSettings(ReportSettings, ScaleAnalysis):
             for key, group in (("dif_from", model.dif_from), ("anchors_from", model.anchors_from)):
                 for sample in context.samples if group else ():
                     with blamed_on(f"[dif], {key}"):
-                        screen_key(group, sample, context)
+                        screen_key(group, sample, context, for_terms=key == "dif_from")
         if not any(model.dif_from or model.anchors_from for model in self.all_models()):
             self._pose_models(context)
 
@@ -238,7 +238,11 @@ class DifSettings(ReportSettings, ScaleAnalysis):
         """A model without DIF must still let the groups differ in the trait, or the gap would be counted as DIF."""
         columns = list(next(iter(context.samples.values())).data.columns)
         models = self.all_models()
-        screened = [screen_by(model.dif_from, sample, context).terms()["trait"] for model in models if model.dif_from]
+        screened = [
+            screen_by(model.dif_from, sample, context, for_terms=True).terms()["trait"]
+            for model in models
+            if model.dif_from
+        ]
         formulas = dict.fromkeys([*(text for model in models for text in model.dif_formulas()), *screened])
         return write((term for text in formulas for term in parse(text, columns)), columns)
 

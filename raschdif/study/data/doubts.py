@@ -64,7 +64,7 @@ def checked(study: Study, data: pd.DataFrame, uses: Collection[ColumnUse]) -> li
 def _refuse_groups_as_slope(values: "pd.Series[Any]", name: str) -> None:
     if (n_groups := values.nunique()) > 2:
         raise DataError(
-            f"Column {name!r} makes {n_groups:,} groups in one analysis, but its codes would be a slope in [dif]. "
+            f"Column {name!r} makes {n_groups:,} groups in one analysis, but its codes would be a slope in another. "
             f"Under [recode.{name}], set categorical = true for groups, or false for a slope."
         )
 

@@ -16,7 +16,7 @@ from raschdif.exhibits.kit.wording import Labels
 _FIELDS = (
     *("verdict", "reason", "means", "pairs", "camps", "camp_means", "items", "effects", "steps", "groups", "reference"),
     *("anchors", "flagged", "matters", "method", "alpha", "tolerance", "slopes", "matching", "model", "guessing"),
-    *("styles", "styles_corrected", "opposed"),
+    *("styles", "styles_corrected", "opposed", "given"),
 )
 
 

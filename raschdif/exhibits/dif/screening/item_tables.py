@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from raschdif.document import Cell, Column, Panel, Row, Table, Text, italic, sup
-from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, ShownScreen
+from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, ShownScreen, flag_note, size_note
 from raschdif.exhibits.kit.cells import INTERVAL, RAO_SCOTT, SE, Footnotes, beside, chi_square_cells, chi_square_columns
 from raschdif.exhibits.kit.notes import for_table, reworded
 from raschdif.exhibits.kit.wording import CHI_SQUARE, P
@@ -70,7 +70,7 @@ def _items(shown: ShownScreen) -> Table:
             cells |= {name: beside(row["estimate"], row[name]) for name in ("se", "score_gap", "p_holm")}
             rows.append([shown.item(item), *(cells[name] for name in columns)])
     on_effects = " ".join([_LARGEST, *shown.family.notes()]) if shown.many_groups else shown.effect_note()
-    notes = [shown.flag_note(), on_effects, shown.size_note()]
+    notes = [flag_note(shown.screen), on_effects, size_note(shown.screen)]
     if tilted:
         notes.append("Where the item's slope differs too, in logits per standard deviation, the size counts both.")
     notes += [*for_table(screen.notes, shown.labels), *footnotes.notes]
@@ -91,7 +91,7 @@ def _tests(shown: ShownScreen) -> Table:
         holm = None if math.isnan(row["p_holm"]) else row["p_holm"]
         rows.append([shown.item(item), *([] if conditional else [row["slope"]]), *cells, holm])
     notes = [
-        shown.flag_note(),
+        flag_note(shown.screen),
         f"Anchors were chosen {ANCHOR_RULES[screen.method]}, and each item is tested against the anchors other than "
         "itself.",
     ]
@@ -123,8 +123,9 @@ def _classical(shown: ShownScreen) -> Table:
     rows = [[shown.item(item), *values] for item, *values in screen.items[list(columns)].itertuples()]
     score = "total score" if screen.matching == "total" else "score on the anchors and the item"
     assumed = "the items' slopes to be equal" + (", and nobody to guess" if screen.guessing else "")
+    assumed += ", and hold no covariate fixed" if screen.given else ""
     notes: list[Text] = [
-        shown.flag_note(),
+        flag_note(shown.screen),
         "The " + P + f"-values here are unadjusted, and flag nothing. These methods take {assumed}.",
         f"Persons are matched on their {score}. The odds ratio is that of “{shown.reference}” over "
         f"{shown.focal('the group that differs most from it')}, and Δ is −2.35 times its logarithm.",
@@ -144,7 +145,7 @@ def _step(row: Mapping[Any, Any]) -> str:
 def _effects(shown: ShownScreen, effects: pd.DataFrame, stem: str, title: str) -> Table:
     """A panel for each group that is compared with the reference."""
     sized, n_effects = "size" in effects, len(effects)
-    notes = [shown.flag_note(), "An item has one test for all its rows. The intervals are unadjusted."]
+    notes = [flag_note(shown.screen), "An item has one test for all its rows. The intervals are unadjusted."]
     notes.append(shown.effect_note(of_steps=not sized))
     if n_effects > MOST_EFFECTS:
         effects = effects[effects["matters"] if sized else effects["item"].isin(shown.screen.matters)]
@@ -161,5 +162,5 @@ def _effects(shown: ShownScreen, effects: pd.DataFrame, stem: str, title: str) -
     columns = [Column("Item"), Column("DIF"), SE, *INTERVAL]
     if sized:
         columns += [Column("Size"), Column("Matters")]
-        notes.append(shown.size_note())
+        notes.append(size_note(shown.screen))
     return Table(shown.name(stem), shown.title(title), columns, rows, notes, detail=True)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from raschdif.document import PAGE_HEIGHT, PAGE_WIDTH, Figure
-from raschdif.exhibits.dif.screening.shown import ShownScreen
+from raschdif.exhibits.dif.screening.shown import ShownScreen, flag_note, size_note
 from raschdif.exhibits.kit import style
 from raschdif.exhibits.kit.intervals import Intervals, interval_figures
 from raschdif.exhibits.kit.wording import label
@@ -68,7 +68,7 @@ def _effects(shown: ShownScreen) -> list[Figure]:
     frame = screen.effects.assign(row=screen.effects["item"], filled=screen.effects["matters"])
     frame = frame.assign(series=keys if few else "", panel="" if few else keys)
     notes = [
-        shown.flag_note(),
+        flag_note(shown.screen),
         "A point is filled where the DIF matters. The intervals are unadjusted.",
         shown.effect_note(),
     ]
@@ -83,7 +83,7 @@ def _maps(shown: ShownScreen) -> list[Figure]:
     notes = [
         shown.effect_note(),
         "A plus or minus sign marks DIF that matters. A grey cell has no estimate.",
-        shown.size_note(),
+        size_note(shown.screen),
     ]
     figures = []
     for items, part in product(style.pages(list(screen.items.index), _MAP_ITEMS), style.pages(groups, _MAP_GROUPS)):

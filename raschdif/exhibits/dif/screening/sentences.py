@@ -10,13 +10,13 @@ from dif.screening.reporting import FEW_ITEMS
 from rasch.common.errors import counted
 from raschdif.document import Finding, Text
 from raschdif.exhibits.dif.families import family_methods
-from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, ShownScreen
+from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, ShownScreen, size_note
 from raschdif.exhibits.kit.references import HOLLAND_THAYER, HOLM, MURAKI, SWAMINATHAN_ROGERS, cite
 from raschdif.exhibits.kit.wording import in_words, items_of, label, level
 
 _MOST_GAPS, _MOST_PAIRS, _MOST_ITEMS = 3, 2, 3
 """What a finding lists one by one. It counts the rest."""
-_TERMS = (
+TERMS = (
     "Plain scores are sums of the answers, with a person's own mean standing in for any that they skipped. An item "
     "works differently if people who are alike in what the scale measures answer it differently in each group. The "
     "gaps between groups' means allow for such items. They are in standard deviations (SD), with 95% intervals in "
@@ -41,10 +41,10 @@ def findings(shown: ShownScreen) -> Iterator[Finding]:
         yield Finding(shown.subject, "next", advice)
     elif screen.pairs["estimate"].notna().any():
         yield Finding(shown.subject, "next", "Report the gaps given here, with their intervals.")
-    yield Finding("", "terms", _TERMS)
+    yield Finding("", "terms", TERMS)
 
 
-def _signed(value: float) -> str:
+def signed(value: float) -> str:
     return f"{round(value, 2) + 0.0:+.2f}".replace("-", "−")
 
 
@@ -103,12 +103,12 @@ def _gaps(shown: ShownScreen) -> str:
     opening = f"Against “{shown.reference}”"
     if len(others) > _MOST_GAPS:
         lowest, highest = (
-            f"“{shown.group(group)}” ({_signed(mean)} SD)"
+            f"“{shown.group(group)}” ({signed(mean)} SD)"
             for group, mean in means["estimate"].sort_values().iloc[[0, -1]].items()
         )
         return f"{opening}, the means run from {lowest} to {highest}."
     gaps = (
-        f"“{shown.group(group)}” is {_signed(gap['estimate'])} SD ({_signed(gap['lower'])} to {_signed(gap['upper'])})"
+        f"“{shown.group(group)}” is {signed(gap['estimate'])} SD ({signed(gap['lower'])} to {signed(gap['upper'])})"
         for group, gap in others.to_dict("index").items()
     )
     return f"{opening}, {in_words(gaps)}."
@@ -136,8 +136,8 @@ def _camps(shown: ShownScreen) -> str:
     gaps = shown.screen.pairs.reset_index().set_index(["first", "second"]).to_dict("index")[first, second]
     others = f"the other {len(other)}" if len(one) + len(other) == len(shown.screen.items) else _listed(shown, other)
     return (
-        f"Undecided: the items fall into two camps. “{shown.group(first)}” is {_signed(gaps['camp_1'])} SD "
-        f"from “{shown.group(second)}” on {_listed(shown, one)}, but {_signed(gaps['camp_2'])} on {others}."
+        f"Undecided: the items fall into two camps. “{shown.group(first)}” is {signed(gaps['camp_1'])} SD "
+        f"from “{shown.group(second)}” on {_listed(shown, one)}, but {signed(gaps['camp_2'])} on {others}."
     )
 
 
@@ -155,6 +155,8 @@ def methods(shown: ShownScreen) -> Iterator[Text]:
         f"We screened {items_of(len(screen.items), shown.subject)} for DIF by {shown.by} "
         f"({len(screen.groups)} groups, {counted(screen.n_persons, 'person')})."
     )
+    if screen.given:
+        yield "What was held fixed had its own effect on every item, and plain scores were regressed on it."
     source = cite(MURAKI) if screen.slopes != "equal" and family.extends_rasch else ""
     yield f"The screen used {model}" + source + f", with anchors chosen {ANCHOR_RULES[screen.method]}."
     yield from family_methods([family])
@@ -163,7 +165,7 @@ def methods(shown: ShownScreen) -> Iterator[Text]:
         f"{', with the Rao–Scott correction' if screen.weighted else ''}, and flagged at the {level(screen.alpha)} "
         "level after Holm's correction"
     ) + (cite(HOLM) + ".")
-    yield shown.size_note()
+    yield size_note(screen)
     if screen.model != "rasch":
         yield f"DIF could shift an item's steps {'separately' if len(screen.steps) else 'only together'}."
     yield from _on_link(screen)

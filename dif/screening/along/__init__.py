@@ -1,0 +1,1 @@
+"""The screen along a number, such as age."""

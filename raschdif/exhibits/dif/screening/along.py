@@ -1,0 +1,220 @@
+"""What a screen along a number contributes to an appendix."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+import dif
+from dif.screening.linking.verdict import chances_in_words
+from rasch.common.errors import counted
+from raschdif.document import PAGE_WIDTH, Column, Figure, Finding, Marked, Row, Section, Table, Text
+from raschdif.exhibits.dif.families import ShownFamily, family_methods
+from raschdif.exhibits.dif.screening.sentences import TERMS, signed
+from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, flag_note, held_fixed, size_note
+from raschdif.exhibits.kit import style
+from raschdif.exhibits.kit.cells import DESIGN_BASED, INTERVAL, SE, beside
+from raschdif.exhibits.kit.notes import for_table, gathered, reworded
+from raschdif.exhibits.kit.references import HOLM, cite
+from raschdif.exhibits.kit.registry import register_figures, register_tables
+from raschdif.exhibits.kit.wording import Labels, P, about, in_words, items_of, label, level, named
+from raschdif.privacy import is_small
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Canvas
+
+_FIELDS = (
+    *("verdict", "reason", "trend", "items", "flagged", "matters", "bent", "trait_bend", "trait_is_bent", "camps"),
+    *("anchors", "along", "mean", "sd", "given", "n_persons", "method", "alpha", "tolerance", "slopes", "model"),
+    *("guessing", "styles", "styles_corrected", "opposed"),
+)
+_VERDICTS = {
+    "comparable": "Yes, plain scores will do.",
+    "adjust": "Only with adjustment: plain scores distort the trend.",
+    "undecided": "Undecided: plain scores may distort the trend.",
+}
+_MOST_NAMED, _MOST_DRAWN = 3, 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Shown:
+    screen: dif.TrendScreen
+    subject: str
+    labels: Labels
+
+    @property
+    def number(self) -> str:
+        return label(self.screen.along, self.labels)
+
+    @property
+    def by(self) -> str:
+        return self.number + held_fixed(self.screen.given, self.labels)
+
+    @property
+    def step(self) -> str:
+        return f"{self.screen.sd:,.0f}" if self.screen.sd >= 10 else f"{self.screen.sd:.2g}"
+
+    @property
+    def has_bands(self) -> bool:
+        return not is_small(self.screen.bands["n_persons"]).any()
+
+    def name(self, stem: str) -> str:
+        return named(" ".join([stem, self.screen.along, *self.screen.given]), self.subject)
+
+    def title(self, what: str) -> Text:
+        return about(f"{what} along {self.by}", self.subject)
+
+    def listed(self, items: Sequence[str]) -> str:
+        if len(items) > _MOST_NAMED:
+            return f"{len(items)} of the {len(self.screen.items)} items"
+        return in_words(f"“{label(item, self.labels)}”" for item in items)
+
+
+def trend_section(screens: Mapping[str, dif.TrendScreen], *, labels: Labels = None) -> Section:
+    """The verdict, trend and items of each of the named `screens`. `labels` gives names to show for columns."""
+    shown = [_Shown(screen, name, labels) for name, screen in screens.items()]
+    fields = {one.subject: (*_FIELDS, "bands", "band_effects") if one.has_bands else _FIELDS for one in shown}
+    return Section(
+        "Screening for DIF",
+        [table for one in shown for table in (_trend(one), _items(one))],
+        [figure for one in shown for figure in _figures(one)],
+        gathered(((name, "", screen.notes) for name, screen in screens.items()), labels),
+        [sentence for one in shown for sentence in _methods(one)],
+        {name: {field: getattr(screen, field) for field in fields[name]} for name, screen in screens.items()},
+        findings=[finding for one in shown for finding in _findings(one)],
+    )
+
+
+@register_tables
+def _trend_tables(result: dif.TrendScreen, *, labels: Labels = None) -> list[Table]:
+    return [table(_Shown(result, "", labels)) for table in (_trend, _items)]
+
+
+@register_figures
+def _trend_figures(result: dif.TrendScreen, *, labels: Labels = None) -> list[Figure]:
+    return _figures(_Shown(result, "", labels))
+
+
+def _trend(shown: _Shown) -> Table:
+    screen, trend = shown.screen, shown.screen.trend
+    rows: list[Row] = [
+        ["Linked, for the trait", *trend[["estimate", "se", "lower", "upper"]]],
+        ["Linked, for these items", *trend[["estimate", "se_fixed", "lower_fixed", "upper_fixed"]]],
+    ]
+    others = {"unadjusted": "Plain scores", "camp_1": "Camp 1 alone", "camp_2": "Camp 2 alone"}
+    others |= {"without_styles": "Uncorrected for styles", "with_styles": "Corrected for styles"}
+    rows += [[heading, trend[name], None, None, None] for name, heading in others.items() if name in trend]
+    notes = [
+        f"Verdict: {screen.verdict}. {reworded(screen.reason, shown.labels)}",
+        f"The change in the trait for one standard deviation of {shown.number}, which is {shown.step}, among "
+        f"{counted(screen.n_persons, 'person')}. The unit is the trait's standard deviation at one value of it. The "
+        "first interval includes the linking error, and the second has the sampling error alone.",
+        *[DESIGN_BASED] * screen.weighted,
+    ]
+    return Table(
+        shown.name("trend"), shown.title("Trend"), [Column(""), Column("Trend", 2), SE, *INTERVAL], rows, notes
+    )
+
+
+def _items(shown: _Shown) -> Table:
+    screen, rows = shown.screen, list[Row]()
+    for item, row in screen.items.to_dict("index").items():
+        numbers = [row["estimate"], *(beside(row["estimate"], row[name]) for name in ("se", "p_holm"))]
+        marks = ["yes" if row[name] else None for name in ("matters", "slopes_differ", "bent", "anchor")]
+        rows.append([Marked(label(item, shown.labels), "*" * row["flagged"]), row["size"] or None, *numbers, *marks])
+    columns = [Column("Item"), Column("Size"), Column("DIF", 2), Column("SE", 2, "se"), Column("Holm " + P, 3, "p")]
+    columns += [Column(heading) for heading in ("Matters", "In slope", "Bent", "Anchor")]
+    notes = [
+        flag_note(screen),
+        f"DIF is the change in easiness, in logits, for one standard deviation of {shown.number}: a positive value "
+        "means a higher answer at the same trait. An item is bent if a straight line does not describe its DIF.",
+        size_note(screen),
+        *for_table(screen.notes, shown.labels),
+    ]
+    detail = not (screen.matters or screen.bent)
+    return Table(shown.name("trend-items"), shown.title("DIF"), columns, rows, notes, detail=detail)
+
+
+def _figures(shown: _Shown) -> list[Figure]:
+    if not shown.has_bands:
+        return []
+    items = shown.screen.items
+    drawn = list(items[items["matters"] | items["bent"]].sort_values("p_holm").index[:_MOST_DRAWN])
+    note = (
+        f"Each point is a band of {shown.number}, less the mean of all bands, with its 95% interval. The line is the "
+        "fitted trend. Open points are plain scores. The items shown are those whose DIF matters or is bent."
+    )
+    size = PAGE_WIDTH, style.grid_height(1 + len(drawn), style.columns_for(1 + len(drawn)), 1.9)
+    detail = not (drawn or shown.screen.trait_is_bent)
+    return [
+        Figure(
+            shown.name("trend"), shown.title("Trait and DIF"), partial(_draw, shown, drawn), size, [note], detail=detail
+        )
+    ]
+
+
+def _draw(shown: _Shown, items: Sequence[str], canvas: "Canvas") -> None:
+    screen, numbers = shown.screen, shown.screen.bands["number"]
+
+    def course(axes: "Axes", bands: pd.DataFrame, slope: float, unit: str) -> None:
+        axes.plot(numbers, slope * (numbers - screen.mean) / screen.sd, **style.line(0))
+        axes.errorbar(numbers, bands["estimate"], bands["upper"] - bands["estimate"], **style.points(1))
+        axes.set_ylabel(unit)
+
+    titles = ["The trait", *(label(item, shown.labels) for item in items)]
+    first, *others = style.grid(canvas, titles, style.columns_for(len(titles)), sharex=True)
+    course(first, screen.bands, screen.trend["estimate"], "Standard deviations")
+    first.plot(numbers, screen.bands["unadjusted"], **style.points(2, filled=False))
+    for axes, item in zip(others, items, strict=True):
+        course(axes, screen.band_effects.loc[[item]], screen.items["estimate"][item], "DIF (logits)")
+    canvas.supxlabel(shown.number)
+
+
+def _findings(shown: _Shown) -> Iterator[Finding]:
+    screen, trend = shown.screen, shown.screen.trend
+    rise = f"For each SD of {shown.number} ({shown.step}), the scale"
+    on_trend = (
+        f"{_VERDICTS[screen.verdict]} The chance that they are off by {screen.tolerance:g} SD or less is "
+        f"{chances_in_words(trend[['p_comparable']])}. {rise} changes by {signed(trend['estimate'])} SD "
+        f"({signed(trend['lower'])} to {signed(trend['upper'])})."
+    )
+    if screen.camps:
+        one, other = (
+            f"{signed(trend[f'camp_{k}'])} SD on {shown.listed(camp)}" for k, camp in enumerate(screen.camps, 1)
+        )
+        on_trend = f"Undecided: the items fall into two camps. {rise} changes by {one}, but by {other}."
+    if screen.trait_is_bent:
+        on_trend += " That is only an average: a straight line will not do."
+    yield Finding(shown.subject, "comparison", on_trend, shown.name("trend"), shown.by)
+    on_items = []
+    if screen.matters and not screen.camps:
+        on_items.append(
+            f"{shown.listed(screen.matters)} {'works' if len(screen.matters) == 1 else 'work'} differently along it."
+        )
+    if screen.bent:
+        on_items.append(f"The answers to {shown.listed(screen.bent)} shift along it, but not in a straight line.")
+    if not on_items and not screen.camps and screen.items["p_value"].notna().all():
+        on_items.append("No item stands out.")
+    if on_items:
+        yield Finding(shown.subject, "comparison", " ".join(on_items), shown.name("trend-items"), shown.by)
+    yield Finding("", "terms", TERMS)
+
+
+def _methods(shown: _Shown) -> Iterator[Text]:
+    screen, family = shown.screen, ShownFamily(shown.screen.model, shown.screen.guessing, False)
+    yield (
+        f"We screened {items_of(len(screen.items), shown.subject)} for DIF along {shown.by} "
+        f"({counted(screen.n_persons, 'person')}), in a {family.name} model with easiness linear in it."
+    )
+    yield from family_methods([family])
+    yield (
+        f"Each item's line was tested against those of anchors chosen {ANCHOR_RULES[screen.method]}, by a Wald test at "
+        f"the {level(screen.alpha)} level after Holm's correction"
+    ) + (cite(HOLM) + ".")
+    yield (
+        "The trait's trend was linked by a Bayesian model in which every item may have a little DIF and a minority "
+        "much. Departures from a straight line, and DIF in slope, were tested over bands of about equal size."
+    )
