@@ -8,7 +8,7 @@ import numpy as np
 from dif.engine.latent.density import standard_distribution
 from dif.formula import Term
 from rasch.common.arrays import Flags, Floats, Ints, group_rows
-from rasch.common.families.factors import Factored
+from rasch.common.factors.family import Factored
 from rasch.common.families.family import Family, ItemCurves
 
 LEVEL = 1e-6
@@ -39,7 +39,7 @@ class Equations:
     """(shape, column), as in `dif.engine.latent.shapes`, with no rows for a normal trait."""
     cluster_sd: float = 0.0
     factors: tuple[Ints, Floats] | None = None
-    """By item: the number of its factor or -1, and its slope on that. See `rasch.common.families.factors`."""
+    """By item: the number of its factor or -1, and its slope on that. See `rasch.common.factors.family`."""
 
     @property
     def joint_family(self) -> Family:

@@ -27,7 +27,7 @@ from rasch.common.answers import Answers
 from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.bounds import require_within
 from rasch.common.errors import DataError, listing
-from rasch.common.families.factors import Factored
+from rasch.common.factors.family import Factored
 from rasch.common.families.family import Family
 from rasch.common.families.guessing import Guessing
 

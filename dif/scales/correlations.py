@@ -8,9 +8,9 @@ import pandas as pd
 
 from dif.design.settings import columns_of
 from dif.fitting.results import Fit
-from dif.scales.estimates import FEWEST_PERSONS, FIRST_GROUP, Estimates, differentiate
+from dif.scales.estimates import FEWEST_PERSONS, FIRST_GROUP, PairEstimates, differentiate
 from dif.scales.joint import JointSample, require_scales, scales_of
-from dif.scales.matching import Scale
+from dif.scales.matching import FittedScale
 from dif.scales.results import Correlations, CorrelationTable
 from dif.scales.traits import ScoredScale
 from rasch.common.arrays import Ints
@@ -36,7 +36,7 @@ def correlations(fits: Mapping[str, Fit], *, by: str | Sequence[str] | None = No
     group, labels = _groups(joint, columns)
     joint.no_shares(FIRST_GROUP + len(labels))  # refuses too many, before the work
     scored = [_scored(scale) for scale in joint.scales]
-    pairs = [Estimates(joint, scored, sides, group, len(labels)) for sides in combinations(range(len(fits)), 2)]
+    pairs = [PairEstimates(joint, scored, sides, group, len(labels)) for sides in combinations(range(len(fits)), 2)]
     sizes = []
     for number, (scale, places) in enumerate(zip(scored, joint.places, strict=True)):
         differentiate(scale, number, [pair for pair in pairs if number in pair.sides], group[places], len(labels))
@@ -72,7 +72,7 @@ def _groups(joint: JointSample, by: list[str]) -> tuple[Ints, list[str]]:
     return group, list(labels)
 
 
-def _scored(scale: Scale) -> ScoredScale:
+def _scored(scale: FittedScale) -> ScoredScale:
     scored = ScoredScale(scale.solution)
     if not (scored.traits.reliabilities[scored.cell[scored.finite]] > _LEAST_RELIABILITY).any():
         raise DataError(

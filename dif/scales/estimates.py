@@ -29,7 +29,7 @@ class _Part:
     """Where its kinds of correlation go in the pair's table."""
 
 
-class Estimates:
+class PairEstimates:
     """`group` goes by the joint sample's rows. A group with too few persons gets no estimate."""
 
     def __init__(
@@ -112,7 +112,7 @@ class Estimates:
         return steps
 
 
-def differentiate(scale: ScoredScale, number: int, pairs: Sequence[Estimates], group: Ints, n_groups: int) -> None:
+def differentiate(scale: ScoredScale, number: int, pairs: Sequence[PairEstimates], group: Ints, n_groups: int) -> None:
     """Give each of a scale's pairs its derivatives in that scale's parameters. `group` goes by the scale's rows."""
     of_cell = np.zeros(len(scale.traits.mean), dtype=np.intp)
     of_cell[scale.cell] = group

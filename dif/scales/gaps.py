@@ -14,7 +14,7 @@ import pandas as pd
 from dif.design.settings import columns_of
 from dif.fitting.results import Fit
 from dif.scales.joint import JointSample, design_columns, error_shares, require_scales, scales_of
-from dif.scales.matching import Scale
+from dif.scales.matching import FittedScale
 from dif.scales.results import GapComparison
 from dif.screening import Screen
 from rasch.common.arrays import Floats, ratio
@@ -134,16 +134,20 @@ def _gaps_of_fit(joint: JointSample, fit: Fit, spelt: dict[frozenset[object], st
     return _Gaps(table, shares, pd.DataFrame({"first": range(len(terms)), "second": len(terms)}, names))
 
 
+def _grouping_of(screen: Screen) -> str:
+    return screen.group + " given " * bool(screen.given) + ", ".join(sorted(screen.given))
+
+
 def _of_screens(screens: Mapping[str, Screen]) -> tuple[JointSample, list[_Gaps], list[str]]:
-    if len(groupings := dict.fromkeys(screen.group for screen in screens.values())) > 1:
-        raise DataError(f"The screens are by {listing(map(repr, groupings))}. Give each the same `group`.")
+    if len(groupings := dict.fromkeys(map(_grouping_of, screens.values()))) > 1:
+        raise DataError(f"The screens are by {listing(map(repr, groupings))}. Give each the same `group` and `given`.")
     scales, found = [], []
     for name, screen in screens.items():
         if (basis := screen._basis.means) is None:
             raise DataError(f"The screen of {name!r} has no gaps: its answers do not determine them. Leave it out.")
         shared = (*screen.by, *design_columns(basis.solution.problem.settings))
         data, witness = screen._basis.data, screen._basis.witness
-        scales.append(Scale(name, tuple(screen.items.index), data, witness, shared, basis.solution))
+        scales.append(FittedScale(name, tuple(screen.items.index), data, witness, shared, basis.solution))
         names, levels = pd.Index([f"{one} less {other}" for one, other in screen.pairs.index]), screen.groups.index
         sides = {side: levels.get_indexer(screen.pairs.index.get_level_values(side)) for side in ("first", "second")}
         shares = error_shares(basis.solution, basis.derivatives)

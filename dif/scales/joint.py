@@ -12,7 +12,7 @@ from dif.design.settings import Settings, columns_of
 from dif.fitting.results import Fit, solution_of
 from dif.fitting.sandwich import person_gradients
 from dif.fitting.solution import Solution
-from dif.scales.matching import Scale, match_rows
+from dif.scales.matching import FittedScale, match_rows
 from rasch.common.arrays import Floats, Ints
 from rasch.common.bounds import require_within
 from rasch.common.columns import categories
@@ -30,7 +30,7 @@ def require_scales(results: object, example: str) -> None:
     require_within(len(results), MAX_SCALES, "scales", "Take fewer at a time.")
 
 
-def scales_of(fits: Mapping[str, Fit]) -> list[Scale]:
+def scales_of(fits: Mapping[str, Fit]) -> list[FittedScale]:
     """Of fits that converged, and have the same terms in their traits."""
     scales = []
     for name, fit in fits.items():
@@ -38,7 +38,7 @@ def scales_of(fits: Mapping[str, Fit]) -> list[Scale]:
         if not fit.converged:
             raise DataError(f"The fit of {name!r} did not converge. Use fewer terms or more data.")
         shared = (*columns_of(problem.formulas.trait), *design_columns(problem.settings))
-        scales.append(Scale(name, fit.items, problem.data, fit._witness, shared, solution))
+        scales.append(FittedScale(name, fit.items, problem.data, fit._witness, shared, solution))
     first, *others = scales
     for other in others:
         if _trait_terms(first.solution) != _trait_terms(other.solution):
@@ -67,7 +67,7 @@ def design_columns(settings: Settings) -> list[str]:
 class JointSample:
     """The rows that any of the scales used."""
 
-    scales: Sequence[Scale]
+    scales: Sequence[FittedScale]
     places: list[Ints]
     """For each scale, where its fitted rows lie among those."""
     sampling: Sampling
@@ -75,7 +75,7 @@ class JointSample:
     notes: list[str]
 
     @classmethod
-    def of(cls, scales: Sequence[Scale]) -> "JointSample":
+    def of(cls, scales: Sequence[FittedScale]) -> "JointSample":
         for one, other in combinations(scales, 2):
             _require_separate_items(one, other)
             _require_one_design(one, other)
@@ -110,7 +110,7 @@ class JointSample:
         return self.sampling.covariance([(slice(None), shares / self.sampling.weight[:, None])])
 
 
-def _require_separate_items(one: Scale, other: Scale) -> None:
+def _require_separate_items(one: FittedScale, other: FittedScale) -> None:
     if shared := [repr(item) for item in one.items if item in other.items]:
         raise DataError(
             f"The scales {one.name!r} and {other.name!r} both have {listing(shared)}, whose error would pass for "
@@ -118,7 +118,7 @@ def _require_separate_items(one: Scale, other: Scale) -> None:
         )
 
 
-def _require_one_design(one: Scale, other: Scale) -> None:
+def _require_one_design(one: FittedScale, other: FittedScale) -> None:
     first, second = (
         vars(each.sampling) | {"cluster": each.cluster, "cluster_weights": each.cluster_weights}
         for each in (one.solution.problem.settings, other.solution.problem.settings)
@@ -130,7 +130,7 @@ def _require_one_design(one: Scale, other: Scale) -> None:
         )
 
 
-def _sampling(scales: Sequence[Scale], numbers: list[Ints], used: np.ndarray) -> Sampling:
+def _sampling(scales: Sequence[FittedScale], numbers: list[Ints], used: np.ndarray) -> Sampling:
     """The design is read from all the rows that any scale was given, since PSUs count even where none is used."""
     settings, parts, seen = scales[0].solution.problem.settings, [], np.zeros(len(used), dtype=bool)
     for scale, of in zip(scales, numbers, strict=True):

@@ -17,7 +17,7 @@ _SAME_FRAME = "Use one DataFrame for all the scales, or filter it without resett
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class FittedScale:
     """What a fit and a screen have in common."""
 
     name: str
@@ -30,7 +30,7 @@ class Scale:
     solution: Solution
 
 
-def match_rows(scales: Sequence[Scale]) -> tuple[list[Ints], list[str]]:
+def match_rows(scales: Sequence[FittedScale]) -> tuple[list[Ints], list[str]]:
     """For each scale, a number for each row of its data, which is the same for one person throughout. Then notes.
 
     Rows go by position where all the indexes are alike, and else by label. What the frames hold must bear that out.
@@ -51,7 +51,7 @@ def match_rows(scales: Sequence[Scale]) -> tuple[list[Ints], list[str]]:
     return numbers, [] if all(checked) else [note]
 
 
-def _check(one: Scale, numbers: Ints, other: Scale, others: Ints) -> bool:
+def _check(one: FittedScale, numbers: Ints, other: FittedScale, others: Ints) -> bool:
     """Refuse two frames whose matched rows are not the same persons. False if nothing in them can tell."""
     both = f"{one.name!r} and {other.name!r}"
     alike = numbers is others
@@ -89,7 +89,7 @@ def _n_unequal(one: "pd.Series[float]", other: "pd.Series[float]") -> int:
     return int(np.count_nonzero(codes[: len(one)] != codes[len(one) :]))
 
 
-def _comparisons(one: Scale, numbers: Ints, other: Scale, others: Ints) -> Iterator[dict[str, bool]]:
+def _comparisons(one: FittedScale, numbers: Ints, other: FittedScale, others: Ints) -> Iterator[dict[str, bool]]:
     """Each witness against the other scale's own columns, and the two witnesses in the columns that are left."""
     sides = ((one, numbers), (other, others))
     seen = [None if each.witness is None else (each.witness.values, of[each.witness.rows]) for each, of in sides]

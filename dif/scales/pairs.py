@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dif.scales.traits import Traits
+from dif.scales.traits import PersonTraits
 from rasch.common.arrays import Floats, Ints
 
 # The share of persons taken to answer the two scales independently, so that no one person can have a likelihood of 0.
@@ -28,12 +28,12 @@ _BETWEEN = np.array([1.0, 0.0])  # whether each kind of correlation takes in the
 class Pair:
     """Some persons who are in two scales."""
 
-    traits: tuple[Traits, Traits]
+    traits: tuple[PersonTraits, PersonTraits]
     cells: tuple[Ints, Ints]
     weights: Floats
     """These sum to the number of persons."""
 
-    def pieces(self, persons: Ints | None = None) -> Iterator[tuple[Ints, Traits, Traits]]:
+    def pieces(self, persons: Ints | None = None) -> Iterator[tuple[Ints, PersonTraits, PersonTraits]]:
         persons = np.arange(len(self.weights)) if persons is None else persons
         size = _VALUES_AT_A_TIME // max(each.posterior.shape[1] for each in self.traits)
         for piece in np.split(persons, range(size, len(persons), size)):
@@ -133,7 +133,7 @@ class PairEstimate:
         return int(np.log(_NEGLIGIBLE_POWER) / np.log(np.clip(abs(self._rho), 0.1, 0.99))) + 2
 
     def sensitivities(self, side: int, persons: Ints, n_terms: int) -> Iterator[tuple[Ints, Floats]]:
-        """Some persons at a time, the (person, kind, entry) derivatives in their flat `Traits` on one of the scales."""
+        """Some persons at a time, the (person, kind, entry) derivatives in their flat `PersonTraits` on one of the scales."""
         for piece, *both in self._pair.pieces(persons):
             own, other, shares = both[side], both[1 - side], self._shares[piece, None]
             likelihoods = _floored(_series(own.posterior, other.posterior, self._rho)[0])
@@ -146,7 +146,9 @@ class PairEstimate:
             by_mean = shares * self._deviations[1 - side, piece] / self._scale
             by_mean += 2 * by_variance * self._deviations[side, piece]
             kinds = zip(self._scale, by_mean.T, by_variance.T, strict=True)
-            found = [Traits(by_posterior / scale, by_shape / scale, *rest).flat(n_terms) for scale, *rest in kinds]
+            found = [
+                PersonTraits(by_posterior / scale, by_shape / scale, *rest).flat(n_terms) for scale, *rest in kinds
+            ]
             yield piece, np.stack(found, axis=1)
 
     def along(self, rates: tuple[Floats, Floats]) -> tuple[Floats, Floats]:

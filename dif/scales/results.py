@@ -12,7 +12,13 @@ from rasch.common.results import Result
 
 @dataclass(frozen=True, eq=False)
 class CorrelationTable:
-    """Each field is a DataFrame of scales by scales. See `Correlations`."""
+    """Correlations between scales.
+
+    Attributes
+    ----------
+    estimate, se, lower, upper, at_boundary, n_persons
+        Each is a DataFrame of scales by scales, as in `Correlations`.
+    """
 
     estimate: pd.DataFrame
     se: pd.DataFrame

@@ -33,7 +33,7 @@ _STEP = 2e-3  # in a parameter, each of which is about the size of a logit
 
 
 @dataclass(frozen=True, eq=False)
-class Traits:
+class PersonTraits:
     """By cell or person, along the first axis. The same record holds an estimate's derivatives in each of these."""
 
     posterior: Floats
@@ -43,8 +43,8 @@ class Traits:
     mean: Floats
     variance: Floats
 
-    def __getitem__(self, rows: Ints | slice) -> "Traits":
-        return Traits(self.posterior[rows], self.shape[rows], self.mean[rows], self.variance[rows])
+    def __getitem__(self, rows: Ints | slice) -> "PersonTraits":
+        return PersonTraits(self.posterior[rows], self.shape[rows], self.mean[rows], self.variance[rows])
 
     @cached_property
     def reliabilities(self) -> Floats:
@@ -88,7 +88,7 @@ class ScoredScale:
         return rates
 
     def derivatives(self, cells: Ints, sensitivities: Floats, n_terms: int, group: Ints, n_groups: int) -> Floats:
-        """(parameter, group, estimate), from (cell, estimate, entry) derivatives in some cells' flat `Traits`.
+        """(parameter, group, estimate), from (cell, estimate, entry) derivatives in some cells' flat `PersonTraits`.
 
         Each parameter is moved a little, and the cells that it reaches are scored again.
         """
@@ -109,12 +109,14 @@ class ScoredScale:
                 found[parameter] = sum_rows((weights @ moves[:, :, None])[..., 0], group[reached], n_groups)
         return found
 
-    def _score(self, cells: Ints, n_terms: int, fineness: int, change: Floats | float = 0.0) -> Traits:
+    def _score(self, cells: Ints, n_terms: int, fineness: int, change: Floats | float = 0.0) -> PersonTraits:
         """Means are from the engine's origin, so that a group's term moves no other group's."""
         problem, equations = self.solution.problem, scoring_equations(self.solution, change)
         profile, present = pd.factorize(self._profile[cells])
         values = term_values(equations.terms, problem.profiles)[:, present]
-        found = Traits(np.empty((len(cells), n_terms)), np.empty((len(cells), TRAIT_TERMS)), *np.empty((2, len(cells))))
+        found = PersonTraits(
+            np.empty((len(cells), n_terms)), np.empty((len(cells), TRAIT_TERMS)), *np.empty((2, len(cells)))
+        )
         for rows, integrals in posteriors(equations, values, profile, self._scores[cells], fineness):
             theta = integrals.curves.theta
             own, distinct = (

@@ -12,6 +12,6 @@ from rasch.common.witness import Witness
 class Basis:
     data: pd.DataFrame
     """The columns that the user named, in all the rows."""
-    witness: Witness
+    witness: Witness | None
     means: MeanDerivatives | None
     """None where the groups have no means."""

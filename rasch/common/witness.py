@@ -19,3 +19,7 @@ class Witness:
     def of(cls, data: pd.DataFrame) -> "Witness":
         rows = np.linspace(0, len(data) - 1, min(len(data), _ROWS)).astype(np.intp)
         return cls(rows, data.take(rows))
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        """It holds columns that the user never named, so a saved result goes without it."""
+        return type(None), ()

@@ -40,7 +40,7 @@ _MOST_NAMED, _MOST_DRAWN = 3, 8
 
 
 @dataclass(frozen=True, eq=False)
-class _Shown:
+class _ShownTrend:
     screen: dif.TrendScreen
     subject: str
     labels: Labels
@@ -75,7 +75,7 @@ class _Shown:
 
 def trend_section(screens: Mapping[str, dif.TrendScreen], *, labels: Labels = None) -> Section:
     """The verdict, trend and items of each of the named `screens`. `labels` gives names to show for columns."""
-    shown = [_Shown(screen, name, labels) for name, screen in screens.items()]
+    shown = [_ShownTrend(screen, name, labels) for name, screen in screens.items()]
     fields = {one.subject: (*_FIELDS, "bands", "band_effects") if one.has_bands else _FIELDS for one in shown}
     return Section(
         "Screening for DIF",
@@ -90,15 +90,15 @@ def trend_section(screens: Mapping[str, dif.TrendScreen], *, labels: Labels = No
 
 @register_tables
 def _trend_tables(result: dif.TrendScreen, *, labels: Labels = None) -> list[Table]:
-    return [table(_Shown(result, "", labels)) for table in (_trend, _items)]
+    return [table(_ShownTrend(result, "", labels)) for table in (_trend, _items)]
 
 
 @register_figures
 def _trend_figures(result: dif.TrendScreen, *, labels: Labels = None) -> list[Figure]:
-    return _figures(_Shown(result, "", labels))
+    return _figures(_ShownTrend(result, "", labels))
 
 
-def _trend(shown: _Shown) -> Table:
+def _trend(shown: _ShownTrend) -> Table:
     screen, trend = shown.screen, shown.screen.trend
     rows: list[Row] = [
         ["Linked, for the trait", *trend[["estimate", "se", "lower", "upper"]]],
@@ -119,7 +119,7 @@ def _trend(shown: _Shown) -> Table:
     )
 
 
-def _items(shown: _Shown) -> Table:
+def _items(shown: _ShownTrend) -> Table:
     screen, rows = shown.screen, list[Row]()
     for item, row in screen.items.to_dict("index").items():
         numbers = [row["estimate"], *(beside(row["estimate"], row[name]) for name in ("se", "p_holm"))]
@@ -138,7 +138,7 @@ def _items(shown: _Shown) -> Table:
     return Table(shown.name("trend-items"), shown.title("DIF"), columns, rows, notes, detail=detail)
 
 
-def _figures(shown: _Shown) -> list[Figure]:
+def _figures(shown: _ShownTrend) -> list[Figure]:
     if not shown.has_bands:
         return []
     items = shown.screen.items
@@ -156,7 +156,7 @@ def _figures(shown: _Shown) -> list[Figure]:
     ]
 
 
-def _draw(shown: _Shown, items: Sequence[str], canvas: "Canvas") -> None:
+def _draw(shown: _ShownTrend, items: Sequence[str], canvas: "Canvas") -> None:
     screen, numbers = shown.screen, shown.screen.bands["number"]
 
     def course(axes: "Axes", bands: pd.DataFrame, slope: float, unit: str) -> None:
@@ -173,7 +173,7 @@ def _draw(shown: _Shown, items: Sequence[str], canvas: "Canvas") -> None:
     canvas.supxlabel(shown.number)
 
 
-def _findings(shown: _Shown) -> Iterator[Finding]:
+def _findings(shown: _ShownTrend) -> Iterator[Finding]:
     screen, trend = shown.screen, shown.screen.trend
     rise = f"For each SD of {shown.number} ({shown.step}), the scale"
     on_trend = (
@@ -203,7 +203,7 @@ def _findings(shown: _Shown) -> Iterator[Finding]:
     yield Finding("", "terms", TERMS)
 
 
-def _methods(shown: _Shown) -> Iterator[Text]:
+def _methods(shown: _ShownTrend) -> Iterator[Text]:
     screen, family = shown.screen, ShownFamily(shown.screen.model, shown.screen.guessing, False)
     yield (
         f"We screened {items_of(len(screen.items), shown.subject)} for DIF along {shown.by} "

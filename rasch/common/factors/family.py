@@ -14,8 +14,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from rasch.common.arrays import Flags, Floats, Ints
+from rasch.common.factors.sets import ItemSet, SetIntegrals, integrals_of
 from rasch.common.families.family import Family, Given, ItemCurves, Tally, Weigh
-from rasch.common.families.sets import ItemSet, SetIntegrals, integrals_of
 
 _PLAIN_AT_A_TIME = (
     8  # items without a factor. A set's work goes with the square of its size, and each costs some calls.
