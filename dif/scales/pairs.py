@@ -133,7 +133,7 @@ class PairEstimate:
         return int(np.log(_NEGLIGIBLE_POWER) / np.log(np.clip(abs(self._rho), 0.1, 0.99))) + 2
 
     def sensitivities(self, side: int, persons: Ints, n_terms: int) -> Iterator[tuple[Ints, Floats]]:
-        """Some persons at a time, the (person, kind, entry) derivatives in their flat `PersonTraits` on one of the scales."""
+        """Some persons at a time, the (person, kind, entry) derivatives in their flat traits on one of the scales."""
         for piece, *both in self._pair.pieces(persons):
             own, other, shares = both[side], both[1 - side], self._shares[piece, None]
             likelihoods = _floored(_series(own.posterior, other.posterior, self._rho)[0])

@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 
 from rasch.common.columns import categories, is_category, level_name, require_columns, value_labels
-from rasch.common.doubts.columns import false_groups
+from rasch.common.doubts.columns import NAME_OF_GROUPS, false_groups
 from rasch.common.errors import DataError, counted
 from rasch.common.spelling import shown
 from raschdif import privacy
@@ -45,6 +45,7 @@ _BOOKKEEPING = (
     r"|(start|end|recorded) ?_?date"
 )
 """What Qualtrics and SurveyMonkey record about a response, which is neither an item nor a likely group."""
+_UNIT_NAMES = r"(id_?)?(school|class|cluster|psu|interviewer|clinic)(_?id)?|\w+_(id|code)|id_\w+"
 _GROUP_NAMES = r"group|country|\w*sex|gender|female|ideo(logy)?"
 
 
@@ -74,16 +75,17 @@ def write_template(
     panel = likely_panel(data, items)
     groups = groups or list(filter(None, [_likely_group(data, others, panel)]))
     persons = data[panel.id] if panel else pd.Series(data.index, index=data.index)
+    numbers = [name for name in groups if _is_number(data, name)]
     notes = data.attrs[NOTES][:_MOST_NOTES]
     text = "\n\n".join(
         [
             _opening(file, out, reading, notes, panel),
             *(_scale(data, persons, name, scale) for name, scale in scales.items()),
             *_left_out(candidates, pools, found, spare),
-            *(_group(data, persons, group) for group in groups),
+            *((_number if name in numbers else _group)(data, persons, name) for name in groups),
             _labels(data, [*groups, *items[:_MOST_DESCRIBED]]),
             _design(others),
-            _analyses(items, groups),
+            _analyses(items, [name for name in groups if name not in numbers], numbers),
             _other_columns(data, persons, [name for name in others if name not in groups]),
         ]
     )
@@ -267,6 +269,18 @@ def _group(data: pd.DataFrame, persons: "pd.Series[Any]", group: str) -> str:
     return "\n".join([*lines, '# reference = "first"   # the group that the others are compared with'])
 
 
+def _is_number(data: pd.DataFrame, name: str) -> bool:
+    """Such as age: too many values to be groups, and neither labels nor a name that make them so."""
+    named = NAME_OF_GROUPS.fullmatch(name) or re.fullmatch(_UNIT_NAMES, name, re.IGNORECASE)
+    return data[name].nunique() > _MOST_GROUPS and not is_category(data, name) and not named
+
+
+def _number(data: pd.DataFrame, persons: "pd.Series[Any]", name: str) -> str:
+    check = "# CHECK: is this a number, to be screened along? If its codes name groups, change along to group below."
+    missing = "# missing = [99]   # any codes for no answer"
+    return "\n".join([f"[recode.{_key(name)}]", check, _about(data, persons, name), missing])
+
+
 def _labels(data: pd.DataFrame, names: Sequence[str]) -> str:
     """The file's own labels are offered but not used: most are whole questions, too long for a table."""
     known = {name: label for name in names if (label := data.attrs[VARIABLE_LABELS].get(name))}
@@ -297,21 +311,23 @@ def _design(names: Sequence[str]) -> str:
     return "\n".join([heading, *offered])
 
 
-def _analyses(items: Sequence[str], groups: Sequence[str]) -> str:
+def _analyses(items: Sequence[str], groups: Sequence[str], numbers: Sequence[str]) -> str:
     name = groups[0] if groups else "group"
     term = _toml(name if name.isidentifier() else f"`{name}`")
     off = "" if groups else "# "
-    screens = "\n\n".join(
+    screens = [
         f"{off}[[screen]]   # can these groups be compared, and how do they differ?\n{off}group = {_toml(group)}"
-        for group in groups or [name]
-    )
+        for group in groups or ([] if numbers else [name])
+    ]
+    screens += [f"[[screen]]   # do the items work alike along it?\nalong = {_toml(number)}" for number in numbers]
+    sections = "\n\n".join(screens)
     return f"""\
 [rasch]   # does the scale hold together in each group?
 {off}by = {_toml(name)}
 # diagnostics = true   # item fit, further tests and reliability
 # persons = "warm"     # each person's estimate, in a CSV file
 
-{screens}
+{sections}
 
 # To test a theory of which items differ, name an item that does not (the anchor), and take the # off these lines.
 # [dif]

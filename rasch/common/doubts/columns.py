@@ -16,7 +16,7 @@ from rasch.common.errors import DataError, counted, listing
 from rasch.common.spelling import level_name, number, shown
 
 ID_NAME = re.compile(r"(^|[\W_]|case|resp|respondent|person|hh|user|subject)id([\W_]|$)|(?-i:[a-z]I[dD]$)", re.I)
-_NAME_OF_GROUPS = re.compile(
+NAME_OF_GROUPS = re.compile(
     r"((birth|home|dem|resp|id)[\W_]?)?"
     r"(country|cntry|cnt|nation(ality)?|region|state|province|county|district|city|site|race|ethnic(ity)?|relig(ion)?"
     r"|language|sex|gender|marital([\W_]?status)?|occupation)([\W_]?(code|id|no|num|fips))?",
@@ -135,7 +135,7 @@ def refuse_groups_as_slope(column: str, values: Floats, by_row: Floats, outcome:
     """Refuse whole numbers that name groups, as the column's name shows, or the outcome's jumps from code to code."""
     # A parabola passes through any three means, and more than 100 codes are likelier a count than a list of groups.
     numbered = 4 <= len(values) <= 100 and values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
-    if _NAME_OF_GROUPS.fullmatch(str(column)):
+    if NAME_OF_GROUPS.fullmatch(str(column)):
         sign = "its name suggests groups"
     elif outcome is not None and numbered and _zigzags((by_row - values[0]).astype(np.intp), outcome()):
         sign = "the answers jump up and down from one code to the next, as between groups"

@@ -1,6 +1,7 @@
 """Screens with `given` and `along`, from the study file to the report."""
 
 import json
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from studies import write_study
 
 import dif
 import raschdif
+from raschdif.study.template import write_template
 
 ITEMS = [f"q{k}" for k in range(6)]
 SCALE = f"[scales.Test]\nitems = {json.dumps(ITEMS)}\n"
@@ -49,3 +51,9 @@ def test_each_screen_has_its_own_findings_and_results(tmp_path, data):
 def test_wrong_keys_are_refused(tmp_path, data, body, message):
     with pytest.raises(raschdif.DataError, match=message):
         raschdif.run(write_study(tmp_path, data, SCALE + body))
+
+
+def test_init_screens_along_a_number_with_many_values(tmp_path, data):
+    data.assign(age=data.age.round(), country=data.index % 15).to_csv(tmp_path / "poll.csv", index=False)
+    study = write_template(tmp_path / "poll.csv", None, ITEMS, ["age", "country"], {})[0]
+    assert tomllib.loads(study.read_text(encoding="utf-8"))["screen"] == [{"group": "country"}, {"along": "age"}]
