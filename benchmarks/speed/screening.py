@@ -1,5 +1,7 @@
 """A whole DIF screen against one TAM fit."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,7 @@ from benchmarks.harness import SURVEYS, cpu_seconds, isolated, markdown, run_r
 from benchmarks.workloads import survey
 
 ITEMS = [f"q{number}" for number in range(1, 31)]
+COVARIATES = ["age", "status", "college", "sex"]
 
 
 def grouped(persons: int, n_groups: int) -> pd.DataFrame:
@@ -28,6 +31,15 @@ def time_long(n_items: int, categories: int, missing: float) -> float:
     answers[rng.random(answers.shape) < missing] = np.nan
     data = pd.DataFrame(answers).add_prefix("q").assign(group=group)
     return cpu_seconds(lambda: dif.screen(data, data.columns[:-1], group="group", model="partial_credit"), repeats=1)
+
+
+def time_covariates() -> tuple[float, float]:
+    """Without and with them."""
+    data, rng = survey(5_000, 20), np.random.default_rng(1)
+    data = data.assign(status=rng.normal(size=len(data)), sex=rng.integers(2, size=len(data)))
+    calls = (partial(dif.screen, data, ITEMS[:20], group="lib", given=given) for given in (None, COVARIATES))
+    plain, held = (cpu_seconds(call, repeats=3) for call in calls)
+    return plain, held
 
 
 def time_survey(name: str) -> float:
@@ -55,10 +67,14 @@ def section() -> str:
     for label, call in alone.items():
         seconds, peak = isolated(*call)
         rows.append([label, f"{seconds:.1f}", "", "", f"{peak:.0f}"])
+    plain, held = time_covariates()
     return f"""## DIF screen
 
 A whole default screen, with its two fits, the search for anchors, the linking and the Mantel-Haenszel and logistic
 statistics, against one `tam.mml.2pl` fit with the groups and no DIF terms. Loading the libraries is left out.
 
 {markdown(["Data", "Screen (s)", "TAM (s)", "Ratio", "Peak (MB)"], rows)}
+
+At 5,000 x 20, holding two numbers and two categories fixed takes {held:.2f} s, which is
+{held / plain:.1f} plain screens.
 """

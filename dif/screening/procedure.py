@@ -131,13 +131,7 @@ def _by_groups(
     matching: str,
     progress: Progress | None,
 ) -> Screen:
-    grouping, sources, decision, linked, form = (
-        found.grouping,
-        found.sources,
-        found.decision,
-        found.linked,
-        request.form,
-    )
+    grouping, sources, decision, linked = found.grouping, found.sources, found.decision, found.linked
     matched_on = decision.choice.anchors | (matching == "total")
     observed = list(_reported(observed_statistics(grouping, found.tallies, matched_on), len(matched_on), progress))
     effects = found.sized.table().join(pd.DataFrame([contrast for side in observed for contrast in side.contrasts]))
@@ -145,7 +139,7 @@ def _by_groups(
     pairs = pair_table(grouping, linked, sources.sds)
     verdict, reason = overall(pairs, found.camps, rules.tolerance, cause_of_bias(sources, found.tallies))
     on_flags = caveats(grouping, table, chosen=request.anchors is None, camps=bool(found.camps))
-    used = [*grouping.sample.items, *grouping.by, *form.design.names]
+    form, used = request.form, [*grouping.sample.items, *grouping.by, *request.form.design.names]
     return Screen(
         verdict=verdict,
         reason=reason,
