@@ -105,6 +105,18 @@ def median_length(n_answered: Ints, weights: Floats) -> int:
     return max(int(np.searchsorted(cumulative, cumulative[-1] / 2, side="right")), 2)
 
 
+def plain_moments(sample: ConditionalSample, group: Ints) -> pd.DataFrame:
+    """By group: the mean and sd of the sums of the codes, with a person's own mean for any answer that they lack."""
+    sums, n_answered = np.zeros((2, len(group)))
+    for scores, codes in zip(sample.scores.T, sample.codes, strict=True):
+        sums += np.append(codes, 0)[scores]
+        n_answered += scores >= 0
+    plain, totals = sums / n_answered * len(sample.items), np.bincount(group, sample.weight)
+    means, sizes = np.bincount(group, sample.weight * plain) / totals, np.bincount(group, sample.sampling.counts)
+    variances = np.bincount(group, sample.weight * (plain - means[group]) ** 2) / totals
+    return pd.DataFrame({"mean": means, "sd": np.sqrt(ratio(variances * sizes, sizes.astype(float) - 1))})
+
+
 def floor_and_ceiling(sample: ConditionalSample) -> tuple[float, float]:
     """The shares of the persons whose every answer is the lowest, and the highest."""
     cells = sample.reduced[0].cells

@@ -158,6 +158,8 @@ class Section(SectionContent):
         Entries for the reference list, besides those that its methods cite.
     key
         What results.json files it under, whatever its heading. Without one, that is the title.
+    opens
+        Whether its tables stand on the first page, above the findings.
     """
 
     tables: Sequence[Table] = ()

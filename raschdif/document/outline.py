@@ -13,6 +13,8 @@ _LEADS: dict[Topic, str] = {
     "reliability": "How reliable is it?",
     "comparison": "Can the groups be compared?",
     "models": "What do the models show?",
+    "correlations": "How are they related?",
+    "gaps": "Do their gaps differ?",
     "effect": "",
     "next": "What to do next.",
     "terms": "How to read this page.",
@@ -86,7 +88,7 @@ def outline(appendix: AppendixContent) -> Outline:
     notes = _SaidOnce(appendix)
     main = list(_methods(appendix))
     for section in appendix.sections:
-        main += _main_text(section, notes)
+        main += [] if section.opens else _main_text(section, notes)
     if references := appendix.references:
         main += [Heading("References"), Citations(references)]
     if findings and main and isinstance(main[0], Heading):
@@ -104,7 +106,7 @@ def outline(appendix: AppendixContent) -> Outline:
 
 
 def first_page(appendix: AppendixContent) -> list[Block]:
-    """The findings of all the sections: for each subject, a paragraph on each topic."""
+    """Any opening tables, and the findings of all the sections: for each subject, a paragraph on each topic."""
     subjects: dict[str, dict[tuple[Topic, str], list[tuple[str, TableContent | None]]]] = {}
     for finding, table in sourced_findings(appendix):
         sentences = subjects.setdefault(finding.subject, {}).setdefault((finding.topic, finding.by), [])
@@ -113,6 +115,8 @@ def first_page(appendix: AppendixContent) -> list[Block]:
         else:
             sentences.append((finding.text, table))
     blocks: list[Block] = [Heading("Findings")] if subjects else []
+    for section in filter(lambda section: section.opens, appendix.sections):
+        blocks += _exhibits(section, _SaidOnce(appendix), detail=False)
     for subject, paragraphs in subjects.items():
         if subject:
             blocks.append(Heading(subject, 2))

@@ -15,7 +15,9 @@ PAGE_WIDTH = 6.5
 PAGE_HEIGHT = 8.0
 """The tallest figure, in inches, that leaves room on a page for its caption. Split a taller one."""
 
-Topic = Literal["keys", "structure", "reliability", "comparison", "models", "effect", "next", "terms"]
+Topic = Literal[
+    "keys", "structure", "reliability", "comparison", "models", "correlations", "gaps", "effect", "next", "terms"
+]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,8 +56,9 @@ class Finding:
     topic
         The question that it answers: "keys" (do a test's keys and options work?), "structure" (do the items hold
         together?), "reliability", "comparison" (can the groups be compared, which items matter, and what are the
-        gaps?), "models" (what do the DIF models show?), "effect" (what did an experiment find?), "next" (what should
-        be done?) or "terms" (what do the page's words mean?). Those on terms have no subject, and close the page.
+        gaps?), "models" (what do the DIF models show?), "correlations" and "gaps" (how do several scales, and their
+        gaps, compare?), "effect" (what did an experiment find?), "next" (what should be done?) or "terms" (what do the
+        page's words mean?). Those on terms have no subject, and close the page.
     text
         The sentence, ending in a full stop.
     table
@@ -84,6 +87,7 @@ class SectionContent:
     findings: Sequence[Finding] = ()
     references: Sequence[Text] = ()
     key: str = ""
+    opens: bool = False
 
     def __post_init__(self) -> None:
         names = {"", *(table.name for table in self.tables)}

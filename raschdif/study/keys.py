@@ -1,6 +1,6 @@
 """What every section of a study file is built on."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -14,6 +14,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from dif.design.factors import checked_factors
 from dif.design.families import checked_guessing
 from rasch import limits
 from rasch.common.errors import suggestion
@@ -60,3 +61,18 @@ class FamilyKeys(SectionSettings):
     @property
     def guessed_items(self) -> list[str]:
         return list(self.guessing) if isinstance(self.guessing, dict) else []
+
+
+class FactorKeys(FamilyKeys):
+    """With further traits for sets of items. A scale states them, and a DIF model may state others."""
+
+    factors: dict[str, Names] | None = None
+
+    @model_validator(mode="after")
+    def _factors_divide_items(self) -> Self:
+        checked_factors(self.factors, [*self.factor_items, ""])  # as if in a scale with some further item
+        return self
+
+    @property
+    def factor_items(self) -> list[str]:
+        return [item for items in (self.factors or {}).values() for item in items]

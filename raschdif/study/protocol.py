@@ -15,7 +15,8 @@ from rasch.common.errors import DataError
 from rasch.common.replications import Progress
 from raschdif.calibration.schema import StoredDif, StoredRasch
 from raschdif.document import Section
-from raschdif.study.keys import FamilyKeys, Names, SectionSettings
+from raschdif.privacy import Headcount
+from raschdif.study.keys import FactorKeys, FamilyKeys, Names, SectionSettings
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Selection:
     """The items that are worded the other way."""
     keyed: Sequence[str] = ()
     """The items that an answer key scores."""
-    stated: FamilyKeys = field(default_factory=FamilyKeys)
+    stated: FactorKeys = field(default_factory=FactorKeys)
     """What its scale says of the kind of item, which `options` narrows to a Rasch model."""
 
     def family(self, own: FamilyKeys) -> dict[str, Any]:
@@ -67,6 +68,17 @@ class Selection:
             guessing = {item: guessing[item] for item in self.present(guessing)}
         model = own.model or self.stated.model or self.options["model"]
         return {"model": model, "guessing": guessing} if guessing else {"model": model}
+
+    def factors(self, own: FactorKeys) -> dict[str, list[str]]:
+        """A model's own factors, or else the scale's. One that keeps fewer than two items here is passed over."""
+        stated = self.stated.factors if own.factors is None else own.factors
+        kept = {name: [item for item in items if item in self.items] for name, items in (stated or {}).items()}
+        return {name: items for name, items in kept.items() if len(items) > 1}
+
+    @property
+    def own_model(self) -> dict[str, Any]:
+        """The keywords of `dif.fit` for the model that its scale states."""
+        return self.options | self.family(self.stated) | {"factors": self.factors(self.stated)}
 
     def present(self, names: Iterable[str]) -> list[str]:
         """Names of items or of their coefficients, without those that belong to another scale."""
@@ -127,6 +139,8 @@ class Context:
     workers: int | None
     smallest_group: int
     """The fewest persons that a group needs in order to be named in anything that is shared."""
+    persons: Headcount
+    """Who stands behind the file's rows."""
     progress: Callable[[str], Progress | None]
     """Takes a description of a long step, and gives what to pass as its `progress=`."""
     analyses: Mapping[str, "Analysis"]

@@ -19,7 +19,7 @@ from raschdif.study.data.flow import Flow
 from raschdif.study.data.preparing import Prepared, prepare
 from raschdif.study.data.selecting import selections, study_rows
 from raschdif.study.data.shareable import Words
-from raschdif.study.data.small_groups import smallest_for
+from raschdif.study.data.small_groups import persons_in, smallest_for
 from raschdif.study.loading import load
 from raschdif.study.options import option_sections
 from raschdif.study.output.omissions import with_omissions
@@ -27,6 +27,7 @@ from raschdif.study.output.outputs import last_run, publish
 from raschdif.study.output.persons import person_files
 from raschdif.study.protocol import Analysis, Context, Outcome, Selection, blamed_on
 from raschdif.study.schema import Study
+from raschdif.study.summary import with_summary
 from raschdif.terminal import for_stdout
 
 
@@ -102,7 +103,7 @@ def run(
 
     account = data_section(prepared, flows, shared, words)
     sections = [account, *(section for one in outcomes.values() for section in one.sections)]
-    sections += option_sections(prepared, contexts, words)
+    sections = with_summary([*sections, *option_sections(prepared, contexts, words)], outcomes, contexts)
     sections = with_omissions(sections, [name for _, name in flows if name])
     sections = [_with_data_note(words.in_notes(section), settings.data_note) for section in sections]
     persons = [(table, contexts[key].samples[table.sample]) for key, one in outcomes.items() for table in one.persons]
@@ -176,6 +177,7 @@ def _context(
         seed=study.seed,
         workers=study.workers,
         smallest_group=smallest_for(prepared, key),
+        persons=persons_in(prepared),
         progress=progress,
         analyses=study.analyses,
         outcomes=outcomes,

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
+from dif.design.factors import checked_factors
 from rasch.common.errors import require_items, suggestion
 from raschdif.document.formats import FIGURE_FORMATS, TABLE_FORMATS
 from raschdif.files.lost import VouchedCodes
@@ -12,11 +13,13 @@ from raschdif.privacy import SMALLEST_GROUP
 from raschdif.study.analyses.dif import DifSettings
 from raschdif.study.analyses.endorsement import EndorsementSettings
 from raschdif.study.analyses.heterogeneity import HeterogeneitySettings
+from raschdif.study.analyses.invariance import InvarianceSettings
 from raschdif.study.analyses.rasch import RaschSettings
+from raschdif.study.analyses.scales import CorrelationSettings, GapSettings
 from raschdif.study.analyses.screen import ScreenSettings
 from raschdif.study.coding import Codes, Coding, Recode
 from raschdif.study.design import DesignSettings, WavesSettings
-from raschdif.study.keys import FamilyKeys, OneOrMore, Repeatable, SectionSettings
+from raschdif.study.keys import FactorKeys, OneOrMore, Repeatable, SectionSettings
 from raschdif.study.protocol import Analysis, ScaleAnalysis
 
 FORMAT = 1
@@ -66,7 +69,7 @@ class Data(Filter):
         return options | {"missing_codes": VouchedCodes(self.missing_codes)}
 
 
-class ScaleSettings(Coding, FamilyKeys):
+class ScaleSettings(Coding, FactorKeys):
     items: OneOrMore[str] = Field(min_length=1)
     reverse: OneOrMore[str] = Field(default=[])
     opposed: OneOrMore[str] = Field(default=[])
@@ -83,6 +86,7 @@ class ScaleSettings(Coding, FamilyKeys):
         require_items("reverse", self.reverse, self.items)
         require_items("opposed", self.opposed, self.items)
         require_items("guessing", self.guessed_items, self.analysed)
+        checked_factors(self.factors, self.analysed)
         if isinstance(self.key, dict):
             require_items("key", self.key, self.items)
         elif len(self.key) != len(self.items):
@@ -147,6 +151,9 @@ class Study(SectionSettings):
     samples: dict[str, SampleSettings] = Field(default={})
     rasch: RaschSettings | None = None
     screen: Repeatable[ScreenSettings] = Field(default=[])
+    invariance: Repeatable[InvarianceSettings] = Field(default=[])
+    gaps: Repeatable[GapSettings] = Field(default=[])
+    correlations: CorrelationSettings | None = None
     dif: DifSettings | None = None
     endorsement: EndorsementSettings | None = None
     heterogeneity: HeterogeneitySettings | None = None

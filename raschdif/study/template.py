@@ -11,8 +11,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from dif.scales.estimates import FEWEST_PERSONS
 from rasch.common.columns import categories, is_category, level_name, require_columns, value_labels
 from rasch.common.doubts.columns import NAME_OF_GROUPS, false_groups
 from rasch.common.errors import DataError, counted
@@ -85,7 +87,7 @@ def write_template(
             *((_number if name in numbers else _group)(data, persons, name) for name in groups),
             _labels(data, [*groups, *items[:_MOST_DESCRIBED]]),
             _design(others),
-            _analyses(items, [name for name in groups if name not in numbers], numbers),
+            _analyses(data, list(scales.values()), [name for name in groups if name not in numbers], numbers),
             _other_columns(data, persons, [name for name in others if name not in groups]),
         ]
     )
@@ -311,7 +313,27 @@ def _design(names: Sequence[str]) -> str:
     return "\n".join([heading, *offered])
 
 
-def _analyses(items: Sequence[str], groups: Sequence[str], numbers: Sequence[str]) -> str:
+def _across_scales(data: pd.DataFrame, scales: Sequence[ProposedScale], groups: Sequence[str]) -> str:
+    """One scale's study is short without the invariance models, which it is only offered."""
+    off, name = "" if groups and len(scales) > 1 else "# ", _toml(groups[0] if groups else "group")
+    sections = [
+        f"{off}[[invariance]]   # the configural, metric and scalar models\n{off}group = {group}"
+        for group in list(map(_toml, groups)) or [name]
+    ]
+    if len(scales) > 1:
+        known = data[groups[0]].notna() if groups else True
+        answered = np.array([data[list(one.items)].notna().any(axis=1) & known for one in scales], dtype=float)
+        apart = "" if (answered @ answered.T).min() >= FEWEST_PERSONS else "# "
+        sections += [
+            f"{apart}[correlations]   # how do the scales go together?\n{apart or off}by = {name}",
+            f"# [[gaps]]   # do the groups differ more on one scale than on another?\n# group = {name}",
+        ]
+    return "\n\n".join(sections)
+
+
+def _analyses(
+    data: pd.DataFrame, scales: Sequence[ProposedScale], groups: Sequence[str], numbers: Sequence[str]
+) -> str:
     name = groups[0] if groups else "group"
     term = _toml(name if name.isidentifier() else f"`{name}`")
     off = "" if groups else "# "
@@ -329,11 +351,13 @@ def _analyses(items: Sequence[str], groups: Sequence[str], numbers: Sequence[str
 
 {sections}
 
+{_across_scales(data, scales, groups)}
+
 # To test a theory of which items differ, name an item that does not (the anchor), and take the # off these lines.
 # [dif]
 # trait = {term}
 # [dif.models]
-# "DIF" = {{ dif = {term}, anchors = [{_toml(items[0])}] }}
+# "DIF" = {{ dif = {term}, anchors = [{_toml(scales[0].items[0])}] }}
 # "No DIF" = {{}}
 
 [output]

@@ -17,11 +17,11 @@ _SLOPES = {"auto": "a slope for each item, shrunk towards equal", "free": "a fre
 _TRAITS = {"auto": "a trait whose skew and tails were estimated", "normal": "a normally distributed trait"}
 
 
-def assumptions_in_words(fit: dif.Fit) -> str:
+def assumptions_in_words(fit: dif.Fit, *, with_ends: bool = True) -> str:
     slopes, trait = _SLOPES.get(fit.slope_model), _TRAITS[fit.shape_model]
     if not slopes and not ShownFamily.of(fit).extends_rasch:
-        slopes = "one slope for all items"
-    if fit.ends:
+        slopes = "one slope on the main trait for all items" if fit.factors is not None else "one slope for all items"
+    if fit.ends and with_ends:
         trait += f", with {in_words(f'a {end}' for end in fit.ends)}"
     return f"{slopes}, and {trait}" if slopes else trait
 
@@ -38,6 +38,7 @@ def sufficiency(samples: Mapping[str, Sample]) -> Iterator[str]:
 
 def _verdict(fit: dif.Fit) -> str:
     simpler = "the Rasch model" if ShownFamily.of(fit).extends_rasch else "one slope for all"
+    simpler += " on the main trait" * (fit.factors is not None)
     if math.isnan(fit.equal_slopes.p_value):
         return f"the answers cannot tell whether the slopes differ, and so whether {simpler} would have sufficed."
     if fit.equal_slopes.p_value < _LEVEL:

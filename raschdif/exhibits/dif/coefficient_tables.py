@@ -11,6 +11,7 @@ from dif.design.coefficients import LISTED_KINDS
 from raschdif.document import STARS_NOTE, Cell, Column, Panel, Row, Table, starred
 from raschdif.exhibits.dif.assumptions import sufficiency
 from raschdif.exhibits.dif.families import ShownFamily
+from raschdif.exhibits.dif.loadings import factor_boundary
 from raschdif.exhibits.dif.samples import (
     Sample,
     ShownCoefficient,
@@ -45,10 +46,8 @@ def coefficient_table(samples: Mapping[str, Sample], subject: str, labels: Label
         rows.append(Panel(heading))
         for name, key in members:
             rows.append([name, *(c for by_key in estimates for c in _cells(by_key.get(key), width, footnotes, cause))])
-    rows += _item_rows(
-        "Item slope", [None if fit.slope_model == "equal" else fit.slopes for fit in fits], width, labels
-    )
-    rows += _item_rows("Chance of guessing", list(map(_own_chances, fits)), width, labels)
+    for heading, frames in _by_item(fits).items():
+        rows += _item_rows(heading, frames, width, footnotes, labels)
     for heading, values in _beneath(fits, labels).items():
         rows.append(Panel(heading))
         for name in dict.fromkeys(name for of_sample in values for name in of_sample):
@@ -83,6 +82,15 @@ def _panels(
     return panels
 
 
+def _by_item(fits: Sequence[dif.Fit]) -> dict[str, list[pd.DataFrame | None]]:
+    """The panels that have a value for each item, with each sample's frame."""
+    factors = [fit.factors for fit in fits]
+    panels = {"Item slope": [None if fit.slope_model == "equal" else fit.slopes for fit in fits]}
+    for name in dict.fromkeys(name for frame in factors if frame is not None for name in frame["factor"]):
+        panels[f"Slope on the factor “{name}”"] = [None if f is None else f[f["factor"] == name] for f in factors]
+    return panels | {"Chance of guessing": list(map(_own_chances, fits))}
+
+
 def _own_chances(fit: dif.Fit) -> pd.DataFrame | None:
     """One fixed chance for all the items is given in a note."""
     if fit.guessing is None or isinstance(stated := ShownFamily.of(fit).guessing, float):
@@ -90,16 +98,18 @@ def _own_chances(fit: dif.Fit) -> pd.DataFrame | None:
     return fit.guessing.loc[fit.guessing["estimate"] > 0, ["estimate", "se"] if stated == "auto" else ["estimate"]]
 
 
-def _item_rows(heading: str, frames: Sequence[pd.DataFrame | None], width: int, labels: Labels) -> list[Row | Panel]:
+def _item_rows(
+    heading: str, frames: Sequence[pd.DataFrame | None], width: int, footnotes: Footnotes, labels: Labels
+) -> list[Row | Panel]:
     """Each sample's frame has an estimate by item, and an se unless that was fixed."""
     values = [{} if frame is None else frame.to_dict("index") for frame in frames]
     rows: list[Row | Panel] = []
     for item in dict.fromkeys(item for by_item in values for item in by_item):
         cells: list[Cell] = []
         for value in (by_item.get(item) for by_item in values):
-            shown = (
-                [value["estimate"], beside(value["estimate"], value["se"]) if "se" in value else None] if value else []
-            )
+            shown = [footnotes.on(value["estimate"], factor_boundary(value))] if value else []
+            if value and "se" in value and not factor_boundary(value):
+                shown.append(beside(value["estimate"], value["se"]))
             cells += [*shown, *[None] * width][:width]
         rows.append([label(item, labels), *cells])
     return [Panel(heading), *rows] if rows else []
@@ -150,6 +160,8 @@ def _notes(samples: Mapping[str, Sample], labels: Labels) -> Iterator[str]:
     if any(fit.slope_model != "equal" for fit in fits):
         yield "A slope says how closely an item follows the trait. The slopes' root mean square is 1."
         yield from sufficiency(samples)
+    if any(fit.factors is not None for fit in fits):
+        yield "A slope on a factor is in logits for each of its standard deviations. The trait is the main one."
     if any(fit.model == "rating_scale" for fit in fits):
         yield "An item's easiness is that of its first step. Adding a shared offset gives that of a later step."
     if any(fit.weighted for fit in fits):

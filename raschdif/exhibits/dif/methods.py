@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import dif
 from raschdif.document import Text, italic, joined
 from raschdif.exhibits.dif.assumptions import assumptions_in_words, sufficiency
-from raschdif.exhibits.dif.families import ShownFamily, family_methods
+from raschdif.exhibits.dif.families import ShownFamily, factor_sets, family_methods
 from raschdif.exhibits.dif.samples import (
     Sample,
     families_differ,
@@ -35,6 +35,7 @@ def dif_methods(samples: Mapping[str, Sample], variant: str, labels: Labels) -> 
             + f", with answers nested in persons{',' if ',' in assumptions else ' and'} {assumptions}."
         )
     yield from family_methods(list(map(ShownFamily.of, fits)))
+    yield from factor_sets(fits, labels)
     yield from _on_estimation(samples, f"For “{variant}”, we" if variant else "We", labels)
     sizes = (
         f"{sample.fit.n_answers:,} answers of {sample.fit.n_persons:,} persons"
@@ -133,7 +134,7 @@ def variance_methods(fits: Collection[dif.Fit]) -> Iterator[str]:
     if any(map(is_on_grid, fits)):
         kinds = "slopes or a shape"
         if not all(ShownFamily.of(fit).extends_rasch for fit in fits):
-            kinds = "slopes, a shape, graded answers or guessing"
+            kinds = "slopes, a shape, graded answers, guessing or factors"
         yield f"In a model with {kinds}, the persons' variances have intervals on the log scale."
     if any(fit.cluster or not is_on_grid(fit) for fit in fits):
         yield f"{'Other variances' if any(map(is_on_grid, fits)) else 'Variances'} have profile-likelihood intervals."

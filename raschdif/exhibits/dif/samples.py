@@ -147,7 +147,7 @@ def by_scale(samples: Mapping[str, Sample]) -> dict[str, dict[str, Sample]]:
 
 
 def families_differ(samples: Mapping[str, Sample]) -> bool:
-    """Whether a reader must be told which of the models are graded, and which have what guessing."""
+    """Whether a reader must be told which of the models are graded, and which have what guessing or factors."""
     return len({ShownFamily.of(fit).kind for sample in samples.values() for fit in sample.models.values()}) > 1
 
 

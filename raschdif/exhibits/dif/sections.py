@@ -12,6 +12,7 @@ from raschdif.exhibits.dif.clusters import cluster_tables, hidden_clusters, show
 from raschdif.exhibits.dif.coefficient_tables import coefficient_table, variance_table
 from raschdif.exhibits.dif.comparison_tables import criteria_table, pairs_table, summary_table
 from raschdif.exhibits.dif.findings import model_findings
+from raschdif.exhibits.dif.loadings import FitQuality, indices_table, loadings_methods, loadings_table
 from raschdif.exhibits.dif.methods import dif_methods, variance_methods
 from raschdif.exhibits.dif.plots import dif_figures
 from raschdif.exhibits.dif.samples import Sample, by_scale, coefficients_of, is_penalised, of_model
@@ -29,23 +30,34 @@ _OF_A_FIT = (
     *("n_persons", "n_answers", "n_dropped", "items", "anchors", "trait", "dif", "model", "method"),
     *("weighted", "cluster", "icc", "converged", "nodes"),
     *("slopes", "shape", "equal_slopes", "normal_shape", "slope_dif", "slope_model", "shape_model", "spread_model"),
-    "guessing",
+    *("guessing", "factors"),
 )
 _OF_A_COMPARISON = ("models", "tests", "preferred", "base", "bic", "bic_n", "bootstrap")
 
 
 def dif_section(
-    samples: Mapping[str, Sample], *, title: str = _TITLE, labels: Labels = None, number: str = ""
+    samples: Mapping[str, Sample],
+    *,
+    title: str = _TITLE,
+    labels: Labels = None,
+    number: str = "",
+    loadings: bool = False,
 ) -> Section:
     """The comparison of the models in each named sample, and the coefficients and variances of the one shown.
 
     `title` heads the section, `labels` gives names to show for columns, and a `number` such as "B-2" numbers its tables
-    B-2a, B-2b and so on.
+    B-2a, B-2b and so on. `loadings` adds the shown models' standardised loadings, omega and fit indices.
     """
     main = _comparison_tables_of(samples)
     coefficients = [coefficient_table(part, subject, labels) for subject, part in by_scale(samples).items()]
     coefficients = [replace(table, detail=len(table.rows) > _MOST_MAIN_ROWS) for table in coefficients]
     before, after = _model_tables(samples, labels), _test_tables(samples, labels)
+    shown = {name: sample.fit for name, sample in samples.items() if loadings and sample.fit.converged}
+    if measured := {name: FitQuality.of(fit) for name, fit in shown.items()}:
+        after += [
+            replace(table, name=f"dif-{table.name}", title=of_model(str(table.title), samples) + " (DIF models)")
+            for table in (indices_table(measured, "Sample"), loadings_table(shown, {}, labels))
+        ]
     others, figures = [*before, *coefficients, *after], dif_figures(samples, labels)
     if title != _TITLE:  # a study may have several such sections
         main, others, figures = _from(title, main), _from(title, others), _from(title, figures)
@@ -57,8 +69,9 @@ def dif_section(
             findings += model_findings(name, sample, criteria, table.name, labels)
     profiled = [sample.fit for sample in samples.values() if sample.variances]
     methods = [*dif_methods(samples, "" if title == _TITLE else title, labels), *variance_methods(profiled)]
+    methods += loadings_methods(measured) if measured else []
     notes = gathered(_notes(samples), _names_in_notes(samples, labels))
-    results = {name: _results(sample) for name, sample in samples.items()}
+    results = {name: _results(sample, measured.get(name)) for name, sample in samples.items()}
     return Section(title, tables, figures, notes, methods, results, findings, key=title)
 
 
@@ -109,7 +122,7 @@ def _test_tables(samples: Mapping[str, Sample], labels: Labels) -> list[Table]:
     return [*tables, *cluster_tables(samples, labels), *assumptions]
 
 
-def _results(sample: Sample) -> object:
+def _results(sample: Sample, measured: FitQuality | None) -> object:
     comparison, variances = sample.comparison, sample.variances
     results = {
         "models": {
@@ -121,6 +134,7 @@ def _results(sample: Sample) -> object:
         "wald": sample.wald or None,
         "variance_intervals": variances and variances.intervals,
         "variance_tests": (variances and variances.tests) or None,
+        "loadings_and_fit": measured and measured.results,
     }
     return {key: value for key, value in results.items() if value is not None}
 
@@ -151,9 +165,11 @@ def _notes(samples: Mapping[str, Sample]) -> Iterator[tuple[str, str, Collection
 
 
 @register_tables
-def _fit_tables(result: dif.Fit, *, labels: Labels = None, variance_tests: bool = False) -> list[Table]:
+def _fit_tables(
+    result: dif.Fit, *, labels: Labels = None, variance_tests: bool = False, loadings: bool = False
+) -> list[Table]:
     sample = Sample({"": result}, variances=variance_checks(result) if variance_tests else None)
-    return list(dif_section({"": sample}, labels=labels).tables)
+    return list(dif_section({"": sample}, labels=labels, loadings=loadings).tables)
 
 
 @register_tables

@@ -94,6 +94,8 @@ def _rows(fit: dif.Fit, labels: Labels) -> Iterator[Row]:
         items = [item for item, stated in fit.slope_dif.items() if stated == formula]
         names = in_words(label(item, labels) for item in items)
         yield [f"DIF in the slope of {names}", ", ".join(term_names(fit, "slope_dif", labels, items[0]))]
+    for factor, members in ShownFamily.of(fit).factors:
+        yield [f"Factor “{factor}”", in_words(label(item, labels) for item in members)]
     if styled := term_names(fit, "style", labels):
         yield ["Styles of answering", ", ".join(styled)]
     yield ["Anchors", anchors_in_words(list(fit.anchors), labels) or "none"] if fit.dif else ["DIF", "none"]

@@ -43,6 +43,12 @@ BELL_MCCAFFREY = Work(
     "Bias reduction in standard errors for linear regression with multi-stage samples. "
     "Survey Methodology, 28, 169–181.",
 )
+BENTLER = Work(
+    "Bentler",
+    "Bentler, P. M.",
+    1990,
+    "Comparative fit indexes in structural models. Psychological Bulletin, 107, 238–246.",
+)
 BINDER = Work(
     "Binder",
     "Binder, D. A.",
@@ -64,6 +70,13 @@ BULLOCK = Work(
     "Statistical analysis of endorsement experiments: Measuring support for militant groups in Pakistan. "
     "Political Analysis, 19, 363–384.",
 )
+CAI_MONROE = Work(
+    "Cai & Monroe",
+    "Cai, L., & Monroe, S.",
+    2014,
+    "A new statistic for evaluating item response theory models for ordinal data (CRESST Report 839). "
+    "University of California, Los Angeles.",
+)
 CHANDLER_BATE = Work(
     "Chandler & Bate",
     "Chandler, R. E., & Bate, S.",
@@ -84,6 +97,12 @@ CRONBACH = Work(
 )
 DE_BOECK_WILSON = Work(
     "De Boeck & Wilson", "De Boeck, P., & Wilson, M. (Eds.).", 2004, "Explanatory item response models. Springer."
+)
+GIBBONS_HEDEKER = Work(
+    "Gibbons & Hedeker",
+    "Gibbons, R. D., & Hedeker, D. R.",
+    1992,
+    "Full-information item bi-factor analysis. Psychometrika, 57, 423–436.",
 )
 GLAS = Work(
     "Glas",
@@ -119,6 +138,19 @@ LUMLEY_SCOTT = Work(
 )
 MASTERS = Work(
     "Masters", "Masters, G. N.", 1982, "A Rasch model for partial credit scoring. Psychometrika, 47, 149–174."
+)
+MAYDEU_OLIVARES_JOE = Work(
+    "Maydeu-Olivares & Joe",
+    "Maydeu-Olivares, A., & Joe, H.",
+    2006,
+    "Limited information goodness-of-fit testing in multidimensional contingency tables. Psychometrika, 71, 713–732.",
+)
+MCDONALD = Work("McDonald", "McDonald, R. P.", 1999, "Test theory: A unified treatment. Erlbaum.")
+MEREDITH = Work(
+    "Meredith",
+    "Meredith, W.",
+    1993,
+    "Measurement invariance, factor analysis and factorial invariance. Psychometrika, 58, 525–543.",
 )
 MISLEVY = Work(
     "Mislevy",

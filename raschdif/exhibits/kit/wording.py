@@ -91,6 +91,11 @@ def in_words(names: Iterable[object], most: int = 12) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def decimal(value: float) -> str:
+    """To two places, for a sentence."""
+    return f"{value:.2f}".replace("-", "−")
+
+
 def level(share: float) -> str:
     """A significance level, as .05."""
     return f"{share:g}".removeprefix("0")

@@ -6,7 +6,7 @@ import pandas as pd
 
 from rasch.checks.structure.dimensionality import ONE_SCORE_FROM
 from raschdif.document import Finding
-from raschdif.exhibits.kit.wording import Labels, in_words, label
+from raschdif.exhibits.kit.wording import Labels, decimal, in_words, label
 from raschdif.exhibits.rasch.properties import DIMENSIONALITY, PAIRS, SCALES, Properties, items_table_name
 from raschdif.exhibits.rasch.scales import Scale, Tested
 from raschdif.exhibits.rasch.tables import REJECTED_BELOW
@@ -63,10 +63,6 @@ def fit_findings(scale: Scale, tested: Tested, table: str) -> Iterator[Finding]:
     yield Finding(scale.name, "structure", text, table)
 
 
-def _decimal(value: float) -> str:
-    return f"{value:.2f}".replace("-", "−")
-
-
 def _some_items(items: Sequence[str], labels: Labels) -> str:
     """Their names or, where those would fill several lines, their number."""
     names = in_words(f"“{label(item, labels)}”" for item in items)
@@ -89,8 +85,8 @@ def _on_dimensions(scale: Properties, labels: Labels) -> str:
     differ = f"{few} differ from the other {len(found.sets[1])}"
     if pd.isna(estimate):
         return f"Whether the items measure one thing is undecided: {differ}, by an amount that could not be estimated."
-    interval = f"95% interval {_decimal(lower)} to {_decimal(upper)}"
-    correlate = f"Allowing for random error, the two sets correlate at {_decimal(estimate)} ({interval})"
+    interval = f"95% interval {decimal(lower)} to {decimal(upper)}"
+    correlate = f"Allowing for random error, the two sets correlate at {decimal(estimate)} ({interval})"
     if upper < 0:
         return f"The items do not hold together: {few} run against the other {len(found.sets[1])}. {correlate}."
     share = "The main trait makes up {:.0%} ({:.0%} to {:.0%}) of what their sum measures".format(*found.main_share)
@@ -116,7 +112,7 @@ def _on_reliability(scale: Properties) -> str:
     if pd.isna(alpha):
         return "Reliability is undecided: the total scores do not vary."
     how = next((words for least, words in _RELIABILITY if round(alpha, 2) >= least), "not reliable")
-    text = f"{scores} are {how}: Cronbach's alpha is {_decimal(alpha)}, where 1 would mean no random error."
+    text = f"{scores} are {how}: Cronbach's alpha is {decimal(alpha)}, where 1 would mean no random error."
     for end, answer in (("floor", "lowest"), ("ceiling", "highest")):
         if summary[end] >= _CROWDED_FROM:
             text += f" The scale cannot tell apart the {summary[end]:.0%} who have the {answer} possible score."

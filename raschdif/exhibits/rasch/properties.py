@@ -19,6 +19,8 @@ from raschdif.exhibits.kit.wording import Labels, N, about, in_words, label, nam
 ItemSets = Sequence[Sequence[str]]
 
 SCALES, DIMENSIONALITY, PAIRS = "scales", "dimensionality", "dependent-pairs"
+MOST_SCALES_IN_TEXT = 2
+"""With more, the tables that each has to itself follow the main text."""
 _MOST_PAIRS = 10
 _MOST_MAIN_ITEMS = 40
 _WEIGHTED = "Only counts of persons are unweighted."
@@ -79,7 +81,7 @@ def property_methods(scales: Mapping[str, Properties]) -> Iterator[Text]:
 
 def property_tables(scales: Mapping[str, Properties], labels: Labels) -> list[Table]:
     tables = [_scales(scales), _dimensionality(scales, labels)]
-    tables += [_items(scale, name, labels) for name, scale in scales.items()]
+    tables += [_items(scale, name, labels, detail=len(scales) > MOST_SCALES_IN_TEXT) for name, scale in scales.items()]
     optional = _dependent_pairs(scales, labels), _correlations(scales, labels)
     return tables + [table for table in optional if table.body]
 
@@ -134,7 +136,7 @@ def _dimensionality(scales: Mapping[str, Properties], labels: Labels) -> Table:
     return Table(DIMENSIONALITY, "Dimensionality", columns, rows, notes)
 
 
-def _items(scale: Properties, name: str, labels: Labels) -> Table:
+def _items(scale: Properties, name: str, labels: Labels, *, detail: bool) -> Table:
     set_of = {item: letter for letter, items in zip("AB", scale.structure.sets, strict=False) for item in items}
     rows: list[Row] = []
     for (item, summary), shares in zip(scale.items.to_dict("index").items(), scale.answers.to_numpy(), strict=True):
@@ -159,7 +161,7 @@ def _items(scale: Properties, name: str, labels: Labels) -> Table:
     if scale.items["disordered"].any():
         notes.append(_DISORDERED)
     title, is_long = about("Answers to the items", name), len(rows) > _MOST_MAIN_ITEMS
-    return Table(items_table_name(name), title, columns, rows, notes, detail=is_long)
+    return Table(items_table_name(name), title, columns, rows, notes, detail=detail or is_long)
 
 
 def _dependent_pairs(scales: Mapping[str, Properties], labels: Labels) -> Table:

@@ -1,6 +1,7 @@
 """What Rasch fits contribute to an appendix."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -24,7 +25,13 @@ from raschdif.exhibits.kit.wording import MODEL_NAMES, R1C, Labels, P, in_words,
 from raschdif.exhibits.rasch.diagnostics import Diagnostics, diagnostic_methods, diagnostic_tables
 from raschdif.exhibits.rasch.findings import fit_findings, property_findings
 from raschdif.exhibits.rasch.plots import rasch_figures
-from raschdif.exhibits.rasch.properties import ItemSets, Properties, property_methods, property_tables
+from raschdif.exhibits.rasch.properties import (
+    MOST_SCALES_IN_TEXT,
+    ItemSets,
+    Properties,
+    property_methods,
+    property_tables,
+)
 from raschdif.exhibits.rasch.scales import Scale, Tested
 from raschdif.exhibits.rasch.tables import difficulty_tables, fit_table, odds_ratio_table
 from raschdif.exhibits.scoring import drift_table
@@ -46,7 +53,7 @@ def rasch_section(
     r1c, odds_ratios = r1c or {}, odds_ratios or {}
     scales = [Scale(name, result, labels) for name, result in fits.items()]
     tested = {scale: scale.tested(r1c) for scale in scales}
-    main = [fit_table(scale, tested[scale]) for scale in scales]
+    main = [replace(fit_table(scale, tested[scale]), detail=len(scales) > MOST_SCALES_IN_TEXT) for scale in scales]
     others = [table for scale in scales for table in difficulty_tables(scale)]
     others += [odds_ratio_table(result, name, labels) for name, result in odds_ratios.items()]
     results = {scale.name: _results(scale, tested[scale].summary) for scale in scales}
@@ -63,7 +70,7 @@ def rasch_section(
         tables,
         [figure for scale in scales for figure in rasch_figures(scale)],
         gathered((note for scale in scales for note in _notes(scale, tested[scale])), labels),
-        [*map(_on_scale, scales), *_on_tests(tested, r1c)],
+        [*_on_scales(scales), *_on_tests(tested, r1c)],
         results,
         findings,
         key="Rasch fits",
@@ -87,9 +94,18 @@ def _notes(scale: Scale, tested: Tested) -> Iterator[tuple[str, str, list[str]]]
             yield scale.name, group.name, [*notes, "R1c test. " + test.note] if test.note else notes
 
 
-def _on_scale(scale: Scale) -> Text:
-    model, items = MODEL_NAMES[scale.result.model], items_of(len(scale.items), scale.name)
-    text = f" by conditional maximum likelihood to {items}"
+def _on_scales(scales: Sequence[Scale]) -> Iterator[Text]:
+    """One sentence for all the scales that were fitted alike."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for scale in scales:
+        alike.setdefault((scale.result.model, _how(scale)), []).append(items_of(len(scale.items), scale.name))
+    for (model, how), items in alike.items():
+        text = f" by conditional maximum likelihood to {in_words(items, len(items))}{how}."
+        yield f"We fitted the {MODEL_NAMES[model]} model" + cite(MODEL_SOURCES[model]) + text
+
+
+def _how(scale: Scale) -> str:
+    text = ""
     if scale.by:
         text += f", separately in {counted(len(scale.fits), 'group')} by {in_words(scale.by)}"
     if scale.fits:
@@ -99,7 +115,7 @@ def _on_scale(scale: Scale) -> Text:
         text += f", using {used}"
     if unfitted := len(scale.groups) - len(scale.fits):
         text += f". It could not be fitted in {counted(unfitted, 'further group' if scale.fits else 'group')}"
-    return f"We fitted the {model} model" + cite(MODEL_SOURCES[scale.result.model]) + f"{text}."
+    return text
 
 
 def _on_tests(tested: Mapping[Scale, Tested], r1c: Mapping[str, Any]) -> Iterator[Text]:

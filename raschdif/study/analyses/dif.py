@@ -25,7 +25,7 @@ from raschdif.exhibits.dif.samples import term_name
 from raschdif.study.analyses.emptied import without_emptied
 from raschdif.study.analyses.scoring import DifScoringKeys
 from raschdif.study.analyses.screen import screen_by, screen_key
-from raschdif.study.keys import FamilyKeys, Names, OneOrMore, Replications, SectionSettings
+from raschdif.study.keys import FactorKeys, Names, OneOrMore, Replications, SectionSettings
 from raschdif.study.protocol import ColumnUse, Context, Outcome, PersonTable, ScaleAnalysis, Selection, blamed_on
 
 SOLE_MODEL = "Model"
@@ -51,7 +51,7 @@ class ConstraintSettings(SectionSettings):
     equal: list[list[str]] = Field(default=[])
 
 
-class ModelSettings(FamilyKeys):
+class ModelSettings(FactorKeys):
     """The keys of one model. `[dif]` has them too, for all its models."""
 
     trait: str | None = None
@@ -126,6 +126,7 @@ class ReportSettings(ModelSettings, DifScoringKeys):
     bic: Literal["answers", "persons"] = "answers"
     bootstrap: Replications = 0
     variance_tests: bool = False
+    loadings: bool = False
     impact: bool = False
     wald: dict[str, Names] = Field(default={})
     anchor_sensitivity: StrictBool | Names = False
@@ -201,6 +202,7 @@ class DifSettings(ReportSettings, ScaleAnalysis):
         for key, model in {"": self, **models, **variants}.items():
             named |= {
                 f"{key}guessing": model.guessed_items,
+                f"{key}factors": model.factor_items,
                 f"{key}anchors": model.anchors,
                 f"{key}dif": list(model.dif) if isinstance(model.dif, dict) else [],
                 f"{key}slope_dif": list(model.slope_dif) if isinstance(model.slope_dif, dict) else [],
@@ -277,7 +279,9 @@ def _report(
         notes += [f"{name}: {twin} is the same model as {first}, so it is left out." for twin, first in twins.items()]
         with blamed_on(f"{report.title}, {name}"):
             fitted[name] = _fit_and_compare(calls, twins, sample, report, context)
-    section = exhibits.dif_section(fitted, title=report.title, labels=context.labels, number=report.number)
+    section = exhibits.dif_section(
+        fitted, title=report.title, labels=context.labels, number=report.number, loadings=report.loadings
+    )
     sections = [replace(section, notes=[*section.notes, *notes])]
     followed = {name: _with_dif(one) for name, one in fitted.items()}
     instead = [
@@ -344,6 +348,7 @@ def _keywords(model: ModelSettings, trait: str, sample: Selection, context: Cont
         **{key: getattr(model, key) for key in as_stated},
         **sample.options,
         **sample.family(model),
+        "factors": sample.factors(model),
     }
 
 

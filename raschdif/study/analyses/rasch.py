@@ -8,6 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import Field
 
+import dif
 import rasch
 from rasch.common.errors import DataError
 from rasch.common.grouping import read_groups
@@ -29,6 +30,7 @@ class RaschSettings(RaschScoringKeys, ScaleAnalysis):
     replications: Replications = 999
     odds_ratios: bool = False
     properties: bool = True
+    loadings: bool | None = None
     diagnostics: bool = False
     split_by: Names = Field(default=[])
     item_sets: list[list[str]] = Field(default=[])
@@ -80,7 +82,7 @@ class RaschSettings(RaschScoringKeys, ScaleAnalysis):
             fits = grouped or pooled
             section = exhibits.rasch_section(fits, r1c=r1c, odds_ratios=odds, labels=context.labels, number=self.number)
             sections = [replace(section, notes=[*_other_families(context.samples), *section.notes])]
-            if self.properties:
+            if self.properties or self.loadings:
                 sections = self._with_properties(sections[0], pooled, context)
             if diagnose:
                 sections.append(self._diagnostics(pooled, context))
@@ -101,13 +103,17 @@ class RaschSettings(RaschScoringKeys, ScaleAnalysis):
             return [fits]
         item_sets = {name: self._sets(context.samples[name]) for name in fitted}
         keyed = {name: context.samples[name].keyed for name in fitted}
-        section = exhibits.scales_section(
-            fitted, item_sets=item_sets, keyed=keyed, seed=context.seed, labels=context.labels
-        )
+        sections = []
+        if self.properties:
+            seed, labels = context.seed, context.labels
+            sections.append(exhibits.scales_section(fitted, item_sets=item_sets, keyed=keyed, seed=seed, labels=labels))
+        if self.loadings is not False:
+            sections.append(_loadings(fitted, context))
         if not self.number:
-            return [section, fits]
-        tables = lettered([], [*fits.tables, *section.tables], self.number)[len(fits.tables) :]
-        return [fits, replace(section, tables=tables)]
+            return [*sections, fits]
+        every = [table for section in (fits, *sections) for table in section.tables]
+        tables = iter(lettered([], every, self.number)[len(fits.tables) :])
+        return [fits, *(replace(section, tables=[next(tables) for _ in section.tables]) for section in sections)]
 
     def _sets(self, sample: Selection) -> list[list[str]]:
         return [present for items in self.item_sets if (present := sample.present(items))]
@@ -131,13 +137,37 @@ class RaschSettings(RaschScoringKeys, ScaleAnalysis):
         }
 
 
+def _loadings(fitted: Mapping[str, rasch.Fit], context: Context) -> Section:
+    """In the model that each scale states. One that cannot be fitted is withheld, and stops nothing else."""
+    fits, notes = {}, []
+    for name in fitted:
+        sample = context.samples[name]
+        try:
+            fit = dif.fit(sample.data, sample.items, **sample.own_model)
+            reason = "" if fit.converged else "Its model did not converge."
+        except DataError as error:
+            reason = str(error)
+        if reason:
+            notes.append(f"{name}: there are no loadings, omega or fit indices. {reason}")
+        else:
+            fits[name] = fit
+    without = {name: fitted[name].item_summary()["alpha_without"] for name in fits}
+    section = exhibits.loadings_section(fits, alpha_without=without, labels=context.labels)
+    return replace(section, notes=[*section.notes, *notes])
+
+
 def _other_families(samples: Mapping[str, Selection]) -> Iterator[str]:
     for name, sample in samples.items():
         if sample.stated.model == "graded" or sample.stated.guessing:
             stated = "guessing" if sample.stated.guessing else "graded response model"
             yield (
                 f"{name}: The Rasch fits, and the properties and scores that come from them, use the "
-                f"{MODEL_NAMES[sample.options['model']]} model. The scale's {stated} is for screens and DIF models."
+                f"{MODEL_NAMES[sample.options['model']]} model. The scale's {stated} is for its other analyses."
+            )
+        if sample.stated.factors:
+            yield (
+                f"{name}: The Rasch fits, the properties and scores that come from them, and any screens and "
+                "invariance models have one trait. The scale's factors are for its other analyses."
             )
 
 

@@ -77,9 +77,10 @@ def _methods(prepared: Prepared) -> list[str]:
     labels = prepared.study.labels
     by_recode = [name for name, rule in prepared.study.recode.items() if rule.reverse]
     sentences = design_sentences(prepared)
-    for scale in prepared.study.scales.values():
-        if turned := [item for item in scale.items if item in scale.reverse or item in by_recode]:
-            sentences.append(f"We reversed the scoring of {listing((labels.get(i, i) for i in turned), 30)}.")
+    scales = prepared.study.scales.values()
+    if turned := dict.fromkeys(i for scale in scales for i in scale.items if i in (*scale.reverse, *by_recode)):
+        sentences.append(f"We reversed the scoring of {listing((labels.get(i, i) for i in turned), 30 * len(scales))}.")
+    for scale in scales:
         for name, parts in scale.testlets.items():
             summed = listing((labels.get(part, part) for part in parts), 30)
             sentences.append(f"The testlet “{labels.get(name, name)}” is the sum of {summed}, and missing if any is.")
@@ -146,16 +147,19 @@ def _steps(flow: Flow, words: Words) -> list[tuple[str, int]]:
 
 
 def _flow_table(prepared: Prepared, flows: Flows, words: Words) -> Table:
-    """One panel for each sample, which analyses share where they use the same rows."""
+    """Analyses and samples share a panel where their counts are the same."""
     panels: dict[tuple[str, tuple[tuple[str, int], ...]], list[str]] = {}
     for (analysis, sample), flow in flows.items():
         steps = tuple(_steps(flow, words))
         if prepared.study.design.person:
             steps += (("Persons that those rows come from", n_persons(prepared, flow.rows)),)
         panels.setdefault((sample, steps), []).append(analysis)
-    rows: list[Row | Panel] = []
+    alike: dict[tuple[str, tuple[tuple[str, int], ...]], list[str]] = {}
     for (sample, steps), analyses in panels.items():
-        rows += [Panel(f"{sample} ({', '.join(analyses)})" if sample else analyses[0]), *steps]
+        alike.setdefault((", ".join(analyses) if sample else analyses[0], steps), []).append(sample)
+    rows: list[Row | Panel] = []
+    for (title, steps), samples in alike.items():
+        rows += [Panel(f"{'; '.join(samples)} ({title})" if any(samples) else title), *steps]
     notes = ["A row is counted under the first reason that applies to it."]
     if prepared.study.waves:
         notes.append("Each row of the file is counted once for each wave.")

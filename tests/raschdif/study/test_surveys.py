@@ -84,15 +84,19 @@ def test_the_first_manuals_study_takes_the_gss_to_word_and_latex(tmp_path):
 
 def test_the_examples_of_the_reference_run(tmp_path):
     shutil.copy(survey_path("math_exam.csv"), tmp_path)
-    text = "\n".join([*toml_in("study-file.md"), "[output]\nformats = []\nfigures = []"])
+    first, *others = toml_in("study-file.md")
+    additions = [block for block in others if "[data]" not in block]  # one with its own data is another study
+    text = "\n".join([first, *additions, "[output]\nformats = []\nfigures = []"])
     (tmp_path / "exam.toml").write_text(text, encoding="utf-8")
     assert list(results_of(tmp_path / "exam.toml")) == [
         "Data",
         "Scale properties",
+        "Loadings and fit",
         "Rasch fits",
         "Screening for DIF",
         "DIF models",
         "With one variance, by Laplace",
+        "Summary",
     ]
 
 

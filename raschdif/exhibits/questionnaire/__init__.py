@@ -1,0 +1,1 @@
+"""Tables across a questionnaire's scales, in the terms of factor analysis."""

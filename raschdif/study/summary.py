@@ -1,0 +1,48 @@
+"""The table of scales by groupings, which every study with a screen has."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import dif
+from dif.screening.grouping import read_grouping
+from rasch.checks.classical import plain_moments
+from rasch.cml.sample import read_sample
+from rasch.common.sampling import SamplingColumns
+from raschdif.document import Section
+from raschdif.exhibits.dif.screening.shown import ShownScreen
+from raschdif.exhibits.questionnaire.summary import SummarisedScreen, summary_section
+from raschdif.study.protocol import Context, Outcome
+
+
+def with_summary(
+    sections: list[Section], outcomes: Mapping[str, Outcome], contexts: Mapping[str, Context]
+) -> list[Section]:
+    """Where several scales were screened, the summary opens the sections in place of their own means.
+
+    It has the screens' own persons and groups, so it can single out nobody whom they would not.
+    """
+    screens = {
+        outcome.sections[0].key: [_summarised(one, name, contexts[key]) for name, one in outcome.results.items()]
+        for key, outcome in outcomes.items()
+        if any(isinstance(result, dif.Screen) for result in outcome.results.values())
+    }
+    if len({one.shown.subject for section in screens.values() for one in section}) < 2:
+        return [*sections, summary_section(screens, opens=False)] if screens else sections
+    whole = {key for key, section in screens.items() if all(one.is_whole for one in section)}
+    return [summary_section(screens, opens=True), *(_shortened(one) if one.key in whole else one for one in sections)]
+
+
+def _shortened(section: Section) -> Section:
+    """Only the tables of items, which are named "screen" and not "screen-means" or the like, stay in the main text."""
+    tables = [replace(table, detail=table.detail or table.name.startswith("screen-")) for table in section.tables]
+    return replace(section, tables=tables)
+
+
+def _summarised(screen: dif.Screen, name: str, context: Context) -> SummarisedScreen:
+    sample = context.samples[name]
+    options = dict(sample.options)
+    model, scale, missing = (options.pop(key) for key in ("model", "scale", "missing"))
+    offered = read_sample(sample.data, sample.items, model, scale, missing, SamplingColumns(**options))
+    grouping = read_grouping(sample.data, offered, screen.by, None, missing)
+    plain = plain_moments(grouping.sample, grouping.group).set_axis(grouping.sizes.index)
+    return SummarisedScreen(ShownScreen(screen, name, context.labels), plain)
