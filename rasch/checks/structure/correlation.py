@@ -32,7 +32,8 @@ class TwoSets(NamedTuple):
         """
         r, small = self.correlation[["estimate", "lower", "upper"]].clip(lower=0), self.smaller_part
         g = (1 - 2 * small * (1 - r)).clip(lower=1e-12) ** 0.5
-        return ((1 - small) * g + small * r / g) ** 2 / (1 - 2 * small * (1 - small) * (1 - r))
+        shares = ((1 - small) * g + small * r / g) ** 2 / (1 - 2 * small * (1 - small) * (1 - r))
+        return shares.mask(r == 0, 0.0)  # sets that do not rise together have no main trait
 
 
 def relate(patterns: AnswerPatterns, first: Ints, second: Ints, bend_sd: float = BEND_SD) -> TwoSets:

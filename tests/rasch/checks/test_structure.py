@@ -6,6 +6,7 @@ from surveys import survey_path
 
 import rasch
 from rasch import limits
+from rasch.checks.structure.correlation import FIELDS, TwoSets
 from rasch.checks.structure.dimensionality import SAME_FROM
 from rasch.checks.structure.grid import grid_for
 from rasch.checks.structure.lenient import TraitModel
@@ -67,6 +68,11 @@ def test_a_split_is_found_and_sized(correlation, verdict):
     assert found.correlation["lower"] < correlation < found.correlation["upper"]
     of_equal_sets = 2 * found.correlation["estimate"] / (1 + found.correlation["estimate"])  # these are nearly equal
     assert found.main_share["estimate"] == pytest.approx(max(of_equal_sets, 0), abs=0.02)
+
+
+def test_sets_that_run_against_each_other_have_no_main_trait_however_weak_one_is():
+    sets = TwoSets(pd.Series([-1, 0.1, -1, -0.8], FIELDS), smaller_part=0.05)
+    assert sets.main_share.tolist() == [0, 0, 0]
 
 
 def test_a_small_sample_near_the_limit_is_undecided():

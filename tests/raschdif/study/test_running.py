@@ -219,7 +219,7 @@ def test_a_section_may_occur_several_times(tmp_path):
         np.testing.assert_allclose(found.estimate, dif.screen(data, NAMES, group=group).items.estimate, atol=1e-4)
     with pytest.raises(DataError, match=r"screen\[2\]\.group: data\.csv has no column 'halve'"):
         raschdif.run(write_study(tmp_path, data, body.replace("half", "halve")))
-    with pytest.raises(DataError, match=r"screen\.group: This key is needed"):
+    with pytest.raises(DataError, match=r"Give either group"):
         raschdif.run(write_study(tmp_path, data, f"[scales.S]\n{ITEMS}\n[screen]"))
 
 

@@ -7,7 +7,7 @@ from raschdif.document import Figure, Section, Table
 from raschdif.exhibits.dif.screening.item_tables import item_tables
 from raschdif.exhibits.dif.screening.mean_tables import mean_tables
 from raschdif.exhibits.dif.screening.plots import screen_figures
-from raschdif.exhibits.dif.screening.sentences import findings, methods
+from raschdif.exhibits.dif.screening.sentences import findings, methods, what_was_screened
 from raschdif.exhibits.dif.screening.shown import ShownScreen
 from raschdif.exhibits.kit.notes import gathered
 from raschdif.exhibits.kit.registry import register_figures, register_tables
@@ -32,7 +32,7 @@ def screen_section(screens: Mapping[str, dif.Screen], *, labels: Labels = None, 
         [table for one in shown for table in _tables(one)],
         [figure for one in shown for figure in screen_figures(one)],
         gathered(((name, "", screen.notes) for name, screen in screens.items()), labels),
-        [sentence for one in shown for sentence in methods(one)],
+        [*map(what_was_screened, shown), *(sentence for one in shown for sentence in methods(one))],
         {name: {field: getattr(screen, field) for field in _FIELDS} for name, screen in screens.items()},
         findings=[finding for one in shown for finding in findings(one)],
     )

@@ -141,6 +141,15 @@ def _camps(shown: ShownScreen) -> str:
     )
 
 
+def what_was_screened(shown: ShownScreen) -> str:
+    """It stands apart from the `methods`, which several scales share."""
+    screen = shown.screen
+    return (
+        f"We screened {items_of(len(screen.items), shown.subject)} for DIF by {shown.by} "
+        f"({len(screen.groups)} groups, {counted(screen.n_persons, 'person')})."
+    )
+
+
 def methods(shown: ShownScreen) -> Iterator[Text]:
     screen, family = shown.screen, shown.family
     if screen.slopes == "equal":
@@ -151,10 +160,6 @@ def methods(shown: ShownScreen) -> Iterator[Text]:
         model = f"a {family.name} model with {shrunk}a trait of flexible shape and spread in each group"
         slopes_tested = screen.items["slope_p_value"].notna().any()
         test = "Wald tests of its easiness and of its slope" if slopes_tested else "a Wald test of its easiness"
-    yield (
-        f"We screened {items_of(len(screen.items), shown.subject)} for DIF by {shown.by} "
-        f"({len(screen.groups)} groups, {counted(screen.n_persons, 'person')})."
-    )
     if screen.given:
         yield "What was held fixed had its own effect on every item, and plain scores were regressed on it."
     source = cite(MURAKI) if screen.slopes != "equal" and family.extends_rasch else ""
@@ -168,7 +173,7 @@ def methods(shown: ShownScreen) -> Iterator[Text]:
     yield size_note(screen)
     if screen.model != "rasch":
         yield f"DIF could shift an item's steps {'separately' if len(screen.steps) else 'only together'}."
-    yield from _on_link(screen)
+    yield from _on_link(screen, shown.subject)
     yield (
         ("Mantel–Haenszel statistics" + cite(HOLLAND_THAYER))
         + (" and logistic regressions" + cite(SWAMINATHAN_ROGERS))
@@ -176,7 +181,7 @@ def methods(shown: ShownScreen) -> Iterator[Text]:
     )
 
 
-def _on_link(screen: dif.Screen) -> Iterator[str]:
+def _on_link(screen: dif.Screen, subject: str) -> Iterator[str]:
     if screen.method == "given":
         link = "on the anchors, by a Bayesian model in which each may have a little DIF"
     else:
@@ -187,7 +192,7 @@ def _on_link(screen: dif.Screen) -> Iterator[str]:
     if screen.styles_corrected:
         styles = {"agreeing": "readiness to agree", "extreme": "liking for the end categories"}
         fitted = in_words(words for style, words in styles.items() if screen.styles[style].notna().any())
-        yield f"The means were corrected for each group's {fitted}."
+        yield f"The means{' of ' * bool(subject)}{subject} were corrected for each group's {fitted}."
     yield (
         f"Groups count as comparable where the posterior chance is at least {SURE_ENOUGH:g} that plain scores are "
         f"within {screen.tolerance:g} standard deviations of their gap, and as needing adjustment where it is at "
