@@ -2,6 +2,8 @@
 
 from dif.calibration.learning import score, score_table
 from dif.calibration.plausible import plausible_values
+from dif.explaining.procedure import explain
+from dif.explaining.result import Explanation
 from dif.fitting.procedure import fit
 from dif.fitting.results import Fit
 from dif.inference.comparison import Comparison, compare
@@ -22,6 +24,7 @@ __all__ = [
     "Comparison",
     "CorrelationTable",
     "Correlations",
+    "Explanation",
     "Fit",
     "GapComparison",
     "Impact",
@@ -36,6 +39,7 @@ __all__ = [
     "compare_gaps",
     "correlations",
     "equal_variances_test",
+    "explain",
     "fit",
     "impact",
     "invariance",

@@ -17,6 +17,7 @@ from dif.screening.decision import METHODS, Decision
 from dif.screening.effects import step_table
 from dif.screening.examination import Examination, Rules
 from dif.screening.grouping import Grouping, read_grouping
+from dif.screening.joint import JointDif
 from dif.screening.linking.verdict import camp_table, mean_table, overall, pair_table, style_table
 from dif.screening.marginal.fits import ModelForm
 from dif.screening.observed import Observed, observed_statistics
@@ -176,6 +177,7 @@ def _by_groups(
         _categorical=() if grouping.terms is None else grouping.terms.categories,
         _freed=tuple(table.index[_freed(decision, table["matters"].to_numpy())]),
         _basis=Basis(data[list(dict.fromkeys(used))], Witness.of(data), linked.means),
+        _joint=JointDif.of(sources),
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from dif.design.families import Chances
 from dif.formula import Factor, Term, write
 from dif.screening.basis import Basis
+from dif.screening.joint import JointDif
 from dif.screening.linking.verdict import UNSIGNED, most_disputed
 from rasch.common.columns import level_name
 from rasch.common.errors import DataError, counted, suggestion
@@ -116,6 +117,7 @@ class Screen(Result):
     _categorical: tuple[str, ...] = field(repr=False)
     _freed: tuple[str, ...] = field(repr=False)
     _basis: Basis = field(repr=False)
+    _joint: JointDif | None = field(repr=False)
 
     @property
     def flagged(self) -> tuple[str, ...]:

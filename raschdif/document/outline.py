@@ -13,6 +13,7 @@ _LEADS: dict[Topic, str] = {
     "reliability": "How reliable is it?",
     "comparison": "Can the groups be compared?",
     "models": "What do the models show?",
+    "features": "Do the items' features matter?",
     "correlations": "How are they related?",
     "gaps": "Do their gaps differ?",
     "effect": "",

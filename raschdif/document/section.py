@@ -16,7 +16,17 @@ PAGE_HEIGHT = 8.0
 """The tallest figure, in inches, that leaves room on a page for its caption. Split a taller one."""
 
 Topic = Literal[
-    "keys", "structure", "reliability", "comparison", "models", "correlations", "gaps", "effect", "next", "terms"
+    "keys",
+    "structure",
+    "reliability",
+    "comparison",
+    "models",
+    "features",
+    "correlations",
+    "gaps",
+    "effect",
+    "next",
+    "terms",
 ]
 
 
@@ -56,9 +66,10 @@ class Finding:
     topic
         The question that it answers: "keys" (do a test's keys and options work?), "structure" (do the items hold
         together?), "reliability", "comparison" (can the groups be compared, which items matter, and what are the
-        gaps?), "models" (what do the DIF models show?), "correlations" and "gaps" (how do several scales, and their
-        gaps, compare?), "effect" (what did an experiment find?), "next" (what should be done?) or "terms" (what do the
-        page's words mean?). Those on terms have no subject, and close the page.
+        gaps?), "models" (what do the DIF models show?), "features" (do the items' features matter?), "correlations"
+        and "gaps" (how do several scales, and their gaps, compare?), "effect" (what did an experiment find?), "next"
+        (what should be done?) or "terms" (what do the page's words mean?). Those on terms have no subject, and close
+        the page.
     text
         The sentence, ending in a full stop.
     table

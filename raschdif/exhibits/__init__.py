@@ -1,6 +1,7 @@
 """Tables, figures and methods sentences from results."""
 
 from raschdif.exhibits.dif.effects import impact_section
+from raschdif.exhibits.dif.features import features_section
 from raschdif.exhibits.dif.power import power_section
 from raschdif.exhibits.dif.samples import Sample
 from raschdif.exhibits.dif.screening import screen_section
@@ -20,6 +21,7 @@ __all__ = [
     "correlations_section",
     "diagnostics_section",
     "dif_section",
+    "features_section",
     "figures",
     "gaps_section",
     "impact_section",

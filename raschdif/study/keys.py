@@ -9,6 +9,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    StringConstraints,
     WrapSerializer,
     model_validator,
 )
@@ -28,6 +29,12 @@ Repeatable = Annotated[
 ]
 """A section that is written once as `[screen]`, or several times as `[[screen]]`."""
 Names = OneOrMore[str]
+PathText = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=1000, pattern=r"^[^\x00-\x1f]*$"),
+    # A study written on Windows runs anywhere.
+    BeforeValidator(lambda text: text.replace("\\", "/") if isinstance(text, str) else text),
+]
 Replications = Annotated[int, Field(ge=0, le=limits.MAX_REPLICATIONS)]
 
 

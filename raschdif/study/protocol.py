@@ -15,6 +15,7 @@ from rasch.common.errors import DataError
 from rasch.common.replications import Progress
 from raschdif.calibration.schema import StoredDif, StoredRasch
 from raschdif.document import Section
+from raschdif.files.reading import read
 from raschdif.privacy import Headcount
 from raschdif.study.keys import FactorKeys, FamilyKeys, Names, SectionSettings
 
@@ -183,6 +184,10 @@ class Analysis(SectionSettings):
     def files(self) -> dict[str, str]:
         """Other data files that it needs: the key that names each, and its path from the study file's folder."""
         return {}
+
+    def read_file(self, path: Path) -> pd.DataFrame:
+        """One of those."""
+        return read(path)
 
     def documents(self) -> dict[str, str]:
         """The same for files that are not tables, such as a map's boundaries."""

@@ -12,7 +12,6 @@ from raschdif.document import Appendix, Section, Table
 from raschdif.document.formats import text
 from raschdif.document.naming import numbered
 from raschdif.document.outline import Bullets, Paragraph, first_page, outline
-from raschdif.files.reading import read
 from raschdif.study.calibrations import calibration_files
 from raschdif.study.data.accounts import data_section
 from raschdif.study.data.flow import Flow
@@ -164,7 +163,7 @@ def _context(
 ) -> Context:
     study, analysis = prepared.study, prepared.study.analyses[key]
     with blamed_on(f"[{key}]"):
-        files = {name: read(home / file) for name, file in analysis.files().items()}
+        files = {name: analysis.read_file(home / file) for name, file in analysis.files().items()}
     return Context(
         key=key,
         samples=samples,

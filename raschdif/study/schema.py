@@ -1,9 +1,9 @@
 """The sections and keys of a study file. docs/study-file.md explains each."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from dif.design.factors import checked_factors
 from rasch.common.errors import require_items, suggestion
@@ -12,6 +12,7 @@ from raschdif.files.lost import VouchedCodes
 from raschdif.privacy import SMALLEST_GROUP
 from raschdif.study.analyses.dif import DifSettings
 from raschdif.study.analyses.endorsement import EndorsementSettings
+from raschdif.study.analyses.explain import ExplainSettings
 from raschdif.study.analyses.heterogeneity import HeterogeneitySettings
 from raschdif.study.analyses.invariance import InvarianceSettings
 from raschdif.study.analyses.rasch import RaschSettings
@@ -19,18 +20,11 @@ from raschdif.study.analyses.scales import CorrelationSettings, GapSettings
 from raschdif.study.analyses.screen import ScreenSettings
 from raschdif.study.coding import Codes, Coding, Recode
 from raschdif.study.design import DesignSettings, WavesSettings
-from raschdif.study.keys import FactorKeys, OneOrMore, Repeatable, SectionSettings
+from raschdif.study.keys import FactorKeys, OneOrMore, PathText, Repeatable, SectionSettings
 from raschdif.study.protocol import Analysis, ScaleAnalysis
 
 FORMAT = 1
 """The version of the study file's format."""
-
-PathText = Annotated[
-    str,
-    StringConstraints(min_length=1, max_length=1000, pattern=r"^[^\x00-\x1f]*$"),
-    # A study written on Windows runs anywhere.
-    BeforeValidator(lambda text: text.replace("\\", "/") if isinstance(text, str) else text),
-]
 
 
 class Filter(SectionSettings):
@@ -155,6 +149,7 @@ class Study(SectionSettings):
     gaps: Repeatable[GapSettings] = Field(default=[])
     correlations: CorrelationSettings | None = None
     dif: DifSettings | None = None
+    explain: ExplainSettings | None = None
     endorsement: EndorsementSettings | None = None
     heterogeneity: HeterogeneitySettings | None = None
     output: Output = Field(default_factory=Output)

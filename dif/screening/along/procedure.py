@@ -13,6 +13,7 @@ from dif.screening.along.bands import Bands, cut_into_bands
 from dif.screening.along.result import TrendScreen
 from dif.screening.examination import Examination, Rules
 from dif.screening.grouping import Grouping, with_covariates
+from dif.screening.joint import JointDif
 from dif.screening.linking.verdict import (
     ADJUST,
     COMPARABLE,
@@ -106,6 +107,7 @@ def screen_along(
         guessing=request.form.guessing,
         slopes=request.form.slopes,
         notes=(*_on_bends(sides.along, is_bent, items), *found.notes, *notes),
+        _joint=JointDif.of(found.sources),
     )
 
 

@@ -1,10 +1,11 @@
 """What a screen along a number found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from dif.design.families import Chances
+from dif.screening.joint import JointDif
 from rasch.common.errors import counted
 from rasch.common.results import Result
 
@@ -72,6 +73,7 @@ class TrendScreen(Result):
     guessing: Chances
     slopes: str
     notes: tuple[str, ...]
+    _joint: JointDif | None = field(repr=False)
 
     @property
     def flagged(self) -> tuple[str, ...]:

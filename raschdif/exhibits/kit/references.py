@@ -123,6 +123,13 @@ HOLM = Work(
     1979,
     "A simple sequentially rejective multiple test procedure. Scandinavian Journal of Statistics, 6, 65–70.",
 )
+KNAPP_HARTUNG = Work(
+    "Knapp & Hartung",
+    "Knapp, G., & Hartung, J.",
+    2003,
+    "Improved tests for a random effects meta-regression with a single covariate. "
+    "Statistics in Medicine, 22, 2693–2710.",
+)
 LORD_WINGERSKY = Work(
     "Lord & Wingersky",
     "Lord, F. M., & Wingersky, M. S.",

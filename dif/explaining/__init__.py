@@ -1,0 +1,1 @@
+"""Whether features of the items explain their difficulties or their DIF."""
