@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
 from dif.design.coefficients import Coefficient, Loading
 from dif.engine.cells import Role
+from rasch.common.answers import Answers
 from rasch.common.arrays import Ints
 from rasch.common.bounds import require_within
 from rasch.common.columns import as_names
@@ -45,6 +47,17 @@ def require_small_sets(factor_of: Ints, top_scores: Ints) -> None:
     if factor_of.max() >= 0:
         largest = int(np.bincount(factor_of[factor_of >= 0], top_scores[factor_of >= 0] + 1).max())
         require_within(largest, _MOST_ANSWERS_IN_SET, "possible answers to the items of one factor", "Divide it.")
+
+
+def require_asked_together(factors: Factors, answers: Answers) -> None:
+    """A factor shows only in how one person's answers agree."""
+    for name, members in factors.items():
+        answered = answers.scores[:, list(map(answers.items.index, members))] >= 0
+        if alone := list(map(repr, compress(members, ~answered[answered.sum(axis=1) > 1].any(axis=0)))):
+            raise DataError(
+                f"Nobody answered {listing(alone)} together with another item of the factor {name!r}, so nothing shows "
+                "what they share. Take them out of it."
+            )
 
 
 def factor_coefficients(factors: Factors, items: Sequence[str], slopes: str, slot: int) -> Iterator[Coefficient]:

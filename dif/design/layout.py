@@ -14,7 +14,7 @@ from dif.design.coefficients import LISTED_KINDS, Coefficient, Loading
 from dif.design.covariates import Profiles
 from dif.design.distribution import distribution_coefficients
 from dif.design.equations import Equations
-from dif.design.factors import factor_coefficients, factor_numbers, require_small_sets
+from dif.design.factors import factor_coefficients, factor_numbers, require_asked_together, require_small_sets
 from dif.design.families import family_of
 from dif.design.sample import ModelSample
 from dif.design.settings import Formulas, Settings
@@ -186,6 +186,7 @@ def make_layout(
     """In a model that is `stated`, and not fitted, the answers are placeholders, and do not say which can occur."""
     family = family_of(settings.model, settings.guessing, settings.items, sample.top_scores)
     require_small_sets(factor_of := factor_numbers(settings.factors, settings.items), sample.top_scores)
+    require_asked_together(settings.factors, sample.answers)
     steps = build.item_steps(sample.answers, sample.answer_counts > 0 if family.needs_order and not stated else None)
     coefficients = _coefficients(settings, formulas, sample, profiles, groups, family, steps)
     parameter = build.constrain(coefficients, settings.constraints)

@@ -75,8 +75,8 @@ def notes_on_factors(factors: pd.DataFrame) -> Iterator[str]:
     at_boundary = factors[factors["at_boundary"]]
     if len(empty := at_boundary["factor"][at_boundary["estimate"] == 0].unique()):
         yield (
-            "At their boundary of zero, because the items share nothing beyond the main trait: the factor slopes of "
-            f"{listing(empty)}."
+            "At their boundary of zero, because the items agree no more than the main trait explains: the factor "
+            f"slopes of {listing(empty)}."
         )
     if len(endless := at_boundary.index[at_boundary["estimate"] != 0]):
         yield Note(

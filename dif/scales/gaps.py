@@ -47,7 +47,7 @@ def compare_gaps(results: Mapping[str, Fit] | Mapping[str, Screen]) -> GapCompar
     elif all(isinstance(result, Fit) for result in results.values()):
         joint, found, notes = _of_fits(cast(Mapping[str, Fit], results))
     else:
-        raise DataError("Give results of `dif.fit` for all the scales, or results of `dif.screen` for all.")
+        raise DataError("Give results of `dif.fit` for all the scales, or of `dif.screen` by groups for all.")
     names, pairs = list(results), combinations(range(len(found)), 2)
     gaps = _by_gap({name: each.table[_INTERVAL] for name, each in zip(names, found, strict=True)}, ["scale"])
     differences = _by_gap(

@@ -122,8 +122,8 @@ def invariance(
     settings = Settings.of(items, slopes=slopes, shape=shape, dif_steps=dif_steps, variance_by=by, **options)
     settings = replace(settings, categorical=by, dif_steps="together" if model == "rating_scale" else dif_steps)
     found = screen(data, items, group=by, slopes=slopes, **options) if screened is None else screened
-    if not isinstance(found, Screen) or (set(found.items.index), list(found.by)) != (set(items), by):
-        raise DataError("screened must be the result of `dif.screen` for the same items and groups.")
+    if not isinstance(found, Screen) or (set(found.items.index), list(found.by)) != (set(items), by) or found.given:
+        raise DataError("screened must be the result of `dif.screen` for the same items and groups, without `given`.")
     terms = found.terms()
     scalar = pose(data, replace(settings, trait=terms["trait"], reference=terms["reference"]))
     if (n_persons := scalar.sample.sampling.n_persons) != found.n_persons:

@@ -23,7 +23,7 @@ from dif.screening.marginal.fits import ModelForm
 from dif.screening.observed import Observed, observed_statistics
 from dif.screening.reporting import cause_of_bias, caveats, item_table, on_groups
 from dif.screening.result import Screen
-from dif.screening.sources import ScreenRequest
+from dif.screening.sources import ScreenRequest, Sources
 from rasch.cml.sample import read_sample
 from rasch.common.answers import Scale
 from rasch.common.arrays import Flags
@@ -138,7 +138,7 @@ def _by_groups(
     effects = found.sized.table().join(pd.DataFrame([contrast for side in observed for contrast in side.contrasts]))
     table = item_table(found.sized, decision, sources.slopes, effects, observed)
     pairs = pair_table(grouping, linked, sources.sds)
-    verdict, reason = overall(pairs, found.camps, rules.tolerance, cause_of_bias(sources, found.tallies))
+    verdict, reason = overall(pairs, found.camps, rules.tolerance, cause_of_bias(sources, found.tallies, grouping))
     on_flags = caveats(grouping, table, chosen=request.anchors is None, camps=bool(found.camps))
     form, used = request.form, [*grouping.sample.items, *grouping.by, *request.form.design.names]
     return Screen(
@@ -174,6 +174,7 @@ def _by_groups(
         notes=(*found.notes, *on_flags, *on_groups(grouping, table)),
         _reference_parts=grouping.parts[grouping.reference],
         _terms=_terms(grouping),
+        _typical=_typical_items(sources),
         _categorical=() if grouping.terms is None else grouping.terms.categories,
         _freed=tuple(table.index[_freed(decision, table["matters"].to_numpy())]),
         _basis=Basis(data[list(dict.fromkeys(used))], Witness.of(data), linked.means),
@@ -211,6 +212,13 @@ def _opposed(names: str | Iterable[str] | None, items: Sequence[str]) -> Flags:
     require_items("opposed", named := as_names(names), items)
     opposed = np.array([item in named for item in items])
     return np.zeros_like(opposed) if opposed.all() else opposed
+
+
+def _typical_items(sources: Sources) -> dict[str, str]:
+    terms, items = sources.grouping.terms, sources.grouping.sample.items
+    if terms is None or sources.readings is None:
+        return {}
+    return {name: items[k] for name, k in terms.typical_items(sources.readings.fit.covariate_effects()).items()}
 
 
 def _freed(decision: Decision, matters: Flags) -> Flags:

@@ -91,9 +91,9 @@ def unused_categories(grouping: Grouping, tallies: Tallies) -> Iterator[str]:
         yield Note("Unused category: ", listed(names), ". The other scores keep their values.")
 
 
-def cause_of_bias(sources: Sources, tallies: Tallies) -> str:
+def cause_of_bias(sources: Sources, tallies: Tallies, grouping: Grouping) -> str:
     """What can put plain scores off, as the subject of a sentence."""
-    rates = tallies.sizes / sources.grouping.sizes.to_numpy()[:, None]
+    rates = tallies.sizes / grouping.sizes.to_numpy()[:, None]
     others = ["styles of answering"] * sources.corrected
     others += ["the groups' answering different items"] * bool(np.ptp(rates, axis=0).mean() > _OTHER_ITEMS)
     return f"DIF, together with {' and '.join(others)}," if others else "DIF"

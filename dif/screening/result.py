@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from dif.design.families import Chances
@@ -114,6 +113,7 @@ class Screen(Result):
     notes: tuple[str, ...]
     _reference_parts: tuple[str, ...] = field(repr=False)
     _terms: tuple[Term, ...] = field(repr=False)
+    _typical: dict[str, str] = field(repr=False)
     _categorical: tuple[str, ...] = field(repr=False)
     _freed: tuple[str, ...] = field(repr=False)
     _basis: Basis = field(repr=False)
@@ -178,12 +178,15 @@ class Screen(Result):
         return terms | {"reference": dict(zip(self.by, self._reference_parts, strict=True))}
 
     def _with_given(self, freed: list[str]) -> dict[str, Any]:
-        """The covariates have terms in the trait and in all items but one, which is as free as the screen has them."""
-        held, columns = [(Factor(name),) for name in self.given], [*self.by, *self.given]
-        alone, both = write(held, columns), write([*self._terms, *held], columns)
-        anchor = self.items.drop(index=freed)["se"].fillna(np.inf).idxmin()
-        dif = {item: both if item in freed else alone for item in self.items.index if item != anchor}
-        return {"trait": both, "dif": dif, "categorical": [*self.by, *self._categorical]}
+        """A covariate has terms in the trait and in all items but its most typical, so it is as free as it was here."""
+        columns = [*self.by, *self.given]
+
+        def formula(item: str | None, with_groups: bool) -> str:
+            held = [(Factor(name),) for name in self.given if self._typical[name] != item]
+            return write([*self._terms * with_groups, *held], columns)
+
+        dif = {item: text for item in self.items.index if (text := formula(item, item in freed))}
+        return {"trait": formula(None, True), "dif": dif, "categorical": [*self.by, *self._categorical]}
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
         headline = (

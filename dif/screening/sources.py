@@ -164,8 +164,8 @@ def fit_sources(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, reques
     except NoFitError as error:
         if grouping.terms is not None:  # the conditional likelihood has no covariates
             raise DataError(
-                "These answers do not determine a trait once the covariates are free in every item. Use more persons "
-                "or items, or fewer covariates."
+                "These answers do not determine a trait once the covariates are free in every item. Combine any "
+                "category that has only a few persons, or use fewer covariates."
             ) from error
         _require_conditional_size(grouping)
         refuse_routing(data, grouping.sample)

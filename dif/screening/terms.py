@@ -28,11 +28,15 @@ class Terms:
     along: str | None
     columns: Floats
     """(column, person), each with a mean of 0 and a standard deviation of 1. Any number to follow is the first."""
+    owners: tuple[str, ...]
+    """Each column's covariate."""
     group: Ints
     """All 0 along a number."""
     weights: Floats
     scores: Floats
     """Each person's mean answer, less the mean of those items."""
+    plain: Floats
+    """The same as it is."""
 
     @classmethod
     def read(
@@ -49,6 +53,7 @@ class Terms:
         answered, weights = sample.scores >= 0, sample.weight
         means = weights @ np.maximum(sample.scores, 0) / np.maximum(weights @ answered, 1e-100)
         scores = ((sample.scores - means) * answered).sum(axis=1) / answered.sum(axis=1)
+        plain = np.maximum(sample.scores, 0).sum(axis=1) / answered.sum(axis=1)
         variables = [Variable.read(data, name, categorical).take(sample.rows) for name in names]
         for variable in variables:
             check_covariate(data, variable, categorical, lambda: scores)
@@ -59,7 +64,7 @@ class Terms:
             tuple(each.name for each in variables if each.levels is not None),
             names[0] if along else None,
         )
-        terms = cls(tuple(names[along:]), categories, number, np.array(columns), group, weights, scores)
+        terms = cls(tuple(names[along:]), categories, number, np.array(columns), owners, group, weights, scores, plain)
         own_shares = np.diagonal(np.linalg.qr((terms._within * np.sqrt(weights / weights.sum())).T, mode="r")) ** 2
         if len(lacking := np.flatnonzero(np.append(own_shares, np.zeros(n_columns))[:n_columns] < _LEAST_SHARE)):
             others = "the number that is followed" if along else "the groups"
@@ -79,11 +84,19 @@ class Terms:
     def _within(self) -> Floats:
         return self.columns - self._centres[:, self.group]
 
-    @cached_property
-    def on_scores(self) -> Floats:
-        """The columns' coefficients in a regression of the persons' scores, within groups."""
-        weighted = self._within * self.weights
-        return np.linalg.solve(weighted @ self._within.T, weighted @ self.scores).astype(np.float64)
+    def regression(self, outcome: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Each group's intercept, and the columns' coefficients."""
+        both = np.vstack([self.columns, outcome])
+        centres = np.array([np.bincount(self.group, weights * row) for row in both]) / np.bincount(self.group, weights)
+        within = both - centres[:, self.group]
+        products = (within[:-1] * weights) @ within.T
+        coefficients = np.linalg.lstsq(products[:, :-1], products[:, -1])[0].astype(np.float64)
+        return centres[-1] - coefficients @ centres[:-1], coefficients
+
+    def typical_items(self, effects: Floats) -> dict[str, int]:
+        """For each covariate, the item whose (column, item) effects are nearest the items' median."""
+        distances = np.nan_to_num((effects - np.nanmedian(effects, axis=1, keepdims=True)) ** 2, nan=np.inf)
+        return {name: int(distances[np.array(self.owners) == name].sum(axis=0).argmin()) for name in self.given}
 
     @property
     def compared_at(self) -> Floats:

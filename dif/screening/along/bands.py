@@ -17,6 +17,12 @@ from rasch.common.significance import holm
 _FEWEST_BANDS, _MOST_BANDS, _PERSONS_A_BAND, _FEWEST_PERSONS = 3, 6, 150, 20
 
 
+def person_shares(sampling: Sampling) -> Floats:
+    """The persons that each row stands for. In a panel, a person's rows share one."""
+    counts = np.ones(sampling.n_rows) if sampling.counts is None else sampling.counts
+    return counts if sampling.person is None else counts / np.bincount(sampling.person, counts)[sampling.person]
+
+
 def cut_into_bands(name: str, values: Floats, persons: Floats) -> Ints:
     """Of about equal size. Persons with one value stay together."""
     _, of_row = np.unique(values, return_inverse=True)
@@ -73,7 +79,7 @@ class Bands:
     def __init__(self, found: Examination, standardised: Floats) -> None:
         """`standardised` is each person's number."""
         grouping, gaps, sized = found.grouping, found.linked.gaps, found.sized
-        self._found, sampling, weights = found, grouping.sample.sampling, grouping.sample.weight
+        self.found, sampling, weights = found, grouping.sample.sampling, grouping.sample.weight
         self._shares = np.bincount(grouping.group, weights) / weights.sum()
         self.places = np.bincount(grouping.group, weights * standardised) / np.bincount(grouping.group, weights)
         self.trait = Course.of(gaps.estimate, gaps.se_fixed**2, self.places, self._shares, sampling)
@@ -84,7 +90,7 @@ class Bands:
 
     def slope_dif(self) -> SlopeDif:
         """The bands' tests of the items' slopes, with the change for one standard deviation of the number."""
-        slopes, changes = self._found.sources.slope_dif, np.full(len(self.items), np.nan)
+        slopes, changes = self.found.sources.slope_dif, np.full(len(self.items), np.nan)
         for item, by_band in enumerate(slopes.estimates):
             if (known := np.isfinite(values := by_band[:, np.isfinite(by_band).sum(axis=0).argmax()])).sum() > 1:
                 changes[item] = np.polyfit(self.places[known], values[known], 1, w=np.sqrt(self._shares[known]))[0]
@@ -92,22 +98,23 @@ class Bands:
 
     def bent_items(self, alpha: float) -> Flags:
         """Those whose DIF strays from a line by more than chance, after Holm's correction, and not negligibly."""
-        bends, curves = np.nan_to_num([course.bend for course in self.items]), self._found.curves
+        bends, curves = np.nan_to_num([course.bend for course in self.items]), self.found.curves
         score_gaps = np.array([curves.score_gaps(item, bends[item : item + 1])[0] for item in range(len(bends))])
-        ordinal = self._found.grouping.sample.highest > 1
+        ordinal = self.found.grouping.sample.highest > 1
         large = np.where(ordinal, score_gaps >= ORDINAL_LIMITS[0], bends >= BINARY_LIMITS[0])
         return large & (holm(np.array([course.p_value for course in self.items])) <= alpha)
 
     def tables(self, mean: float, sd: float) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The trait by band, and the items' DIF. The number has this mean and standard deviation."""
-        found, index = self._found, pd.RangeIndex(1, len(self.places) + 1, name="band")
+        found, index = self.found, pd.RangeIndex(1, len(self.places) + 1, name="band")
         critical, plain = found.grouping.sample.sampling.critical_value(), found.linked.unadjusted[:, 0]
 
         def columns(course: Course) -> dict[str, Floats]:
             values, margin = course.values, critical * course.se
             return {"estimate": values, "se": course.se, "lower": values - margin, "upper": values + margin}
 
-        of_trait = {"number": mean + sd * self.places, "n_persons": found.grouping.sizes.to_numpy()}
+        persons = np.bincount(found.grouping.group, person_shares(found.grouping.sample.sampling))
+        of_trait = {"number": mean + sd * self.places, "n_persons": persons.round().astype(int)}
         of_trait |= columns(self.trait) | {"unadjusted": plain - self._shares @ plain}
         of_items = [pd.DataFrame(columns(course), index) for course in self.items]
         return pd.DataFrame(of_trait, index), pd.concat(of_items, keys=found.grouping.sample.items, names=["item"])

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dif.screening.along.bands import Bands, cut_into_bands
+from dif.screening.along.bands import Bands, cut_into_bands, person_shares
 from dif.screening.along.result import TrendScreen
 from dif.screening.examination import Examination, Rules
 from dif.screening.grouping import Grouping, with_covariates
@@ -19,11 +19,13 @@ from dif.screening.linking.verdict import (
     COMPARABLE,
     UNDECIDED,
     UNIT,
+    UNLIKELY,
     chances_in_words,
     pair_table,
     style_table,
 )
-from dif.screening.reporting import caveats, decision_columns, slope_columns
+from dif.screening.marginal.answers import Tallies
+from dif.screening.reporting import cause_of_bias, caveats, decision_columns, slope_columns
 from dif.screening.sources import ScreenRequest
 from dif.screening.terms import Terms
 from rasch.cml.sample import LACKING, ConditionalSample
@@ -50,14 +52,17 @@ def read_number(
         raise DataError(f"{along!r} holds categories, and `along` takes a number. Name it in `group` instead.")
     if n_unanswered := offered.sampling.n_records - offered.select(offered.usable(missing)).sampling.n_records:
         notes.insert(0, left_out(n_unanswered, LACKING[missing]))
-    values, counts, notes = number.values[sample.rows], sample.sampling.counts, [*notes, *sample.sampling.notes]
-    band = cut_into_bands(along, values, np.ones(len(values)) if counts is None else counts)
+    values, notes = number.values[sample.rows], [*notes, *sample.sampling.notes]
+    band = cut_into_bands(along, values, person_shares(sample.sampling))
     line = Terms.read(data, sample, np.zeros_like(band), [along, *given], categorical, along=True)
     sides = Grouping(sample, (along,), (("lower",), ("higher",)), (line.columns[0] > 0) * 1, 0, tuple(notes), line)
     names = tuple((f"band {k + 1}",) for k in range(band.max() + 1))
     sample.sampling.require_two_psus(along, band, [name for (name,) in names])
     held = Terms.read(data, sample, band, given, categorical) if given else None
-    return sides, replace(sides, parts=names, group=band, terms=held), values
+    in_bands = replace(sides, parts=names, group=band, terms=held)
+    lengths = Tallies.of(in_bands).lengths[band]  # a sum is higher where more items were asked
+    line = replace(line, plain=line.plain * lengths / np.average(lengths, weights=sample.weight))
+    return replace(sides, terms=line), in_bands, values
 
 
 def screen_along(
@@ -74,14 +79,17 @@ def screen_along(
     items = _item_table(found, bands, rules.alpha)
     pair = pair_table(sides, found.linked, found.sources.sds).iloc[0]
     trend = pair.drop(["sd", "doubt", "verdict"]).astype(float).rename("trend")
-    verdict = UNDECIDED if found.camps else str(pair["verdict"])
     is_bent = bands.trait.p_value <= rules.alpha and bands.trait.bend > 2 * rules.tolerance
+    # Two ways of fitting a line to a curve differ without any DIF.
+    verdict = UNDECIDED if found.camps or (is_bent and pair["verdict"] == ADJUST) else str(pair["verdict"])
     notes = caveats(sides, items, chosen=request.anchors is None, camps=bool(found.camps))
     by_band, effects = bands.tables(mean, sd)
     styles = style_table(sides, found.linked)
     return TrendScreen(
         verdict=verdict,
-        reason=_reason(verdict, trend, found, rules.tolerance),
+        reason=_reason(
+            verdict, trend, found, rules.tolerance, cause_of_bias(found.sources, bands.found.tallies, in_bands)
+        ),
         trend=trend,
         items=items,
         trait_bend=pd.Series({"bend": bands.trait.bend, "p_value": bands.trait.p_value}),
@@ -124,7 +132,7 @@ def _item_table(found: Examination, bands: Bands, alpha: float) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.Index(found.grouping.sample.items, name="item"))
 
 
-def _reason(verdict: str, trend: "pd.Series[float]", found: Examination, tolerance: float) -> Note:
+def _reason(verdict: str, trend: "pd.Series[float]", found: Examination, tolerance: float, cause: str) -> Note:
     if found.camps:
         return Note(
             f"The items fall into two camps. The trend is {trend['camp_1']:+.2f} {UNIT} on ",
@@ -140,21 +148,22 @@ def _reason(verdict: str, trend: "pd.Series[float]", found: Examination, toleran
     if verdict == COMPARABLE:
         return Note(f"The chance that {within} is {chance}, so plain scores will do.")
     if verdict == ADJUST:
-        cause = "DIF, together with styles of answering," if found.sources.corrected else "DIF"
         return Note(
             f"{cause} moves the trend by {abs(trend['estimate'] - trend['unadjusted']):.2f} {UNIT}, so report the "
             f"linked one. The chance that plain scores are within {tolerance:g} is {chance}."
         )
+    if trend["p_comparable"] <= UNLIKELY:
+        return Note("Plain scores give another trend, but that may be due to chance or to a bend, and not to DIF.")
     return Note(f"The data cannot say whether {within}: the chance is {chance}. Its interval allows for the doubt.")
 
 
 def _on_bends(along: str, is_bent: bool, items: pd.DataFrame) -> Iterator[Note]:
-    advice = "See `bands` and `band_effects`, or cut the number into groups."
+    advice = "See `bands` and `band_effects`. Try the logarithm of a skewed number, or cut it into groups."
     if is_bent:
         yield Note(
             "A straight line in ",
             bare(along),
-            " will not do for the trait: the trend is only an average.",
+            " will not do for the trait: the trend depends on how the line is fitted.",
             advice=advice,
         )
     if len(bent := items.index[items["bent"]]):

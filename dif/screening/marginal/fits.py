@@ -250,16 +250,24 @@ class FreeFit:
         return lost & self.model.cells.any(axis=0)
 
     def _positions(self) -> dict[tuple[int, int], list[int]]:
-        """By group and item: the parameters of its DIF, step by step."""
+        """By group and item, for the cells in the model: the parameters of its DIF, step by step."""
         found = dict[tuple[int, int], list[int]]()
         for group, coefficient, parameter in self.of_sides("dif"):
-            scores, item = (
-                [loading.number for loading in coefficient.loadings],
-                self.model.item_numbers[coefficient.item],
-            )
-            # Graded steps that no answer parts have one parameter, and each adds it to the highest score.
-            found.setdefault((group, item), []).extend([parameter] * scores.count(max(scores)))
+            item = self.model.item_numbers[coefficient.item]
+            if self.model.cells[group, item]:
+                # Graded steps that no answer parts have one parameter, and each adds it to the highest score.
+                scores = [loading.number for loading in coefficient.loadings]
+                found.setdefault((group, item), []).extend([parameter] * scores.count(max(scores)))
         return found
+
+    def covariate_effects(self) -> Floats:
+        """(column, item): what each column of the terms would do to the trait, if it had no DIF in that item."""
+        terms, equations = self.model.grouping.terms, self.solution.equations
+        assert terms is not None
+        columns = [equations.terms.index((Factor(_term_name(number)),)) for number in range(len(terms.columns))]
+        effects = np.full((len(columns), self.model.cells.shape[1]), np.nan)
+        effects[:, self.items] = (equations.easiness[0][:, columns] / equations.slopes[:, :1]).T
+        return effects
 
     def extreme_readings(self) -> Floats:
         """The matrix that takes the parameters to each group's extreme style, less the largest group's."""
@@ -278,7 +286,7 @@ class FreeFit:
         positions, cells = self._positions(), self.model.cells
         rows, parameters, shares = [], [], []
         for row, (group, column) in enumerate(np.ndindex(len(cells), len(item))):
-            if cells[group, item[column]] and (found := positions.get((int(group), int(item[column])))):
+            if found := positions.get((int(group), int(item[column]))):
                 spanned = found if steps is None else found[steps[column, 0] : steps[column, 1]]
                 rows += [row] * len(spanned)
                 parameters += spanned

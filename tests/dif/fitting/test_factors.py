@@ -108,6 +108,13 @@ def test_models_with_the_same_factors_are_tested_and_others_go_by_aic():
     assert fits["factors"].aic < fits["one trait"].aic - 10
 
 
+def test_a_factor_whose_items_nobody_answered_together_is_refused():
+    data = drawn()
+    data = data.assign(q1=data.q1.mask(data.index < 300), q5=data.q5.mask(data.index >= 300))
+    with pytest.raises(DataError, match="Nobody answered 'q1', 'q5' together"):
+        dif.fit(data, ITEMS, factors=SETS)
+
+
 def test_slopes_at_either_boundary_are_reported():
     data = drawn(strength=0, n=3000)
     data["q5"] = data.q5.where((data.q1 == 0) | (data.index % 5 > 0), 0)  # the pair now pulls apart

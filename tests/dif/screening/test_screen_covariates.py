@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import dif
+import rasch
 from rasch import DataError
 
 ITEMS, GAP, TREND = [f"q{k}" for k in range(8)], 0.3, 0.4
@@ -47,6 +48,7 @@ def test_a_group_is_not_blamed_for_its_age(data):
     fit = dif.fit(data, ITEMS, **found.terms())
     in_sds = fit.coefficients.estimate["trait:group[b]"] / np.sqrt(fit.variances.mean()) / within
     assert in_sds == pytest.approx(gap.estimate, abs=0.02)
+    assert fit.coefficients.query("kind == 'dif' and term == 'age'").z.abs().idxmax() == "q3:age"
 
 
 def test_the_trend_and_the_dif_along_a_number_are_those_of_the_truth_and_of_a_fit(data, along):
@@ -96,6 +98,45 @@ def test_persons_without_a_covariate_are_counted_and_an_item_that_it_decides_is_
     found = dif.screen(odd, ITEMS, group="group", given="age")
     assert found.n_persons == 770 and "Left out: 30 persons with no 'age'." in found.notes
     assert np.isnan(found.items.p_value["q0"]) and np.isfinite(found.means.estimate["b"])
+
+
+def test_an_item_that_one_group_lacks_is_still_tested_in_the_others(data):
+    three = data[:1500].assign(q3=data.q3.mask(data.region == "west"))
+    found = dif.screen(three, ITEMS, group="region", given="age")
+    assert found.items.df["q3"] == 1 and np.isfinite(found.items.estimate["q3"])
+
+
+def test_plain_scores_will_not_do_where_the_items_asked_follow_the_number():
+    data = drawn(n=1500, dif_by_age=0)
+    data[["q0", "q1"]], data[["q6", "q7"]] = (
+        data[["q0", "q1"]].mask(data.age > 50),
+        data[["q6", "q7"]].mask(data.age <= 50),
+    )
+    found = dif.screen(data, ITEMS, along="age")
+    assert found.verdict == "adjust" and "different items" in found.reason
+    assert found.trend.unadjusted < found.trend.estimate - 0.2
+
+
+def test_a_skewed_number_alone_needs_no_adjustment():
+    rng = np.random.default_rng(0)
+    income = rng.lognormal(size=1500)
+    for trait in (0.5 * np.log(income), 0.25 * income):
+        logits = 1.4 * rng.normal(trait)[:, None] + np.linspace(-1.5, 1, 8)
+        data = pd.DataFrame((rng.logistic(size=logits.shape) < logits) * 1, columns=ITEMS).assign(income=income)
+        trend = dif.screen(data, ITEMS, along="income").trend
+        assert trend.unadjusted == pytest.approx(trend.estimate, abs=0.1)
+
+
+def test_two_persons_of_a_panel_are_no_band(data):
+    panel = data[:1000].assign(id=np.arange(1000) // 10, level=np.repeat([0] * 49 + [1] * 49 + [7.3] * 2, 10))
+    bands = dif.screen(rasch.declare(panel, as_coded=["id"]), ITEMS, along="level", person="id").bands
+    assert bands.n_persons.tolist() == [49, 51]
+
+
+def test_invariance_takes_no_screen_with_covariates(data):
+    found = dif.screen(data[:600], ITEMS, group="group", given="age")
+    with pytest.raises(DataError, match="without `given`"):
+        dif.invariance(data[:600], ITEMS, group="group", screened=found)
 
 
 @pytest.mark.parametrize(

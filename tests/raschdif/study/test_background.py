@@ -55,5 +55,5 @@ def test_wrong_keys_are_refused(tmp_path, data, body, message):
 
 def test_init_screens_along_a_number_with_many_values(tmp_path, data):
     data.assign(age=data.age.round(), country=data.index % 15).to_csv(tmp_path / "poll.csv", index=False)
-    study = write_template(tmp_path / "poll.csv", None, ITEMS, ["age", "country"], {})[0]
+    study = write_template(tmp_path / "poll.csv", tmp_path / "poll.toml", ITEMS, ["age", "country"], {})[0]
     assert tomllib.loads(study.read_text(encoding="utf-8"))["screen"] == [{"group": "country"}, {"along": "age"}]

@@ -187,7 +187,7 @@ def _findings(shown: _ShownTrend) -> Iterator[Finding]:
         )
         on_trend = f"Undecided: the items fall into two camps. {rise} changes by {one}, but by {other}."
     if screen.trait_is_bent:
-        on_trend += " That is only an average: a straight line will not do."
+        on_trend += " But a straight line will not do."
     yield Finding(shown.subject, "comparison", on_trend, shown.name("trend"), shown.by)
     on_items = []
     if screen.matters and not screen.camps:
