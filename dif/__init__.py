@@ -1,5 +1,7 @@
 """Differential item functioning: mixed-logit models, their comparison, and screening."""
 
+from dif.between.procedure import between_clusters
+from dif.between.result import BetweenClusters
 from dif.calibration.learning import score, score_table
 from dif.calibration.plausible import plausible_values
 from dif.explaining.procedure import explain
@@ -21,6 +23,7 @@ from dif.simulation import Population, population, simulate
 
 __all__ = [
     "AnchorSensitivity",
+    "BetweenClusters",
     "Comparison",
     "CorrelationTable",
     "Correlations",
@@ -34,6 +37,7 @@ __all__ = [
     "Screen",
     "TrendScreen",
     "anchor_sensitivity",
+    "between_clusters",
     "cluster_test",
     "compare",
     "compare_gaps",

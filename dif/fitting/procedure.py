@@ -130,11 +130,11 @@ def fit(
         **design,
     )
     problem = pose(data, settings)
-    _check_data(data, problem)
+    check_data(data, problem)
     return replace(summarise(solve(problem)), _witness=Witness.of(data))
 
 
-def _check_data(data: pd.DataFrame, problem: Problem) -> None:
+def check_data(data: pd.DataFrame, problem: Problem) -> None:
     """Stop at doubtful codes. This is not part of `pose`, which also sees refits and simulated surveys."""
     sample, terms = problem.sample, columns_of(problem.formulas.terms)
     sample.answers.check(data, sample.sampling.counts)

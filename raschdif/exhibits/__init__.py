@@ -1,5 +1,6 @@
 """Tables, figures and methods sentences from results."""
 
+from raschdif.exhibits.dif.between import between_section
 from raschdif.exhibits.dif.effects import impact_section
 from raschdif.exhibits.dif.features import features_section
 from raschdif.exhibits.dif.power import power_section
@@ -18,6 +19,7 @@ from raschdif.exhibits.rasch.sections import diagnostics_section, rasch_section,
 __all__ = [
     "Exhibits",
     "Sample",
+    "between_section",
     "correlations_section",
     "diagnostics_section",
     "dif_section",

@@ -10,6 +10,7 @@ from rasch.common.errors import require_items, suggestion
 from raschdif.document.formats import FIGURE_FORMATS, TABLE_FORMATS
 from raschdif.files.lost import VouchedCodes
 from raschdif.privacy import SMALLEST_GROUP
+from raschdif.study.analyses.between import BetweenSettings
 from raschdif.study.analyses.dif import DifSettings
 from raschdif.study.analyses.endorsement import EndorsementSettings
 from raschdif.study.analyses.explain import ExplainSettings
@@ -148,6 +149,7 @@ class Study(SectionSettings):
     invariance: Repeatable[InvarianceSettings] = Field(default=[])
     gaps: Repeatable[GapSettings] = Field(default=[])
     correlations: CorrelationSettings | None = None
+    between_clusters: Repeatable[BetweenSettings] = Field(default=[])
     dif: DifSettings | None = None
     explain: ExplainSettings | None = None
     endorsement: EndorsementSettings | None = None

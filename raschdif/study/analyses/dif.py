@@ -182,7 +182,7 @@ class DifSettings(ReportSettings, ScaleAnalysis):
     def columns(self, available: Sequence[str]) -> ColumnUse:
         models = self.all_models()
         formulas = dict.fromkeys(text for model in models for text in [model.trait or "", *model.dif_formulas()])
-        parsed = [term for text in formulas for term in parse(text, _as_spelt_in(text, available))]
+        parsed = [term for text in formulas for term in parse(text, as_spelt_in(text, available))]
         crossed = [*(list(columns_of([term])) for term in parsed), *(model.dif_from for model in models)]
         terms = list(dict.fromkeys(column for columns in crossed for column in columns))
         variances = [model.variance_columns() for model in models]
@@ -249,7 +249,7 @@ class DifSettings(ReportSettings, ScaleAnalysis):
         return write((term for text in formulas for term in parse(text, columns)), columns)
 
 
-def _as_spelt_in(formula: str, names: Sequence[str]) -> list[str]:
+def as_spelt_in(formula: str, names: Sequence[str]) -> list[str]:
     """The names, and their other spellings in a formula: a file's columns are found in any letter case."""
     present = [name for name in names if name.lower() in formula.lower()]
     return [*names, *(found for name in present for found in re.findall(re.escape(name), formula, re.IGNORECASE))]

@@ -1,0 +1,108 @@
+"""Variation of the items over clusters: against glmmTMB, on data that could mislead it, and on bad input."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from clustered import OPTIONS, survey
+
+import dif
+from rasch.common.errors import DataError
+
+SOME = [0, 0, 0, 0, 0.7]
+
+
+def between(data, items, **options):
+    return dif.between_clusters(data, items, cluster="cluster", **options)
+
+
+def test_spreads_and_coefficients_agree_with_glmmtmb():
+    data, items, _ = survey(30, 80, [0.3, 0.3, 0.5, 0.5, 0.7, 0.7], world="rasch", by_x=0.6)
+    found = between(data, items, covariates="x", **OPTIONS["rasch"])
+    # By benchmarks/peers/dif_between.R. The SDs are REML's. The coefficients are ML's, since under REML glmmTMB takes
+    # them at the persons' modes, which shrinks them by a tenth. Its Laplace approximation still costs a few percent.
+    sds, by_x = [0.175, 0.328, 0.376, 0.452, 0.779, 0.662], [0.591, 0.518, 0.145, 0.350, 0.337, 1.252]
+    assert found.items["sd"].to_numpy() == pytest.approx(sds, abs=0.04)
+    assert np.diff(found.coefficients["estimate"]) == pytest.approx(np.diff(by_x), abs=0.04)
+
+
+@pytest.mark.parametrize("world", ["slopes", "graded", "partial_credit", "guessing", "booklets", "weights"])
+def test_the_item_that_varies_is_found_with_its_effects(world):
+    data, items, effects = survey(40, 120 if world == "weights" else 60, [0, 0, 0, 0, 0, 0.8], world=world)
+    found = between(data, items, **OPTIONS.get(world, {}))
+    assert (found.flagged, found.converged) == (("q6",), True)
+    assert found.items.loc["q6", "lower"] < effects[:, 5].std() < found.items.loc["q6", "upper"]
+    own = found.effects.query("item == 'q6'")
+    true = effects[own["cluster"].astype(int), 5]
+    assert np.corrcoef(own["estimate"], true)[0, 1] > 0.7
+    assert ((own["lower"] < true) & (true < own["upper"])).mean() >= 0.85
+
+
+def test_traits_slopes_and_shapes_do_not_pass_for_variation():
+    data, items, _ = survey(12, 600, [0] * 6, world="spreads")
+    assert between(data, items).flagged == ()
+    assert between(data, items, **OPTIONS["rasch"]).flagged  # so these data could mislead
+
+
+def test_variation_does_not_flatten_a_partial_credit_item():
+    data, items, effects = survey(60, 60, [0, 0, 0, 0, 0.8], world="partial_credit")
+    assert between(data, items, model="partial_credit").items.loc["q5", "sd"] == pytest.approx(
+        effects[:, 4].std(), rel=0.1
+    )
+
+
+def test_the_noise_of_weights_is_not_variation():
+    data, items, _ = survey(80, 30, [0] * 5)
+    data["weight"] = np.random.default_rng(1).lognormal(size=len(data))
+    assert between(data, items, weights="weight").flagged == ()
+
+
+def test_nor_is_that_of_weights_which_depend_on_an_answer():
+    data, items, _ = survey(150, 40, [0] * 5)
+    rare = data["q1"] == (data["q1"].mean() < 0.5)
+    data = data.assign(weight=np.where(rare, 4, 1))[~rare | (np.random.default_rng(1).random(len(data)) < 1 / 4)]
+    assert between(data, items, weights="weight").flagged == ()
+
+
+def test_counts_order_and_equal_weights_change_nothing():
+    data, items, _ = survey(20, 40, SOME)
+    plain = between(data, items).items
+    counted = data.value_counts().reset_index().sample(frac=1, random_state=0).assign(weight=3.0, of_cluster=2.0)
+    other = between(counted, items[::-1], counts="count", weights="weight", cluster_weights="of_cluster").items
+    pd.testing.assert_frame_equal(other.loc[items], plain, atol=0.01)
+
+
+def test_a_covariate_explains_one_item_in_any_unit():
+    data, items, _ = survey(40, 60, [0] * 6, by_x=1.0)
+    found = between(data, items, covariates="x")
+    by_x = found.coefficients.set_index("item")
+    assert list(by_x.index[by_x["p_adjusted"] < 0.05]) == list(by_x.index[~by_x["anchor"]]) == ["q6"]
+    assert by_x.loc["q6", "lower"] < 1 < by_x.loc["q6", "upper"]
+    assert found.items.loc["q6", "sd"] < 0.25 < 0.4 < found.items.loc["q6", "sd_total"]
+    scaled = between(data.assign(x=2000 + 10 * data["x"]), items, covariates="x").coefficients
+    assert 10 * scaled["estimate"].to_numpy() == pytest.approx(by_x["estimate"].to_numpy())
+
+
+def test_an_item_that_cannot_be_judged_is_left_out_with_a_note():
+    data, items, _ = survey(20, 30, SOME)
+    data["q1"], data["q2"] = 1, data["q2"].where(data["cluster"] < 2)
+    found = between(data, items)
+    assert list(found.items.index[found.items["sd"].isna()]) == ["q1", "q2"]
+    assert "too few clusters: q1, q2" in found.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda d: d.assign(x=np.arange(len(d)) % 2), {"covariates": "x"}, "varies within clusters"),
+        (lambda d: d.assign(y=1 - d["x"]), {"covariates": "x + y"}, "'y' is the same in every cluster, or follows"),
+        (lambda d: d.assign(cluster=d["x"]), {}, "has 2 clusters, and this model needs at least 3"),
+        (lambda d: d.assign(q1=1, q2=1, q3=0), {}, "needs 3 items"),
+        (lambda d: d.assign(who=np.arange(len(d)) // 2), {"person": "who"}, "one wave at a time"),
+        (lambda d: d, {"covariates": "z"}, "not a column"),
+        (lambda d: d, {"alpha": 5}, "alpha"),
+    ],
+)
+def test_bad_input_is_refused(change, options, message):
+    data, items, _ = survey(12, 10, SOME)
+    with pytest.raises(DataError, match=message):
+        between(change(data), items, **options)
