@@ -13,15 +13,14 @@ if (!is.null(wide$x)) {
 d <- d[!is.na(d$y), ]
 suppressMessages(library(glmmTMB))
 control <- glmmTMBControl(optCtrl = list(iter.max = 2000, eval.max = 2000))
-time <- system.time(fit <- tryCatch({
-  setTimeLimit(cpu = as.numeric(arguments[2]))
-  suppressWarnings(glmmTMB(formula, d, binomial, sparseX = c(cond = length(items) > 60), control = control,
-                           REML = arguments[3] == "REML"))
-}, error = function(e) if (grepl("time limit", conditionMessage(e))) NULL else stop(e)))
-setTimeLimit()
-found <- list(seconds = sum(time[1:2]), finished = !is.null(fit))
-if (found$finished) {
-  found$sd <- exp(unname(tail(getME(fit, "theta"), length(items))))
-  found$by_x <- unname(fixef(fit)$cond[-seq_along(items)])
-}
+# The optimiser ignores R's own time limit, so the fit runs in a child that the system stops.
+found <- suppressWarnings(parallel::mccollect(parallel::mcparallel({
+  system2("prlimit", c("--pid", Sys.getpid(), paste0("--cpu=", arguments[2])))
+  time <- system.time(fit <- glmmTMB(formula, d, binomial, sparseX = c(cond = length(items) > 60), control = control,
+                                     REML = arguments[3] == "REML"))
+  list(seconds = sum(time[1:2]), finished = TRUE, sd = exp(unname(tail(getME(fit, "theta"), length(items)))),
+       by_x = unname(fixef(fit)$cond[-seq_along(items)]))
+})))[[1]]
+if (inherits(found, "try-error")) stop(found)
+if (is.null(found)) found <- list(seconds = as.numeric(arguments[2]), finished = FALSE)
 cat(jsonlite::toJSON(found, auto_unbox = TRUE, digits = 6), "\n")

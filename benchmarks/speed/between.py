@@ -41,7 +41,8 @@ a variance for each item, without their intervals, and {ending} {peer["seconds"]
 
 {markdown(["Model", "Seconds", "Ratio"], rows)}
 
-The default, on eight items and ten persons in each cluster:
+The default, on eight items and ten persons in each cluster. Most of the time is the first fit's, whose quadrature takes
+more nodes in a larger sample.
 
 {markdown(["Clusters", "Seconds", "Milliseconds a cluster"], [growth(n) for n in (250, 1000, 4000)])}
 """
