@@ -106,11 +106,11 @@ def between_clusters(
 
     solution = solve(problem)
     fit, equations = summarise(solution), scoring_equations(solution).with_items(usable)
-    weights = _effective(sample.counts if sample.weights is None else sample.weights, sample.counts, clusters.of_row)
+    weights = _effective(sample.counts if sample.weights is None else sample.weights, sample.counts)
     evidence = ClusterEvidence(equations, sample.answers.scores[:, usable], clusters.of_row, weights, sample.counts)
     assert fit.cluster_effects is not None
     trait = fit.cluster_effects["estimate"].reindex(clusters.labels).to_numpy()
-    cluster_weight = _effective(clusters.weights, np.ones(len(trait)), np.zeros(len(trait), dtype=np.intp))
+    cluster_weight = _effective(clusters.weights)
     n_trials = [count_trials(top, settings.slopes) for top in equations.top_scores]
 
     def spreads_given(x: Floats) -> tuple[Joint, list[ItemSpread]]:
@@ -191,10 +191,12 @@ def _usable(sample: ModelSample, persons: Floats, columns: ClusterColumns) -> Fl
     return np.asarray(usable)
 
 
-def _effective(weights: Floats, counts: Floats, groups: Ints) -> Floats:
-    """Scaled to sum to each group's effective size (Kish's). A weighted score's variance is then its information,
-    and the noise that unequal weights add is not taken for variation."""
-    return weights * (np.bincount(groups, weights) / np.bincount(groups, weights**2 / counts))[groups]
+def _effective(weights: Floats, counts: Floats | float = 1.0) -> Floats:
+    """Scaled to sum to the effective size (Kish's), so that a weighted score's variance is about its information.
+
+    One factor serves all clusters. Each one's own would follow its answers if the weights do, and pass for variation.
+    """
+    return np.asarray(weights * weights.sum() / (weights**2 / counts).sum())
 
 
 def _effects(items: list[str], spreads: list[ItemSpread], clusters: Clusters, persons: Floats) -> pd.DataFrame:

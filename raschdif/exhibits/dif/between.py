@@ -177,7 +177,7 @@ class _ShownVariation:
         if result.covariates:
             yield f"Both the trait and each item could depend on {self.terms}, with a majority of the items as anchors."
         if fit.weighted:
-            yield "Weights were scaled to each cluster's effective size."
+            yield "Weights were scaled to each cluster's size, and each item's design effect was allowed for."
         yield (
             "Each standard deviation, its interval and its test come from an approximate restricted likelihood, and "
             f"items were flagged at the {level(result.alpha)} level after Holm's correction"
