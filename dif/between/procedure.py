@@ -24,7 +24,7 @@ from dif.fitting.summary import summarise
 from dif.formula import parse
 from dif.problem import Problem, pose
 from rasch.common.answers import Scale
-from rasch.common.arrays import Flags, Floats, Ints
+from rasch.common.arrays import Flags, Floats
 from rasch.common.bounds import require_within
 from rasch.common.covariates import check_covariate
 from rasch.common.errors import DataError, require_share

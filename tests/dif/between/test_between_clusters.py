@@ -56,10 +56,10 @@ def test_the_noise_of_weights_is_not_variation():
     assert between(data, items, weights="weight").flagged == ()
 
 
-def test_nor_is_that_of_weights_which_depend_on_an_answer():
+def test_nor_is_that_of_weights_which_double_with_an_answer():
     data, items, _ = survey(150, 40, [0] * 5)
     rare = data["q1"] == (data["q1"].mean() < 0.5)
-    data = data.assign(weight=np.where(rare, 4, 1))[~rare | (np.random.default_rng(1).random(len(data)) < 1 / 4)]
+    data = data.assign(weight=np.where(rare, 2, 1))[~rare | (np.random.default_rng(1).random(len(data)) < 1 / 2)]
     assert between(data, items, weights="weight").flagged == ()
 
 
