@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dif.design.clustering import ClusterSupport
 from dif.design.covariates import Profiles
 from dif.design.distribution import ShownGroups, balanced_sets, groups_of_terms
 from dif.design.families import answers_model
@@ -53,6 +54,14 @@ class Problem:
     @cached_property
     def profile_weights(self) -> Floats:
         return np.bincount(self.profiles.of_row, self.sample.overall_weights).astype(np.float64)
+
+    @cached_property
+    def cluster_support(self) -> ClusterSupport | None:
+        """None without clusters, under a design, which has its own sandwich, and for the paper's methods."""
+        sample = self.sample
+        if sample.clusters is None or sample.sampling.design_based or self.settings.method != "adaptive":
+            return None
+        return ClusterSupport.of(sample.clusters, sample.counts, self.profiles, self.design)
 
     @property
     def trait_columns(self) -> list[Term]:
@@ -143,6 +152,7 @@ class Problem:
             is_linear=is_linear,
             is_sd=is_sd,
             cluster_sd=None if clusters is None else size - 1,
+            log_sd=int(self.design.parameters_of("spread")[0]) if self.design.log_spread else None,
             cluster_weights=None if clusters is None else clusters.weights,
             penalty=penalty,
         )

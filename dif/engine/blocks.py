@@ -141,6 +141,11 @@ class Block:
         sums = np.add.reduceat(products, self._cluster_starts, axis=1)
         return self.clusters[self._cluster_starts], sums.T @ features.mapping
 
+    def add_by_cluster(self, sums: Floats, values: Floats) -> None:
+        """Add (row, cell) values, each of one person, to (row, cluster) sums. The rows may lie end to end."""
+        starts = self._cluster_starts
+        sums[:, self.clusters[starts]] += np.add.reduceat(values.reshape(len(sums), -1) * self.size, starts, axis=1)
+
     @cached_property
     def _cluster_starts(self) -> Ints:
         return np.flatnonzero(np.diff(self.clusters, prepend=-1))
@@ -173,6 +178,8 @@ class Model:
     """The standard deviations that enter as such. The likelihood is even in them."""
     cluster_sd: int | None = None
     """The position of omega among the parameters."""
+    log_sd: int | None = None
+    """That of the log of sigma, from which any other spreads are measured."""
     cluster_weights: Floats | None = None
     penalty: Penalty | None = None
 

@@ -140,7 +140,7 @@ def _cut_patterns(rows: Rows, entries: Entries, profiles: Ints, booklets: Ints) 
             group = table[run]
             shared = not np.ptp(rows.covariates[moving[:, None], np.unique(profiles[group])], axis=1).any()
             for booklet in _large_runs(booklets[group], max(12, 3 * _WORTH_A_BLOCK / n_slots**2)):
-                most = max(600, _SHARED_BLOCK_SIZE // n_slots) if shared else max(64, _BLOCK_SIZE // 2 // n_slots)
+                most = max(600, _SHARED_BLOCK_SIZE // n_slots) if shared else max(64, _BLOCK_SIZE // n_slots)
                 yield from _pieces(group[booklet], most)
 
 

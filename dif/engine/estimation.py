@@ -78,7 +78,7 @@ def _refine(model: Model, start: Floats, held: Flags, like: Likelihood | None) -
     (rule, is_known), confirmed_at, iterations = _quadrature(model, like), None, 0
     if not is_known:
         rule, start = rule.approach(start, held)
-        if model.n_clusters or not rule.suits_itself:
+        if not rule.suits_itself:
             rule, stable = _confirmed(rule, start, rule.loglik(start))
             confirmed_at = start if stable else None
     for _ in range(_MOST_CLIMBS):

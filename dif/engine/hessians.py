@@ -85,13 +85,14 @@ def outer_products(
         left = (pair[0][features.slot] * (covariates * weights)).reshape(n_features, -1)
         total += left @ (pair[1][features.slot] * covariates).reshape(n_features, -1).T
     if root is not None:
+        sizes = np.sqrt(np.abs(weights))
         if len(features.covariates) == 1 and n_features == len(root):  # each feature is a slot
-            scaled = np.multiply(root, np.sqrt(weights), order="C")
+            scaled = np.multiply(root, sizes, order="C")
         else:
             scaled = root[features.slot]
-            scaled *= covariates * np.sqrt(weights)
-        scaled = scaled.reshape(n_features, -1)
-        total += scaled @ scaled.T
+            scaled *= covariates * sizes
+        signed = scaled * np.sign(weights) if weights.min() < 0 else scaled
+        total += signed.reshape(n_features, -1) @ scaled.reshape(n_features, -1).T
     return total
 
 

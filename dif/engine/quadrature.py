@@ -38,8 +38,11 @@ def rule(n_nodes: int) -> tuple[Floats, Floats]:
     return 1.5 * np.sinh(t), np.log(1.5 * np.cosh(t) * spacing / np.sqrt(2 * np.pi))
 
 
-class PersonIntegrals(Protocol):
-    """The integrals over the trait of one block's persons, at given effects of their clusters."""
+class ShiftedIntegrals(Protocol):
+    """The integrals over the trait of one block's persons, at given effects of their clusters.
+
+    For several sets of effects, the arrays hold all the cells once for each.
+    """
 
     block: Block
 
@@ -52,6 +55,8 @@ class PersonIntegrals(Protocol):
     def slope_and_curvature(self) -> tuple[Floats, Floats]:
         """The first derivative of the log-likelihood in mu, and minus the second."""
 
+
+class PersonIntegrals(ShiftedIntegrals, Protocol):
     def trait_moments(self) -> tuple[Floats, Floats]:
         """The posterior mean and standard deviation of theta."""
 
@@ -63,7 +68,7 @@ class Quadrature(Likelihood):
     """The numbers of nodes to try, in turn."""
     cluster_rules: tuple[int, ...] = (3, 5, 7, 11, 17, 27, 43, 67)
     suits_itself: bool
-    """Whether `approach` finds about the right rule for persons, so that it need be checked only at the end."""
+    """Whether `approach` finds about the right rule, so that it need be checked only at the end."""
     relative_error: float
     """Two rules whose deviances differ by less than this share of the log-likelihood agree as well as they can."""
 
@@ -121,16 +126,20 @@ class Quadrature(Likelihood):
     def persons(self, number: int, parameters: Floats, shift: Floats | float) -> PersonIntegrals:
         raise NotImplementedError
 
+    def shifted(self, number: int, parameters: Floats, shifts: Floats) -> Iterator[tuple[slice, ShiftedIntegrals]]:
+        """A block at (node, cell) effects of the clusters: some of the nodes at a time, and their integrals."""
+        for node, shift in enumerate(shifts):
+            yield slice(node, node + 1), self.persons(number, parameters, shift)
+
     def _cluster_nodes(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The (node, cluster) values of v, and the logs of their prior weights."""
         omega = parameters[self.model.cluster_sd]
 
         def climb(v: Floats) -> tuple[Floats, Floats, tuple[Floats, Floats]]:
-            slope, curvature = -v, np.ones_like(v)
-            for number, block in enumerate(self.model.blocks):
-                first, second = self.persons(number, parameters, omega * v[block.clusters]).slope_and_curvature()
-                slope = slope + omega * np.bincount(block.clusters, block.size * first, len(v))
-                curvature += omega**2 * np.bincount(block.clusters, block.size * second, len(v))
+            sums = np.zeros((2, len(v)))
+            for _, persons in self._at_nodes(parameters, v[None]):
+                persons.block.add_by_cluster(sums, np.stack(persons.slope_and_curvature()))
+            slope, curvature = omega * sums[0] - v, 1 + omega**2 * sums[1]
             return slope, curvature, (slope / curvature, curvature)
 
         if not np.array_equal(parameters, self._centred_at):
@@ -141,10 +150,9 @@ class Quadrature(Likelihood):
         v = self._cluster_modes + nodes[:, None] / np.sqrt(self._cluster_curvatures)
         return v, log_weights[:, None] - v**2 / 2 - np.log(self._cluster_curvatures) / 2
 
-    def _at_nodes(self, parameters: Floats, v: Floats) -> Iterator[tuple[int, PersonIntegrals]]:
+    def _at_nodes(self, parameters: Floats, v: Floats) -> Iterator[tuple[slice, ShiftedIntegrals]]:
         for number, block in enumerate(self.model.blocks):
-            for node, shifts in enumerate(parameters[self.model.cluster_sd] * v[:, block.clusters]):
-                yield node, self.persons(number, parameters, shifts)
+            yield from self.shifted(number, parameters, parameters[self.model.cluster_sd] * v[:, block.clusters])
 
     def _cluster_posteriors(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
         """Each cluster's log-likelihood, its (node, cluster) values of v, and their posterior probabilities."""
@@ -161,17 +169,18 @@ class Quadrature(Likelihood):
         information = self.empty_information()
         at_nodes, (with_omega, with_v) = rows.zeros(len(v)), rows.zeros(2)
         slope, bend = np.zeros((2, *v.shape))  # first and second derivatives in the cluster's effect
-        for node, persons in kept or self._at_nodes(parameters, v):
+        for nodes, persons in kept or self._at_nodes(parameters, v):
             block, clusters, mu = persons.block, persons.block.clusters, persons.block.slots.mean
             gradient, hessian = persons.derivatives()
-            mean_row, shares = hessian.mean_row(), posterior[node, clusters]
-            cell_weights = block.size * weights[clusters] * shares
-            information.add(block.parameters, hessian.information(cell_weights))
-            rows.add(with_omega, block, shares * v[node, clusters] * mean_row)
-            rows.add(at_nodes[node], block, gradient)
-            rows.add(with_v, block, omega * shares * mean_row)
-            slope[node] += np.bincount(clusters, block.size * gradient[mu], len(weights))
-            bend[node] += np.bincount(clusters, block.size * mean_row[mu], len(weights))
+            shares = posterior[nodes, clusters]
+            gradient, mean_row = (part.reshape(-1, *shares.shape) for part in (gradient, hessian.mean_row()))
+            information.add(block.parameters, hessian.information((block.size * weights[clusters] * shares).ravel()))
+            rows.add(with_omega, block, np.einsum("skn,kn->sn", mean_row, shares * v[nodes, clusters]))
+            rows.add(with_v, block, np.einsum("skn,kn->sn", mean_row, omega * shares))
+            for at_node, vectors in zip(at_nodes[nodes], gradient.swapaxes(0, 1), strict=True):
+                rows.add(at_node, block, vectors)
+            block.add_by_cluster(slope[nodes], gradient[mu])
+            block.add_by_cluster(bend[nodes], mean_row[mu])
         at_nodes[:, :, of_omega] = slope * v
         with_omega[:, of_omega] = (posterior * bend * v**2).sum(axis=0) / 2
         with_v[:, of_omega] = (posterior * (slope + omega * v * bend)).sum(axis=0)
@@ -196,9 +205,9 @@ class Quadrature(Likelihood):
         return ClusteredPoint(float(weights @ loglik), rows.total(scores, weights), information, effects)
 
 
-def _weigh(log_weights: Floats, at_nodes: Iterable[tuple[int, PersonIntegrals]]) -> tuple[Floats, Floats]:
+def _weigh(log_weights: Floats, at_nodes: Iterable[tuple[slice, ShiftedIntegrals]]) -> tuple[Floats, Floats]:
     """Each cluster's log-likelihood, and the posterior probabilities of its nodes."""
     log_terms = log_weights.copy()
-    for node, persons in at_nodes:
-        log_terms[node] += np.bincount(persons.block.clusters, persons.block.size * persons.loglik, log_terms.shape[1])
+    for nodes, persons in at_nodes:
+        persons.block.add_by_cluster(log_terms[nodes], persons.loglik)
     return normalise(log_terms)

@@ -4,7 +4,6 @@ The grid is in the trait itself, so the items' probabilities at a node do not de
 which only weigh the nodes. A table has a last axis of length 1 where all the block's cells share it.
 """
 
-from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 
@@ -14,8 +13,9 @@ from dif.engine.blocks import Block
 from dif.engine.latent.density import density_at
 from dif.engine.latent.shapes import TraitDistribution
 from rasch.common.arrays import Floats, Ints, group_rows
-from rasch.common.families.family import Given
+from rasch.common.families.family import Given, summed
 from rasch.common.integration import normalise
+from rasch.common.sampling import sum_rows
 
 # Cells get grids of their own where one grid for all would be this many times as wide as the narrowest needs.
 _WIDEST_SHARED = 2.5
@@ -23,10 +23,40 @@ _WIDEST_SHARED = 2.5
 _LOG_SD_RANGE = (-12.0, 6.0)
 
 
+class Distributions:
+    """Cells of one cluster with the same trait covariates share the trait's distribution, which is computed once."""
+
+    def __init__(self, block: Block, shared: bool) -> None:
+        features, slots = block.features, block.slots
+        self.first: Ints | slice = slice(None)
+        """One cell of each."""
+        self._of_cell: Ints | None = None
+        if shared:
+            of_trait = features.covariates[np.unique(features.covariate[features.slot >= slots.mean])]
+            of_cell, first = group_rows([key for key in (*of_trait, block.clusters) if np.ptp(key)], len(block.size))
+            if 2 * len(first) <= len(of_cell):  # or else copying would cost what sharing saves
+                self.first, self._of_cell, self._size = first, of_cell, block.size
+        self.covariates = features.covariates[:, self.first]
+        self.shape_of: Ints | slice = slice(None)
+        self.first_of_shape: Ints = np.zeros(1, dtype=np.intp)
+        if (shaping := np.unique(features.covariate[features.slot >= slots.shapes.start])).any():
+            self.shape_of, self.first_of_shape = group_rows(self.covariates[shaping], self.covariates.shape[1])
+
+    def by_cell(self, table: Floats) -> Floats:
+        return table if self._of_cell is None or table.shape[-1] == 1 else table.take(self._of_cell, axis=-1)
+
+    def averaged(self, table: Floats) -> Floats:
+        """From (node, cell) to (node, distribution). A table of one cell stands for all."""
+        if self._of_cell is None or table.shape[-1] == 1:
+            return table
+        sizes = np.bincount(self._of_cell, self._size)
+        return np.ascontiguousarray(sum_rows(table.T, self._of_cell, len(sizes), self._size).T / sizes)
+
+
 class Patterns:
     """What stays the same about a block's cells while the parameters change."""
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, *, shares_distributions: bool = True) -> None:
         self.block, slots, features = block, block.slots, block.features
         # An item with one possible answer, such as one that was not asked, adds nothing to the likelihood.
         answered = block.possible.sum(axis=0, dtype=np.int8) > 1
@@ -37,11 +67,11 @@ class Patterns:
         common[0] |= ~common.any(axis=0)
         self.possible = block.possible if ((block.possible != common) & answered).any() else common
         self.items_vary, self.trait_varies = features.vary_in(slots.items), features.vary_in(slots.trait)
-        shaping = np.unique(features.covariate[features.slot >= slots.shapes.start])
-        self.shape_of: Ints | slice = slice(None)
-        self.first_of_shape: Ints = np.zeros(1, dtype=np.intp)
-        if shaping.any():
-            self.shape_of, self.first_of_shape = group_rows(features.covariates[shaping], len(block.size))
+        self._shares_distributions = shares_distributions
+
+    @cached_property
+    def distributions(self) -> Distributions:
+        return Distributions(self.block, self._shares_distributions)
 
     @property
     def are_alike(self) -> bool:
@@ -50,8 +80,8 @@ class Patterns:
 
     def without_shapes(self) -> "Patterns":
         normal = copy(self)
-        normal.block, normal.shape_of = self.block.without_shapes(), slice(None)
-        normal.first_of_shape = self.first_of_shape[:1]
+        normal.block = self.block.without_shapes()
+        vars(normal).pop("distributions", None)
         return normal
 
     def given(self) -> Given:
@@ -65,19 +95,23 @@ class Tables:
     def __init__(self, patterns: Patterns, coefficients: Floats, shift: Floats | float, n_nodes: int) -> None:
         block, slots, covariates = patterns.block, patterns.block.slots, patterns.block.features.covariates
         items = coefficients[slots.items] @ covariates if patterns.items_vary else coefficients[slots.items, :1]
+        self._distributions = distributions = patterns.distributions
         location = coefficients[[slots.mean, slots.spread]]
-        mean, log_sd = location @ covariates if patterns.trait_varies else location[:, :1]
-        shapes = coefficients[slots.shapes] @ covariates[:, patterns.first_of_shape]
-        self.trait = TraitDistribution(mean + shift, np.exp(log_sd.clip(*_LOG_SD_RANGE)), shapes, patterns.shape_of)
+        mean, log_sd = location @ distributions.covariates if patterns.trait_varies else location[:, :1]
+        shapes = coefficients[slots.shapes] @ distributions.covariates[:, distributions.first_of_shape]
+        shift = shift[distributions.first] if isinstance(shift, np.ndarray) else shift
+        self.trait = TraitDistribution(
+            mean + shift, np.exp(log_sd.clip(*_LOG_SD_RANGE)), shapes, distributions.shape_of
+        )
 
         low, high = self.trait.limits()
         if len(low) > 1 and high.max() - low.min() < _WIDEST_SHARED * (high - low).min():
             low, high = low.min(keepdims=True), high.max(keepdims=True)
-        self.theta: Floats = low + (high - low) / (n_nodes - 1) * np.arange(n_nodes)[:, None]
-        self.density = density_at(self.trait, self.theta)
+        theta = low + (high - low) / (n_nodes - 1) * np.arange(n_nodes)[:, None]
+        self._density = density_at(self.trait, theta)
         # The nodes' weights sum to exactly 1. Otherwise the rule's error would count once for every person.
-        log_total, self._prior = normalise(self.density.log)
-        self.log_prior: Floats = self.density.log - log_total
+        log_total, self._prior = normalise(self._density.log)
+        self.theta, self.log_prior = distributions.by_cell(theta), distributions.by_cell(self._density.log - log_total)
 
         steps = np.where(patterns.possible, block.eta(items), -np.inf)
         slopes = items[slots.slopes] if slots.has_slopes else np.ones((slots.n_items, 1))
@@ -86,22 +120,27 @@ class Tables:
         self.shares_items = steps.shape[-1] == self.theta.shape[-1] == 1
 
     @cached_property
-    def trait_scores(self) -> Floats:
-        """(trait slot, node, cell): the gradient of the log of the nodes' weights."""
-        scores = self.density.scores()
-        scores -= np.einsum("sqn,qn->sn", scores, self._prior)[:, None]
+    def _scores(self) -> Floats:
+        scores = self._density.scores()
+        scores -= summed(scores, self._prior)[:, None]
         return scores
 
-    def trait_hessian(self, expect: Callable[[Floats], Floats]) -> Floats:
-        """(trait slot, trait slot, cell): second derivatives of the log of the nodes' weights, averaged by `expect`."""
-        return self.density.hessian(expect) - self._hessian_of_total
-
     @cached_property
-    def _hessian_of_total(self) -> Floats:
-        """That of the log of the density's sum over the nodes, which would be zero but for the rule's error."""
-        of_density = self.density.hessian(lambda values: np.einsum("fqn,qn->fn", values, self._prior))
-        products: Floats = np.einsum("aqn,bqn->abn", self.trait_scores * self._prior, self.trait_scores)
-        return of_density + products
+    def trait_scores(self) -> Floats:
+        """(trait slot, node, cell): the gradient of the log of the nodes' weights."""
+        return self._distributions.by_cell(self._scores)
+
+    def trait_hessian(self, posterior: Floats, distributions: Distributions) -> Floats:
+        """(trait slot, trait slot, cell): posterior means of the second derivatives of the log of the nodes' weights.
+
+        Cells of one distribution get their average, which is right in any sum that weighs them by their sizes. The
+        prior's terms are those of the density's sum over the nodes, and would cancel but for the rule's error.
+        `distributions` are those of the posterior's block, since several blocks may share these tables.
+        """
+        excess = distributions.averaged(posterior) - self._prior
+        hessian = self._density.hessian(lambda values: summed(values, excess))
+        hessian -= np.einsum("aqn,bqn->abn", self._scores * self._prior, self._scores)
+        return np.broadcast_to(distributions.by_cell(hessian), (*hessian.shape[:2], posterior.shape[1]))
 
     def nodes_needed(self, patterns: Patterns) -> float:
         """How often the standard deviation of a narrow posterior fits into the grid."""

@@ -16,9 +16,11 @@ from dif.engine.grid import GridQuadrature
 from dif.engine.solving.newton import maximise
 from dif.fitting.solution import Solution
 from dif.problem import Problem
-from rasch.common.arrays import Floats, Ints
+from rasch.common.arrays import Flags, Floats, Ints
 
 _NEAR = 0.1  # in deviance: a Newton step that promises less is exact to a small part of a standard error
+_SLIGHT = 1.0  # past one stride in a shape, the likelihood is far from quadratic in it
+_MANY_CELLS = 500  # with fewer, a pass over them costs too little to be worth saving
 _RESTATED = ("trait", "spread")
 
 
@@ -26,6 +28,17 @@ def are_restated(problem: Problem, names: Iterable[str]) -> bool:
     """Whether any of these coefficients is reported from the second step."""
     kinds = problem.design.kinds[problem.design.find(names)]
     return problem.settings.shape != "normal" and bool(np.isin(kinds, _RESTATED).any())
+
+
+def _start(fitted: Solution, held: Flags) -> Floats:
+    """With no shape. If it was slight, the first fit's information tells how the others make up for that."""
+    shapes, information = fitted.problem.design.parameters_of("shape"), fitted.estimate.optimum.point.information
+    removed = np.zeros_like(fitted.parameters)
+    removed[shapes] = fitted.parameters[shapes]
+    n_cells = sum(len(block.size) for block in fitted.problem.model.blocks)
+    if n_cells < _MANY_CELLS or np.abs(removed).max() > _SLIGHT or not fitted.converged:
+        return fitted.parameters - removed
+    return fitted.parameters - removed + information.inverse(held).times(information.times(removed))
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +58,10 @@ class Reported:
         tilted = [entry.kind == "dif" and entry.item in problem.formulas.slope_dif for entry in design.coefficients]
         refitted = np.append(design.parameters_of("item", "trait", "spread"), design.parameter[tilted])
         held = fitted.estimate.held | ~np.isin(np.arange(problem.n_parameters), refitted)
-        start, shaped = fitted.parameters.copy(), fitted.estimate.likelihood
+        shaped = fitted.estimate.likelihood
         assert isinstance(shaped, GridQuadrature)
         likelihood = shaped.of_normal_trait()
-        start[design.parameters_of("shape")] = 0
-        optimum = maximise(likelihood, start, held, tolerance=_NEAR)
+        optimum = maximise(likelihood, _start(fitted, held), held, tolerance=_NEAR)
         return cls(fitted, replace(fitted, estimate=Estimate(likelihood, optimum, held)))
 
     @property

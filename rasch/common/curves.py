@@ -6,6 +6,8 @@ import numpy as np
 
 from rasch.common.arrays import Floats
 
+_LARGEST_LOGIT = 700.0  # the odds overflow soon after
+
 
 def score_probabilities(log_weights: Floats, trait: Floats, slopes: Floats | None = None) -> tuple[Floats, Floats]:
     """P(score c), which is proportional to exp(log_weights[c] + c * slopes * trait), and the log of their sum.
@@ -13,6 +15,10 @@ def score_probabilities(log_weights: Floats, trait: Floats, slopes: Floats | Non
     The score runs along the first axis of `log_weights` and of the probabilities. The other axes broadcast against
     `trait` and `slopes`, which must not have more of them. A score that an item lacks has a log weight of -inf.
     """
+    if len(log_weights) == 2 and not log_weights[0].any():
+        logits = log_weights[1] + (trait if slopes is None else slopes * trait)
+        if logits.max(initial=0) < _LARGEST_LOGIT:
+            return _binary_probabilities(logits)
     terms = log_weights + _along_first_axis(log_weights) * (trait if slopes is None else slopes * trait)
     peak = terms.max(axis=0)
     terms -= peak
@@ -20,6 +26,15 @@ def score_probabilities(log_weights: Floats, trait: Floats, slopes: Floats | Non
     total = terms.sum(axis=0)
     terms /= total
     return terms, peak + np.log(total)
+
+
+def _binary_probabilities(logits: Floats) -> tuple[Floats, Floats]:
+    """The same for two scores, in half the time."""
+    terms = np.empty((2, *logits.shape))
+    odds = np.exp(logits, out=terms[1, ...])
+    total = odds + 1
+    odds *= np.divide(1, total, out=terms[0, ...])
+    return terms, np.log(total)
 
 
 def category_probabilities(log_weights: Floats, trait: Floats, slopes: Floats | None = None) -> tuple[Floats, Floats]:

@@ -60,7 +60,10 @@ class Density:
         return scores
 
     def hessian(self, expect: Callable[[Floats], Floats]) -> Floats:
-        """(slot, slot, cell), averaged over the nodes by `expect`, which takes (function, node, cell) arrays."""
+        """(slot, slot, cell), summed over the nodes by `expect`, which takes (function, node, cell) arrays.
+
+        Its weights must add up to zero, since the terms that are the same at all nodes are left out.
+        """
         half = self._half_hessian(expect)
         hessian: Floats = half + half.transpose(1, 0, 2)
         return hessian
@@ -176,7 +179,6 @@ class ShapedDensity(Density):
     def _half_hessian(self, expect: Callable[[Floats], Floats]) -> Floats:
         """The log of a sum has its parts' second derivatives, averaged, plus the covariance of their first ones."""
         trait, (p, q), half = self._trait, self._movement, super()._half_hessian(expect)
-        half[_SHAPES, _SHAPES] += (trait.log_scale.hessian - trait.normaliser.hessian) / 2
         with_t = self._basis_slopes * trait.rates[:, None] * self._body_share
         half[_TAILS] += expect(with_t)[:, None] * p + expect(with_t * self._z)[:, None] * q
         half[_TAILS, _TAILS] -= expect(self._body_share * self._in_tails) / 2

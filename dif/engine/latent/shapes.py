@@ -15,7 +15,7 @@ sigma keep their meaning. Saved calibrations hold the shapes, beta and gamma, so
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -111,6 +111,16 @@ def _standardisation(integrals: Floats) -> tuple[Smooth, Smooth, Smooth]:
     )
 
 
+@lru_cache(maxsize=16)
+def _shaped(values: bytes, size: tuple[int, int]) -> tuple[Floats, Floats, tuple[Smooth, Smooth, Smooth]]:
+    """The rates of eta, f at the values _T, and the standardisation. Blocks and cluster nodes ask for the same."""
+    shapes, kept = np.zeros((len(SHAPE_NAMES), size[1])), slice(size[0] + 1)
+    shapes[: size[0]] = np.frombuffer(values).reshape(size)
+    rates = FLATTEST * np.exp(-shapes[TAILS].clip(*_BETA_RANGE))
+    f = _moment_terms()[0].T @ (FLATTEST - rates) - _T[:, None] ** 2 / 2
+    return rates, f, _standardisation(_integrals(f, rates, shapes[HUMPS])[:, kept, kept])
+
+
 class TraitDistribution:
     """One distribution for each of some cells. An array of length 1 along the cells' axis serves them all.
 
@@ -120,11 +130,8 @@ class TraitDistribution:
 
     def __init__(self, mean: Floats, sd: Floats, shapes: Floats, shape_of: Ints | slice = slice(None)) -> None:
         self.mean, self.sd, self.shapes, self._shape_of = mean, sd, shapes[:, shape_of], shape_of
-        n_shapes, self.has_humps = len(shapes), len(shapes) == len(SHAPE_NAMES)
-        shapes = np.vstack([shapes, np.zeros((len(SHAPE_NAMES) - n_shapes, shapes.shape[1]))])
-        rates = FLATTEST * np.exp(-shapes[TAILS].clip(*_BETA_RANGE))
-        self._f = _moment_terms()[0].T @ (FLATTEST - rates) - _T[:, None] ** 2 / 2
-        parts = _standardisation(_integrals(self._f, rates, shapes[HUMPS])[:, : n_shapes + 1, : n_shapes + 1])
+        self.has_humps = len(shapes) == len(SHAPE_NAMES)
+        rates, self._f, parts = _shaped(shapes.astype(np.float64).tobytes(), shapes.shape)
         self.normaliser, self.centre, self.log_scale = (part[shape_of] for part in parts)
         self.rates: Floats = rates[:, shape_of]
         self.scale = np.exp(self.log_scale.value)

@@ -12,7 +12,7 @@ import pytest
 import dif
 from dif import problem as problem_module
 from dif.design.settings import Settings
-from dif.engine import cells, grid
+from dif.engine import cells, grid, persons
 from dif.fitting.reported import Reported
 from dif.problem import pose
 
@@ -43,7 +43,7 @@ DESIGNS = {
 @pytest.mark.parametrize("by_polynomials", [False, True])
 @pytest.mark.parametrize("design", DESIGNS)
 def test_derivatives_match_finite_differences(design, by_polynomials, monkeypatch):
-    monkeypatch.setattr(grid, "_FEW_VALUES", 0 if by_polynomials else np.inf)
+    monkeypatch.setattr(persons, "_FEW_VALUES", 0 if by_polynomials else np.inf)
     world, options = DESIGNS[design]
     data, rng = flexible.scale(120, 6, **world), np.random.default_rng(0)
     problem = pose(data, Settings.of(mixed.items_of(data), **options))
@@ -127,3 +127,12 @@ def test_the_arrow_changes_nothing_under_any_design(monkeypatch, options, model)
     pd.testing.assert_frame_equal(pieces.covariance() / units, whole.covariance() / units, atol=0.002)
     if whole.cluster:
         pd.testing.assert_frame_equal(pieces.cluster_effects, whole.cluster_effects, atol=2e-3)
+
+
+def test_blocks_that_share_their_tables_keep_their_own_cells(monkeypatch):
+    data = flexible.scale(3000, 8, missing=0.1)
+    whole = dif.fit(data, mixed.items_of(data), weights="w")
+    monkeypatch.setattr(cells, "_SHARED_BLOCK_SIZE", 1)
+    pieces = dif.fit(data, mixed.items_of(data), weights="w")
+    assert len(pieces._solution.problem.model.blocks) > len(whole._solution.problem.model.blocks)
+    pd.testing.assert_frame_equal(pieces.coefficients, whole.coefficients, rtol=1e-3)
