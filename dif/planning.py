@@ -164,7 +164,7 @@ def _noncentrality(
     if solution.limit.directions[parameters].any():
         raise DataError(f"Even {_LARGE_SURVEY:,} persons give no finite estimate of these effects. State others.")
     values = (np.array(list(effects.values())) * design.scale[positions])[first]
-    precision = np.linalg.pinv(Reported.of(solution).covariance(parameters))
+    precision = np.linalg.pinv(Reported.of(solution).covariance(parameters, by_design=solution.design_based))
     return float(values @ precision @ values) / _LARGE_SURVEY, len(parameters)
 
 

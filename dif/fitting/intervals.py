@@ -10,6 +10,7 @@ from dif.engine.estimation import Estimate, estimate
 from dif.engine.solving.newton import LARGEST_SD
 from dif.fitting.solution import Solution, limit_of
 from rasch.common.arrays import Flags, Floats
+from rasch.common.significance import critical_values
 
 _TOLERANCE = 2e-4  # in the root of the deviance, which itself is good to 0.001
 _MOST_LOGITS = 30
@@ -17,7 +18,7 @@ _MOST_LOGITS = 30
 
 def design_effect(solution: Solution, parameter: int) -> float:
     """What a rise in deviance is divided by. A parameter at a boundary has no effect of its own, and takes the mean."""
-    if not solution.design_based or solution.fixed[parameter] or solution.limit.directions[parameter].any():
+    if not solution.has_sandwich or solution.fixed[parameter] or solution.limit.directions[parameter].any():
         return solution.design_effect
     design, model = (matrix.among(np.array([parameter])) for matrix in (solution.covariance, solution.model_covariance))
     return float(design[0, 0] / model[0, 0])
@@ -92,7 +93,10 @@ def _along(near: Estimate, parameter: int, value: float) -> Floats:
 
 
 def _target(solution: Solution, parameter: int, level: float) -> float:
-    return solution.problem.sample.sampling.critical_value(level) * math.sqrt(design_effect(solution, parameter))
+    """Only a design changes the limits of a variance. Clusters alone leave them to the likelihood."""
+    if solution.cluster_robust and solution.problem.model.is_sd[parameter]:
+        return float(critical_values(np.inf, level))
+    return float(critical_values(solution.df[parameter], level)) * math.sqrt(design_effect(solution, parameter))
 
 
 def _signed_root(solution: Solution, held: Estimate, parameter: int) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from dif.design.clustering import FEWEST_CLUSTERS, LEAST_DF
 from dif.design.priors import LARGEST_SLOPE_DIF, USUAL_SDS
 from dif.engine.classic.separation import movers
 from dif.engine.latent.shapes import HUMPS, TraitDistribution
@@ -26,6 +27,7 @@ def notes_on(reported: Reported, infinite: Flags, undetermined: Flags) -> Iterat
     yield from problem.sample.notes
     yield from problem.variance_groups.notes
     yield from _on_design(problem)
+    yield from _on_clusters(problem)
     for item, codes, unused in zip(
         problem.settings.items, problem.sample.answers.codes, solution.identification.unused.T, strict=True
     ):
@@ -99,6 +101,34 @@ def _on_floors(solution: Solution) -> Iterator[str]:
                 f"About {share:.0%} of persons form a {end}, far {side} the others. The answers do not say just how "
                 "far. The variances and gaps are those of the normal trait that best reproduces the answers."
             )
+
+
+def _on_clusters(problem: Problem) -> Iterator[str]:
+    support, cluster = problem.cluster_support, quoted(problem.settings.cluster)
+    if support is None:
+        return
+    if support.suffices:
+        yield Note(
+            f"Standard errors and tests come from the differences between the {len(support.inflation):,} clusters of ",
+            cluster,
+            ", and so allow an item's easiness to vary between those.",
+        )
+        return
+    reason: str = f"Allowing for that takes {FEWEST_CLUSTERS} clusters, and there are {len(support.inflation)}."
+    advice = "Give the column as `psu` too, for tests that allow for it but have little power."
+    if support.has_enough_clusters:
+        entries = zip(problem.design.coefficients, support.df[problem.design.column], strict=True)
+        weak = dict.fromkeys(entry.term for entry, df in entries if entry.factors and df < LEAST_DF)
+        subject = named(weak) if weak else "the items"
+        reason = Note("That cannot be allowed for, since one cluster holds most of what is known about ", subject, ".")
+        advice = "Combine any group that lies in one cluster with another, or leave it out."
+    yield Note(
+        "Standard errors and tests take each item to work alike in all clusters of ",
+        cluster,
+        ". If it does not, they find DIF too often. ",
+        reason,
+        advice=advice,
+    )
 
 
 def _on_design(problem: Problem) -> Iterator[str]:

@@ -100,6 +100,7 @@ def fit(
         Whether DIF shifts an ordinal item's steps "together", or each "separate".
     cluster, cluster_weights
         A column of clusters, such as states, with a random effect on the trait; and their own sampling weights.
+        From 15 clusters up, the adaptive method's standard errors and tests also allow items to vary between them.
     counts, weights, strata, psu, blank_psu, person, replicates, replicate_method, fay
         The sampling design, as in `rasch.fit`.
     """

@@ -53,7 +53,8 @@ class Fit(Result):
     deviance
         Minus twice the log-likelihood, plus the penalty for shrunk slopes, spreads, shapes and guessing, if any.
     n_parameters, effective_parameters
-        The count, and what AIC and BIC charge for: the count times the mean design effect, which is 1 without a design.
+        The count, and what AIC and BIC charge for: the count times the mean design effect, which is 1 unless the
+        fit is `weighted` or `cluster_robust`.
     aic, bic
         BIC takes the number of answers as n.
     n_persons, n_answers, n_dropped
@@ -74,6 +75,8 @@ class Fit(Result):
         What the trait's variance goes by: the trait's "terms", variance "groups", or nothing ("one").
     weighted
         Whether standard errors and tests come from a sample design.
+    cluster_robust
+        Whether they come from the differences between the clusters instead, and so allow items to vary between those.
     icc, cluster_effects
         The clusters' share of the trait's unexplained variance; and by cluster: n_persons, estimate, se, lower, upper.
     converged, iterations, nodes
@@ -115,6 +118,7 @@ class Fit(Result):
     method: str
     weighted: bool
     cluster: str | None
+    cluster_robust: bool
     icc: float | None
     cluster_effects: pd.DataFrame | None
     converged: bool

@@ -1,15 +1,17 @@
-"""The covariance of the estimates under a sample design, kept in factors so that it is never a large square."""
+"""The covariance of the estimates under a design or between clusters, in factors that are never a large square."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
+from dif.design.clustering import ClusterSupport
 from dif.design.sample import ModelSample
 from dif.engine.estimation import Estimate
 from dif.engine.solving.information import Inverse
 from dif.problem import MAX_DENSE
 from rasch.common.arrays import Floats, Ints
-from rasch.common.sampling import Sampling
+from rasch.common.sampling import Sampling, read_sampling
 from rasch.common.sampling.totals import Parts
 
 _VALUES_AT_A_TIME = 2_000_000
@@ -51,9 +53,9 @@ class Sandwich:
         return rows @ rows.T
 
 
-def gradient_root(sample: ModelSample, estimate: Estimate) -> Floats:
-    """A matrix R whose R'R is the covariance of the weighted gradient under the design."""
-    return design_root(*_gradients(sample, estimate), len(estimate.optimum.parameters))
+def gradient_root(sample: ModelSample, estimate: Estimate, support: ClusterSupport | None = None) -> Floats:
+    """A matrix R whose R'R is the covariance of the weighted gradient under the design, or between clusters."""
+    return design_root(*_gradients(sample, estimate, support), len(estimate.optimum.parameters))
 
 
 def design_root(sampling: Sampling, parts: Parts, size: int) -> Floats:
@@ -65,12 +67,17 @@ def design_root(sampling: Sampling, parts: Parts, size: int) -> Floats:
     return root
 
 
-def _gradients(sample: ModelSample, estimate: Estimate) -> tuple[Sampling, Parts]:
+def _gradients(sample: ModelSample, estimate: Estimate, support: ClusterSupport | None) -> tuple[Sampling, Parts]:
     """The gradients of the likelihood's independent factors, which are persons or clusters, and their design."""
     clusters, effects = sample.clusters, estimate.clusters
     if clusters is None or effects is None:
         return sample.sampling, person_gradients(sample.answers.scores, estimate)
-    return sample.sampling.of_clusters(clusters.of_row, clusters.weights), effects.rows.parts(effects.scores)
+    if support is None:
+        return sample.sampling.of_clusters(clusters.of_row, clusters.weights), effects.rows.parts(effects.scores)
+    # The leverages replace the factor n / (n - 1) that a simple random sample of clusters gets.
+    inflation = support.inflation * np.sqrt(1 - 1 / len(clusters.labels))
+    at_random = read_sampling(pd.DataFrame({"weight": clusters.weights}), weights="weight")
+    return at_random, effects.rows.parts(effects.scores * inflation[:, None])
 
 
 def person_gradients(scores: Ints, estimate: Estimate) -> Parts:

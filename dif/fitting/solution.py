@@ -17,7 +17,7 @@ from dif.fitting.identification import Identification, identify, idle_slopes
 from dif.fitting.sandwich import Sandwich, gradient_root
 from dif.fitting.start import starting_values
 from dif.problem import Problem
-from rasch.common.arrays import Flags, Floats
+from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.errors import DataError, listing
 
 # A standard deviation or a slope with a larger standard error lies on a ridge of the likelihood, not at a peak.
@@ -82,6 +82,31 @@ class Solution:
         return self.problem.sample.sampling.design_based
 
     @property
+    def cluster_robust(self) -> bool:
+        """Whether there is no design, and the standard errors come from the differences between the clusters."""
+        support = self.problem.cluster_support
+        return support is not None and support.suffices
+
+    @property
+    def has_sandwich(self) -> bool:
+        return self.design_based or self.cluster_robust
+
+    @cached_property
+    def df(self) -> Floats:
+        """By parameter: the degrees of freedom of its standard error, which are infinite for the model's own."""
+        problem, design, support = self.problem, self.problem.design, self.problem.cluster_support
+        if support is None or not self.cluster_robust:
+            return np.full(problem.n_parameters, problem.sample.sampling.df if self.design_based else np.inf)
+        df, free = np.full(problem.n_parameters, len(support.inflation) - 1.0), design.parameter >= 0
+        np.minimum.at(df, design.parameter[free], support.df[design.column[free]])
+        return df
+
+    def joint_df(self, parameters: Ints | Flags) -> float:
+        """For a test of several: the harmonic mean, since an estimated variance varies as one over its df."""
+        df = self.df[parameters]
+        return float(1 / np.mean(1 / df) if len(df) and self.cluster_robust else self.df.max())
+
+    @property
     def fixed(self) -> Flags:
         """The parameters that have no sampling variance. Quasi-likelihood takes the variances as known."""
         known = (self.parameters == 0) | (self.problem.settings.method == "pql")
@@ -106,10 +131,11 @@ class Solution:
 
     @cached_property
     def covariance(self) -> Inverse | Sandwich:
-        """The model's covariance or, for a sample design, the sandwich."""
-        if not self.design_based:
+        """The model's covariance or, for a sample design or enough clusters, the sandwich."""
+        if not self.has_sandwich:
             return self.model_covariance
-        return Sandwich.of(self.model_covariance, gradient_root(self.problem.sample, self.estimate), self.prior_root)
+        root = gradient_root(self.problem.sample, self.estimate, self.problem.cluster_support)
+        return Sandwich.of(self.model_covariance, root, self.prior_root)
 
     @cached_property
     def design_effect(self) -> float:

@@ -20,6 +20,7 @@ from dif.problem import Problem
 from rasch.common.arrays import Floats
 from rasch.common.families.guessing import Guessing
 from rasch.common.notes import Note
+from rasch.common.significance import critical_values, two_sided
 
 # A profile bound takes several refits. Past this many answer probabilities in all, they are left until asked for.
 _BOUNDS_BUDGET = 400_000
@@ -79,6 +80,7 @@ def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
         method=settings.method,
         weighted=solution.design_based,
         cluster=settings.cluster,
+        cluster_robust=solution.cluster_robust,
         icc=_intraclass_correlation(reported.normal),
         cluster_effects=_cluster_effects(solution),
         converged=reported.converged,
@@ -117,11 +119,14 @@ def _standard_errors(reported: Reported, estimates: Floats, notes: list[str]) ->
     solution, design = reported.fitted, reported.fitted.problem.design
     estimated = np.isfinite(estimates) & (design.parameter >= 0)
     se = np.where(estimated, design.values(np.sqrt(np.maximum(reported.variances(), 0))), np.nan)
-    if solution.design_based:
+    if solution.has_sandwich:
         vanished = se <= 1e-3 * design.values(np.sqrt(np.abs(solution.model_covariance.diagonal())))
         if (vanished := vanished & (np.arange(len(se)) < design.n_listed)).any():
             se[vanished] = np.nan
-            notes.append("Some coefficients have no standard error, because their persons do not vary between PSUs.")
+            units = "PSUs" if solution.design_based else "clusters"
+            notes.append(
+                f"Some coefficients have no standard error, because their persons do not vary between {units}."
+            )
     return se
 
 
@@ -170,9 +175,10 @@ def _shape(solution: Solution) -> pd.DataFrame:
 
 
 def _coefficients(solution: Solution, estimates: Floats, se: Floats, bounds: bool, notes: list[str]) -> pd.DataFrame:
-    design, sampling = solution.problem.design, solution.problem.sample.sampling
+    design = solution.problem.design
+    df = solution.df[design.parameter[: len(estimates)]]
     estimated = np.isfinite(estimates) & (design.parameter[: len(estimates)] >= 0)
-    z, margin = estimates / se, sampling.critical_value() * se
+    z, margin = estimates / se, critical_values(df) * se
     lower, upper = estimates - margin, estimates + margin
     infinite = np.flatnonzero(np.isinf(estimates))
     lower[infinite], upper[infinite] = _bounds(solution, infinite, estimates[infinite], bounds, notes)
@@ -184,7 +190,7 @@ def _coefficients(solution: Solution, estimates: Floats, se: Floats, bounds: boo
         "estimate": estimates,
         "se": se,
         "z": z,
-        "p_value": sampling.p_values(z),
+        "p_value": two_sided(z, df),
         "lower": lower,
         "upper": upper,
         "difficulty": np.where(np.isin(kinds, ("trait", "slope_dif", "style")), np.nan, 0.0 - estimates),
@@ -231,8 +237,9 @@ def _cluster_effects(solution: Solution) -> pd.DataFrame | None:
         return None
     # For a large cluster, most of the uncertainty is that of the mean from which its effect is measured.
     from_parameters = np.zeros(len(effects.means))
+    covariance = solution.covariance if solution.design_based else solution.model_covariance
     for members, parameters, slopes in effects.rows.parts(effects.slopes):
-        from_parameters[members] = (slopes @ solution.covariance.among(parameters) * slopes).sum(axis=1)
+        from_parameters[members] = (slopes @ covariance.among(parameters) * slopes).sum(axis=1)
     se = np.sqrt(effects.variances + np.maximum(from_parameters, 0))
     margin, means = solution.problem.sample.sampling.critical_value() * se, effects.means + 0.0
     columns = {"estimate": means, "se": se, "lower": means - margin, "upper": means + margin}

@@ -11,9 +11,8 @@ from rasch.common.significance import TestResult, rao_scott
 def coefficient_test(name: str, reported: Reported, parameters: Ints) -> TestResult:
     """The test that some of a fit's listed coefficients, which no prior pulls, are zero."""
     values, model = reported.parameters[parameters], reported.covariance(parameters, by_design=False)
-    if not reported.fitted.design_based:
-        return _test(name, reported.fitted, values, model, None)
-    return _test(name, reported.fitted, values, model, reported.covariance(parameters))
+    varying = reported.covariance(parameters) if reported.fitted.has_sandwich else None
+    return _test(name, reported.fitted, parameters, values, model, varying)
 
 
 def wald_test(name: str, solution: Solution, parameters: Ints, contrasts: Floats | None = None) -> TestResult:
@@ -27,10 +26,10 @@ def wald_test(name: str, solution: Solution, parameters: Ints, contrasts: Floats
     moved = solution.model_covariance.times(vectors)
     values, model = contrasts @ solution.parameters[parameters], vectors.T @ moved
     from_priors = _prior_part(solution, parameters, moved)
-    if not from_priors.any() and not solution.design_based:
-        return _test(name, solution, values, model, None)
+    if not from_priors.any() and not solution.has_sandwich:
+        return _test(name, solution, parameters, values, model, None)
     varying = vectors.T @ solution.covariance.times(vectors) - from_priors
-    return _test(name, solution, values, model, varying)
+    return _test(name, solution, parameters, values, model, varying)
 
 
 def _prior_part(solution: Solution, parameters: Ints, moved: Floats) -> Floats:
@@ -39,7 +38,9 @@ def _prior_part(solution: Solution, parameters: Ints, moved: Floats) -> Floats:
     return np.asarray(root.T @ root)
 
 
-def _test(name: str, solution: Solution, values: Floats, model: Floats, varying: Floats | None) -> TestResult:
+def _test(
+    name: str, solution: Solution, parameters: Ints, values: Floats, model: Floats, varying: Floats | None
+) -> TestResult:
     """`varying` is the values' covariance under the hypothesis, unless that is the `model`'s."""
     try:
         statistic = float(values @ np.linalg.solve(model, values))
@@ -48,8 +49,8 @@ def _test(name: str, solution: Solution, values: Floats, model: Floats, varying:
     if varying is None:
         return TestResult.chi_square(name, statistic, len(values))
     effects = np.linalg.solve(model, varying).astype(np.float64)
-    if solution.design_based:
-        return rao_scott(name, statistic, len(values), effects, solution.problem.sample.sampling.df)
+    if solution.has_sandwich:
+        return rao_scott(name, statistic, len(values), effects, solution.joint_df(parameters))
     return shrunk_chi_square(name, statistic, len(values), np.trace(effects), np.einsum("ij,ji->", effects, effects))
 
 

@@ -25,6 +25,9 @@ from rasch.common.results import Result
 from rasch.common.significance import TestResult
 
 _MORE_THAN_DIF = "The models differ in the trait or in the slopes too, so this is not a test of DIF alone."
+_UNEVEN = "Only some models allow items to vary between clusters, so AIC and BIC count plain parameters for all."
+CLUSTERED_CRITERIA = "AIC and BIC allow for the clusters: they charge for each parameter at the mean design effect."
+CLUSTERED_BOOTSTRAP = "Unlike the Rao-Scott test, the bootstrap takes each item to work alike in all clusters."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +48,8 @@ class Comparison(Result):
         What BIC counts, "answers" or "persons", and their number.
     weighted
         Whether the tests come from a sample design.
+    cluster_robust
+        Whether every model is `cluster_robust`, so that AIC and BIC too allow items to vary between clusters.
     penalised
         Whether any deviance includes a penalty for shrunk parameters.
     notes
@@ -59,12 +64,15 @@ class Comparison(Result):
     bic_n: int
     bootstrap: int
     weighted: bool
+    cluster_robust: bool
     penalised: bool
     notes: tuple[str, ...]
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
         headline = f"Model comparison: AIC prefers {self.preferred['AIC']}, and BIC prefers {self.preferred['BIC']}"
-        models = self.models if self.weighted else self.models.drop(columns="effective_parameters")
+        models = (
+            self.models if self.weighted or self.cluster_robust else self.models.drop(columns="effective_parameters")
+        )
         return headline, [models, self.tests.drop(columns="note")] if len(self.tests) else [models]
 
 
@@ -121,21 +129,32 @@ def compare(
             notes.append(Note(f"{name}. ", test.note))
 
     n = first.n_answers if bic == "answers" else first.n_persons
-    columns = ["deviance", "n_parameters", "effective_parameters", "aic"]
+    columns = ["deviance", "n_parameters", "effective_parameters"]
     table = pd.DataFrame(
         {column: [getattr(fit, column) for fit in models.values()] for column in columns},
         pd.Index(list(models), name="model"),
     )
+    robust = [fit.cluster_robust for fit in models.values()]
+    if any(robust) and not all(robust):
+        table["effective_parameters"] = table.n_parameters.astype(float)
+        notes.append(_UNEVEN)
+    table["aic"] = table.deviance + 2 * table.effective_parameters
     table["bic"] = table.deviance + math.log(n) * table.effective_parameters
     notes += [f"{name} did not converge." for name, fit in models.items() if not fit.converged]
     if first.weighted:
         notes.append("AIC and BIC are design-based: they charge for each parameter at the model's mean design effect.")
+    if all(robust):
+        notes.append(CLUSTERED_CRITERIA)
+    if bootstrap and any(robust):
+        notes.append(CLUSTERED_BOOTSTRAP)
     empty = pd.DataFrame(columns=["model", "against", "chi_square", "df", "p_value", "reference", "note"])
     preferred = {"AIC": str(table.aic.idxmin()), "BIC": str(table.bic.idxmin())}
     tests = pd.DataFrame(rows) if rows else empty
     settings = [fit._solution.problem.settings for fit in models.values()]
     penalised = any(one.is_penalised or one.guessing == "auto" for one in settings)
-    return Comparison(table, tests, preferred, base, bic, n, bootstrap, first.weighted, penalised, tuple(notes))
+    return Comparison(
+        table, tests, preferred, base, bic, n, bootstrap, first.weighted, all(robust), penalised, tuple(notes)
+    )
 
 
 def _tests_more_than_dif(small: Fit, large: Fit) -> bool:

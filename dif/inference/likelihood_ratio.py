@@ -28,6 +28,8 @@ class Restriction:
     """Those of its degrees of freedom that have a finite estimate and a variance."""
     times: Callable[[Floats], Floats]
     """Multiplies by the part of the larger model's covariance that the restriction removes."""
+    tested: Flags
+    """The parameters that it bears on."""
 
 
 def require_likelihood(solution: Solution, who: str) -> None:
@@ -80,13 +82,16 @@ def of_restriction(
         return TestResult.not_testable(name, "the larger model fits worse, so it stopped at a local maximum")
     if boundary and df == 1 and large.sds[-1] == 0:
         statistic = 0.0
-    effects = _effects(large, restriction(), priors, df) if large.design_based or priors.any() else None
+    # Where the hypothesis is that clusters do not matter, only a design calls for a correction.
+    corrected = large.design_based or (large.cluster_robust and not boundary)
+    removed = restriction() if corrected or priors.any() else None
+    effects = np.zeros(0) if removed is None else _effects(large, removed, priors, df, corrected)
 
     def test(df: int) -> TestResult:
-        if effects is None:
+        if removed is None:
             return TestResult.chi_square(name, statistic, df)
-        if large.design_based:
-            return rao_scott(name, statistic, df, effects[:df], large.problem.sample.sampling.df)
+        if corrected:
+            return rao_scott(name, statistic, df, effects[:df], large.joint_df(removed.tested))
         return shrunk_chi_square(name, statistic, df, effects[:df].sum(), np.square(effects[:df]).sum())
 
     result = test(df)
@@ -102,7 +107,9 @@ def holding(large: Solution, tested: Flags) -> Restriction:
     within = large.estimate.optimum.point.information.inverse(large.fixed | tested)
     slopes = large.problem.design.parameters_of("slope")
     n_contrasts = int((tested & ~large.fixed).sum()) - int(len(slopes) > 0 and tested[slopes].all())
-    return Restriction(n_contrasts, lambda vectors: large.model_covariance.times(vectors) - within.times(vectors))
+    return Restriction(
+        n_contrasts, lambda vectors: large.model_covariance.times(vectors) - within.times(vectors), tested
+    )
 
 
 def _restriction(small: Solution, large: Solution) -> Restriction:
@@ -117,7 +124,7 @@ def _restriction(small: Solution, large: Solution) -> Restriction:
         return holding(large, tested)
     if size > MAX_DENSE:
         raise DataError(
-            f"Under a sample design, models with more than {MAX_DENSE:,} parameters can be compared only if the "
+            f"Under a design or clusters, models with more than {MAX_DENSE:,} parameters can be compared only if the "
             "smaller simply lacks some of the larger's coefficients. Give both the same codings and anchors."
         )
     slopes = np.zeros((size, 1))
@@ -127,24 +134,26 @@ def _restriction(small: Solution, large: Solution) -> Restriction:
     contrasts = null_space(untested.T, rcond=1e-7)
     moved = large.model_covariance.times(contrasts)
     return Restriction(
-        contrasts.shape[1], lambda vectors: moved @ np.linalg.solve(contrasts.T @ moved, moved.T @ vectors)
+        contrasts.shape[1],
+        lambda vectors: moved @ np.linalg.solve(contrasts.T @ moved, moved.T @ vectors),
+        np.abs(contrasts).max(axis=1, initial=0) > 1e-6,
     )
 
 
-def _effects(large: Solution, restriction: Restriction, priors: Flags, df: int) -> Floats:
+def _effects(large: Solution, restriction: Restriction, priors: Flags, df: int, corrected: bool) -> Floats:
     """The weights of the chi-squares that the statistic is a sum of, rising. `priors` marks rows of the priors' root.
 
     They are the eigenvalues of the tested contrasts' covariance under the hypothesis, over the model's covariance.
     """
     # A contrast that is infinite, or a variance at zero, has no effect of its own and takes the mean of the others.
     if not restriction.n_contrasts:
-        return np.full(df, large.design_effect)
+        return np.full(df, large.design_effect if corrected else 1.0)
 
     def largest_eigenvalues(root: Floats) -> Floats:
         values = np.append(np.zeros(restriction.n_contrasts), np.linalg.eigvalsh(root @ restriction.times(root.T)))
         return np.sort(values)[-restriction.n_contrasts :]
 
-    if isinstance(large.covariance, Sandwich):
+    if corrected and isinstance(large.covariance, Sandwich):
         root = large.covariance.root
         return largest_eigenvalues(root[~np.append(np.zeros(len(root) - len(priors), dtype=bool), priors)])
     return 1 - largest_eigenvalues(large.prior_root[priors])[::-1]

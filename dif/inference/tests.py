@@ -16,7 +16,7 @@ from dif.fitting.wald import coefficient_test, wald_test
 from dif.inference.likelihood_ratio import between, holding, of_restriction, require_likelihood
 from rasch.common.columns import as_names
 from rasch.common.errors import DataError, listing, require_share
-from rasch.common.significance import TestResult
+from rasch.common.significance import TestResult, critical_values
 
 _NOT_NORMAL = (
     "The trait is not normal. The test is of its own variances, and not of those shown, which are the best normal "
@@ -38,7 +38,7 @@ def variance_intervals(fit: Fit, *, level: float = 0.95) -> pd.DataFrame:
         jacobian = reported.normal.sd_jacobian(problem.shown_groups.covariates).T
         sds = reported.normal.sds[: jacobian.shape[1]]
         errors = np.sqrt((jacobian * reported.times_normal_covariance(jacobian)).sum(axis=0)) / sds
-        factors = np.exp(problem.sample.sampling.critical_value(level) * errors)
+        factors = np.exp(critical_values(solution.df[problem.design.spreads].min(), level) * errors)
         # Below the usual spreads a prior holds the estimate up, so a limit there says nothing against zero.
         lowest = np.where(problem.settings.is_penalised & (sds / factors < USUAL_SDS[0]), 0.0, sds / factors)
         limits = [*zip(lowest, sds * factors, strict=True), *limits]

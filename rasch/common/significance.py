@@ -117,6 +117,21 @@ def _effective_df(total: float, squares: float, df: int, design_df: float) -> fl
     return max(total**2 / (if_equal + max(spread, 0.0)), 1.0)
 
 
+def critical_values(df: Floats | float, level: float = 0.95) -> Floats:
+    """The standard errors on each side of an interval: from t, or from the normal where `df` is infinite."""
+    from scipy.special import ndtri, stdtrit
+
+    upper = (1 + level) / 2
+    return np.asarray(np.where(np.isinf(df), ndtri(upper), stdtrit(df, upper)))
+
+
+def two_sided(z: Floats, df: Floats | float) -> Floats:
+    """P-values from the same distribution."""
+    from scipy.special import ndtr, stdtr
+
+    return np.asarray(2 * np.where(np.isinf(df), ndtr(-np.abs(z)), stdtr(df, -np.abs(z))))
+
+
 def holm(p_values: Floats) -> Floats:
     """Holm's adjusted p-values. A NaN is no test, and stays."""
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]

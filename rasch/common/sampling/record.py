@@ -13,6 +13,7 @@ from rasch.common.errors import DataError, counted, listing
 from rasch.common.sampling.psus import Psus
 from rasch.common.sampling.replicates import Replicates
 from rasch.common.sampling.totals import Parts, Rows
+from rasch.common.significance import critical_values, two_sided
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,17 +87,11 @@ class Sampling:
 
     def critical_value(self, level: float = 0.95) -> float:
         """The standard errors on each side of an interval: from t on the design's df, or else from the normal."""
-        from scipy.special import ndtri, stdtrit
-
-        upper = (1 + level) / 2
-        return float(stdtrit(self.df, upper) if self.design_based else ndtri(upper))
+        return float(critical_values(self.df if self.design_based else np.inf, level))
 
     def p_values(self, z: Floats) -> Floats:
         """Two-sided p-values, from the same distribution."""
-        from scipy.special import ndtr, stdtr
-
-        tail: Floats = stdtr(self.df, -np.abs(z)) if self.design_based else ndtr(-np.abs(z))
-        return 2 * tail
+        return two_sided(z, self.df if self.design_based else np.inf)
 
     def select(self, rows: Rows) -> "Sampling":
         """Some rows as a domain: their weights again average 1, and the PSUs left empty still count."""

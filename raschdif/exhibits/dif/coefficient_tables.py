@@ -166,6 +166,9 @@ def _notes(samples: Mapping[str, Sample], labels: Labels) -> Iterator[str]:
         yield "An item's easiness is that of its first step. Adding a shared offset gives that of a later step."
     if any(fit.weighted for fit in fits):
         yield DESIGN_BASED
+    if robust := [name for name, sample in samples.items() if sample.fit.cluster_robust]:
+        where = "" if len(robust) == len(samples) else f" in {in_words(robust, len(robust))}"
+        yield f"Standard errors{where} are cluster-robust: they allow each item's easiness to vary between clusters."
     origins = {name: _origin(sample.fit, labels) for name, sample in samples.items()}
     alike = len(set(origins.values())) == 1
     yield from (origin if alike else f"{name}: {origin}" for name, origin in origins.items() if origin)

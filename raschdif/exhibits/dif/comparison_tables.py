@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import dif
+from dif.inference.comparison import CLUSTERED_BOOTSTRAP, CLUSTERED_CRITERIA
 from raschdif.document import Cell, Column, Row, Table, Text, italic
-from raschdif.exhibits.dif.samples import Sample, method_name
+from raschdif.exhibits.dif.samples import Sample, is_corrected, method_name
 from raschdif.exhibits.kit.cells import RAO_SCOTT, Footnotes, chi_square_cells, chi_square_columns, in_panels
 from raschdif.exhibits.kit.wording import CHI_SQUARE, P, in_words, model_label
 
@@ -30,13 +31,14 @@ def _test_cells(test: Mapping[Any, Any], width: int, footnotes: Footnotes) -> li
 
 def _test_notes(comparisons: Collection[dif.Comparison]) -> list[Text]:
     replications = in_words(f"{comparison.bootstrap:,}" for comparison in comparisons if comparison.bootstrap)
-    weighted = any(comparison.weighted for comparison in comparisons)
+    corrected = any(map(is_corrected, comparisons))
     return [
-        CHI_SQUARE + f" {'comes from' if weighted else 'is'} the difference in deviance between two nested models.",
-        RAO_SCOTT if weighted else "",
+        CHI_SQUARE + f" {'comes from' if corrected else 'is'} the difference in deviance between two nested models.",
+        RAO_SCOTT if corrected else "",
         "The bootstrap " + P + f" is simulated, from {replications} surveys drawn from the smaller model."
         if replications
         else "",
+        CLUSTERED_BOOTSTRAP if any(CLUSTERED_BOOTSTRAP in comparison.notes for comparison in comparisons) else "",
     ]
 
 
@@ -47,7 +49,8 @@ def _criteria_notes(comparisons: Collection[dif.Comparison]) -> list[Text]:
     )
     counted = in_words(f"{unit} ({n})" for unit, n in zip(("answers", "persons"), sizes, strict=True) if n)
     weighted = any(comparison.weighted for comparison in comparisons)
-    return ["BIC takes " + italic("n") + f" as the number of {counted}." + (f" {_DESIGN_BASED}" if weighted else "")]
+    note = "BIC takes " + italic("n") + f" as the number of {counted}." + (f" {_DESIGN_BASED}" if weighted else "")
+    return [note, CLUSTERED_CRITERIA] if any(comparison.cluster_robust for comparison in comparisons) else [note]
 
 
 def _fitted_by(fits: Iterable[dif.Fit]) -> str:
@@ -90,7 +93,8 @@ def summary_table(samples: Mapping[str, Sample]) -> list[Table]:
 def criteria_table(comparisons: Mapping[str, dif.Comparison], fits: Mapping[str, Mapping[str, dif.Fit]]) -> Table:
     """Deviance, parameters, AIC and BIC. `fits` holds the models behind each comparison, where they are at hand."""
     footnotes, weighted = Footnotes(), any(comparison.weighted for comparison in comparisons.values())
-    shown = ["deviance", "n_parameters", *(["effective_parameters"] if weighted else []), "aic", "bic"]
+    effective = weighted or any(comparison.cluster_robust for comparison in comparisons.values())
+    shown = ["deviance", "n_parameters", *(["effective_parameters"] if effective else []), "aic", "bic"]
     rows: dict[str, list[Row]] = {}
     for name, comparison in comparisons.items():
         failed = [model for model, fit in fits.get(name, {}).items() if not fit.converged]
@@ -99,7 +103,7 @@ def criteria_table(comparisons: Mapping[str, dif.Comparison], fits: Mapping[str,
             for model, *values in comparison.models[shown].itertuples()
         ]
     columns = [Column("Model"), Column("Deviance", 2), Column("Parameters", kind="count")]
-    if weighted:
+    if effective:
         columns.append(Column("Effective parameters", 1))
     columns += [Column("AIC", 2), Column("BIC", 2)]
     penalised = any(comparison.penalised for comparison in comparisons.values())

@@ -11,6 +11,7 @@ from raschdif.exhibits.dif.samples import (
     Sample,
     families_differ,
     has_group_variances,
+    is_corrected,
     is_on_grid,
     is_penalised,
     method_name,
@@ -47,6 +48,16 @@ def dif_methods(samples: Mapping[str, Sample], variant: str, labels: Labels) -> 
     yield from _on_terms(fits, labels)
     if any(fit.weighted for fit in fits):
         yield "Estimates follow the sampling design, and have sandwich standard errors" + cite(BINDER) + "."
+    if robust := [fit for fit in fits if fit.cluster_robust]:
+        which = "Standard errors" if len(robust) == len(fits) else "Where there were enough clusters, standard errors"
+        columns = in_words(label(fit.cluster, labels) for fit in robust)
+        yield (
+            f"{which} are sandwich estimates between the clusters of {columns}"
+            + cite(BINDER)
+            + ", so that items may vary between them. They are corrected for the clusters' leverage, and tested by "
+            + italic("t")
+            + " on each term's effective number of clusters."
+        )
     yield from _on_comparison([sample.comparison for sample in samples.values() if sample.comparison])
     if any(sample.shown is None and len(sample.models) > 1 and sample.comparison for sample in samples.values()):
         yield "Coefficients are given for the model that BIC prefers."
@@ -119,11 +130,12 @@ def _on_terms(fits: Sequence[dif.Fit], labels: Labels) -> Iterator[str]:
 
 def _on_comparison(comparisons: Collection[dif.Comparison]) -> Iterator[Text]:
     for comparison in comparisons:
-        tests, criteria = ("Rao–Scott-corrected ", "design-based ") if comparison.weighted else ("", "")
+        tests = "Rao–Scott-corrected " if is_corrected(comparison) else ""
+        criteria = "design-based " if comparison.weighted else "cluster-robust " if comparison.cluster_robust else ""
         tested = comparison.tests["p_value"].notna().any()
         opening = f"Nested models were compared by {tests}likelihood-ratio tests, and all" if tested else ""
         opening = f"{opening or 'The models were compared'} by {criteria}AIC and BIC"
-        sources = cite(RAO_AND_SCOTT, LUMLEY_SCOTT) if comparison.weighted else ""
+        sources = cite(RAO_AND_SCOTT, LUMLEY_SCOTT) if tests or criteria else ""
         yield opening + sources + f", with the number of {comparison.bic} as BIC's " + italic("n") + "."
         if comparison.bootstrap and tested:
             yield "Parametric-bootstrap " + P + f"-values rest on {comparison.bootstrap:,} replications."

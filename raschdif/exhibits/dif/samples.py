@@ -32,6 +32,11 @@ def is_penalised(fit: dif.Fit) -> bool:
     return "auto" in (fit.slope_model, fit.shape_model)
 
 
+def is_corrected(comparison: dif.Comparison) -> bool:
+    """Whether its tests allow for a design, or for items that vary between clusters."""
+    return comparison.weighted or any(reference == "Rao-Scott" for reference in comparison.tests["reference"])
+
+
 def is_on_grid(fit: dif.Fit) -> bool:
     return (fit.slope_model, fit.shape_model) != ("equal", "normal") or not ShownFamily.of(fit).extends_rasch
 

@@ -28,7 +28,7 @@ _MOST_MAIN_ROWS = 45
 _OF_A_FIT = (
     *("coefficients", "variances", "deviance", "n_parameters", "effective_parameters", "aic", "bic"),
     *("n_persons", "n_answers", "n_dropped", "items", "anchors", "trait", "dif", "model", "method"),
-    *("weighted", "cluster", "icc", "converged", "nodes"),
+    *("weighted", "cluster", "cluster_robust", "icc", "converged", "nodes"),
     *("slopes", "shape", "equal_slopes", "normal_shape", "slope_dif", "slope_model", "shape_model", "spread_model"),
     *("guessing", "factors"),
 )

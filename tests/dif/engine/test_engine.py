@@ -117,7 +117,7 @@ def test_the_nodes_that_settle_the_deviance_settle_the_standard_errors(persons, 
     fine = RawScoreQuadrature(solution.limit.model, 45, 17)(solution.parameters)
     assert -2 * fine.loglik == pytest.approx(solution.estimate.deviance, abs=0.001)
     variances = fine.information.inverse(solution.fixed).diagonal()
-    assert np.sqrt(solution.covariance.diagonal()) == pytest.approx(np.sqrt(variances), rel=0.001)
+    assert np.sqrt(solution.model_covariance.diagonal()) == pytest.approx(np.sqrt(variances), rel=0.001)
 
 
 @pytest.mark.parametrize(("offset", "factor"), [(2000, 1), (0, 1e6), (0, 1e-6)])
