@@ -8,15 +8,15 @@ import pandas as pd
 from dif.design.families import Chances
 from dif.formula import Factor, Term, write
 from dif.screening.basis import Basis
+from dif.screening.flags import ScreenedItems
 from dif.screening.joint import JointDif
 from dif.screening.linking.verdict import UNSIGNED, most_disputed
 from rasch.common.columns import level_name
 from rasch.common.errors import DataError, counted, suggestion
-from rasch.common.results import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Screen(Result):
+class Screen(ScreenedItems):
     """Which items work differently between groups, whether the groups can be compared, and how they differ.
 
     An item's effects are easiness in logits, against the reference group: above 0, the group scores higher at the same
@@ -120,16 +120,6 @@ class Screen(Result):
     _joint: JointDif | None = field(repr=False)
 
     @property
-    def flagged(self) -> tuple[str, ...]:
-        """The items whose DIF chance does not explain, however small it is."""
-        return tuple(self.items.index[self.items["flagged"]])
-
-    @property
-    def matters(self) -> tuple[str, ...]:
-        """The items that are flagged and not negligible."""
-        return tuple(self.items.index[self.items["matters"]])
-
-    @property
     def disputed_pair(self) -> tuple[str, ...]:
         """The two groups about whose gap the camps disagree most, or nothing if there are no camps."""
         return most_disputed(self.pairs) if self.camps else ()
@@ -193,8 +183,7 @@ class Screen(Result):
             f"DIF by {self.group}{' given ' * bool(self.given)}{', '.join(self.given)}, against {self.reference} "
             f"({counted(self.n_persons, 'person')})"
             f"\nVerdict: {self.verdict}. {self.reason}"
-            f"\nOf {counted(len(self.items), 'item')}, DIF matters in {len(self.matters)} and is flagged in "
-            f"{len(self.flagged)} at Holm's {self.alpha:.3g} level."
+            f"\n{self._on_items()}"
         )
         shown = ["matters", "size", "group", "estimate", "se", "flagged", "p_holm", "anchor"]
         means = self.means.drop(columns=["se_fixed", "lower_fixed", "upper_fixed"])

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from dif.design.families import Chances
+from dif.screening.flags import ScreenedItems
 from dif.screening.joint import JointDif
 from rasch.common.errors import counted
-from rasch.common.results import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TrendScreen(Result):
+class TrendScreen(ScreenedItems):
     """Which items work differently along a number, whether plain scores show the trait's trend, and what that is.
 
     Everything is for a rise of one standard deviation in the number, so its unit changes nothing. An item's DIF is
@@ -76,16 +76,6 @@ class TrendScreen(Result):
     _joint: JointDif | None = field(repr=False)
 
     @property
-    def flagged(self) -> tuple[str, ...]:
-        """The items whose DIF chance does not explain, however small it is."""
-        return tuple(self.items.index[self.items["flagged"]])
-
-    @property
-    def matters(self) -> tuple[str, ...]:
-        """The items that are flagged and not negligible."""
-        return tuple(self.items.index[self.items["matters"]])
-
-    @property
     def bent(self) -> tuple[str, ...]:
         """The items whose DIF a straight line does not describe."""
         return tuple(self.items.index[self.items["bent"]])
@@ -95,8 +85,7 @@ class TrendScreen(Result):
             f"DIF along {self.along}, for each standard deviation of {self.sd:.3g} "
             f"({counted(self.n_persons, 'person')})"
             f"\nVerdict: {self.verdict}. {self.reason}"
-            f"\nOf {counted(len(self.items), 'item')}, DIF matters in {len(self.matters)} and is flagged in "
-            f"{len(self.flagged)} at Holm's {self.alpha:.3g} level."
+            f"\n{self._on_items()}"
         )
         trend = self.trend.drop(["se_fixed", "lower_fixed", "upper_fixed"]).to_frame().T
         return headline, [
