@@ -114,7 +114,8 @@ def test_diagnostic_tables_hold_the_fits_own_numbers():
     )
     assert cells(tables["item-fit"])["First"] == pytest.approx(fit.item_fit().loc["i1"].tolist(), rel=1e-9)
     assert cells(tables["item-tests"])["First"][5] == fit.wald(data["group"])["p_holm"]["i1"]
-    assert tables["residual-correlations"].body[0][1] == fit.q3().where(~np.eye(5, dtype=bool)).max().max()
+    largest = fit.q3().where(~np.eye(5, dtype=bool)).max().max()  # the matrix is symmetric only up to rounding
+    assert tables["residual-correlations"].body[0][1] == pytest.approx(largest, rel=1e-9)
     assert tables["reliability"].body[0][2:4] == (fit.reliability("marginal"), fit.reliability("separation"))
 
 
