@@ -12,7 +12,7 @@ from dif.design.distribution import BalancedSet
 from dif.design.layout import Layout
 from dif.design.settings import Settings
 from dif.engine.cells import Role
-from dif.engine.latent.shapes import HUMPS
+from dif.engine.latent.shapes import HUMPS, TAILS
 from dif.engine.solving.penalty import Penalty, Shrinkage, SlopeShrinkage, Walls
 from rasch.common.arrays import Floats, Ints, members, ratio
 
@@ -38,6 +38,8 @@ USUAL_SDS, _BEYOND_USUAL = (0.4, 6.0), 0.3
 LARGEST_SLOPE_DIF, _BEYOND_LARGEST = 2.0, 0.5
 # A number may move the log of the spread by this much at its furthest value. An outlier would otherwise get any spread.
 _WIDEST_TREND, _BEYOND_WIDEST = 1.0, 0.1
+# A very large sample can outweigh the prior, and squeeze the body of the trait so as to put a floor ever further off.
+_SHORTEST_TAIL, _BEYOND_SHORTEST = -3.5, 0.1
 # Keeps the terms of a spread determined even where the user's constraints allow collinear terms in the trait.
 _RIDGE = 1e-5
 # How far a parameter moves in one Newton step: about as far as its prior, or its effect on the answers, is near linear.
@@ -60,6 +62,10 @@ def penalty_of(
     strides[layout.parameters_of("item", "trait", "dif", "style")] = _LOGIT_STRIDE * _remoteness(layout)
     if len(guesses := layout.parameters_of("guessing")):
         shrinkages.append(Shrinkage(guesses, np.linalg.inv(GUESSING_SD**2 * (np.eye(len(guesses)) + 1)).astype(float)))
+    for number in range(TAILS.start, TAILS.stop):
+        if len(positions := layout.positions_of_shape(number)):
+            parameters, average, _ = _moments(layout, positions, sets)
+            walls.append(Walls(parameters, average[None], _SHORTEST_TAIL, np.inf, _BEYOND_SHORTEST))
     if layout.has_factors:
         walls.append(
             Walls(layout.parameters_of("factor"), None, -LARGEST_FACTOR_SLOPE, LARGEST_FACTOR_SLOPE, _BEYOND_LARGEST)

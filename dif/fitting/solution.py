@@ -284,8 +284,6 @@ def _require_finite_variances(solution: Solution) -> None:
     if (unbounded := (sds > LARGEST_SD) | ((flat | (not solution.converged)) & (sds > _RUNAWAY))).any():
         if problem.settings.method != "adaptive":
             remedy += ' The cause may be the approximation, which method="adaptive" avoids.'
-        if problem.settings.shape == "auto":
-            remedy += ' In a large sample the cause may be a shape that bends to fit the items: try shape="normal".'
         raise DataError(
             f"The variance of {listing(map(repr, names[unbounded]))} has no finite estimate: the answers follow from "
             f"the trait almost without error. {remedy}"

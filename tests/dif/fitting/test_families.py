@@ -198,3 +198,11 @@ def test_an_extreme_style_draws_graded_thresholds_together():
     data = pd.DataFrame(answers, columns=ITEMS).assign(group=second)
     fit = dif.fit(data, mixed.items_of(data), trait="group", styles=True, **GRADED)
     assert fit.coefficients.estimate[["extreme:group", "trait:group"]].tolist() == pytest.approx([0.6, 0.6], abs=0.1)
+
+
+def test_a_large_sample_cannot_push_a_floor_endlessly_far():
+    data, items = survey("cces2016"), ["angryracism", "whiteadv", "fearraces", "racerare"]
+    flexible_fit, normal = (dif.fit(data, items, **GRADED, shape=shape) for shape in ("auto", "normal"))
+    assert flexible_fit.converged and flexible_fit.variances.iloc[0] == pytest.approx(
+        normal.variances.iloc[0], rel=0.05
+    )
