@@ -20,6 +20,7 @@ from rasch.common.arrays import Flags, Floats, Ints, members
 _RIDGE = 1e-10  # per person, and so just above the rounding error in the information
 _LONGEST_STEP = 3.0
 _MOST_STEPS = 300
+_LOST_IN_ROUNDING = 1e-5  # far out towards a limit, the log-likelihood is too rough to show a smaller rise
 _LAST_STEP = 2e-3  # a step this short is taken on trust, which leaves an error of about its square
 
 
@@ -87,7 +88,7 @@ class GroupModels:
                 return ConditionalPoint(point.values + step, point.loglik + gain, left, point.information)
             better = self._uphill(point, _shortened(step), np.where(free, shrinkage, 0.0))
             if better is None:
-                break
+                return replace(point, converged=bool(np.vdot(gradient, _shortened(step)) < _LOST_IN_ROUNDING))
             point = better
         return replace(point, converged=False)
 
