@@ -15,16 +15,17 @@ from rasch.common.significance import holm
 
 LEAST_DF = 2
 """Clusters beyond an item's coefficients. With fewer, the likelihood puts no limit on its standard deviation."""
-COEFFICIENTS = ("item", "term", "estimate", "se", "lower", "upper", "p_value", "p_adjusted", "anchor")
 
 
 @dataclass(frozen=True, eq=False)
 class ClusterColumns:
-    names: list[str]
+    terms: dict[str, Term]
+    reference: dict[str, str]
     values: Floats
-    """(cluster, column): a constant, and then the named columns with mean 0 and standard deviation 1."""
-    units: Floats
-    """The standard deviations that they had."""
+    """(cluster, column): a constant, and then uncorrelated columns with mean 0 and standard deviation 1 that span the
+    terms. So the prior on their coefficients is the same whatever the covariates' units and origins."""
+    to_terms: Floats
+    """(term, column): from the coefficients of the values to those of the terms."""
 
 
 def cluster_columns(problem: Problem, terms: tuple[Term, ...]) -> ClusterColumns:
@@ -44,16 +45,20 @@ def cluster_columns(problem: Problem, terms: tuple[Term, ...]) -> ClusterColumns
             + ("Use fewer `covariates`." if columns else "Compare so few with a screen.")
         )
     names, values = [":".join(map(str, column)) for column in columns], np.ones((len(of_cluster), 1 + len(columns)))
-    units = np.empty(len(columns))
+    units = np.ones(1 + len(columns))
     for number, column in enumerate(columns):
         raw = profiles.column(column)[of_cluster]
-        units[number] = raw.std()
-        values[:, number + 1] = (raw - raw.mean()) / units[number] if np.ptp(raw) else 0
+        units[number + 1] = raw.std()
+        values[:, number + 1] = (raw - raw.mean()) / raw.std() if np.ptp(raw) else 0
         if np.linalg.matrix_rank(values[:, : number + 2], rtol=1e-8) < number + 2:
             raise DataError(
                 f"The covariate {names[number]!r} is the same in every cluster, or follows from the others. Remove it."
             )
-    return ClusterColumns(names, values, units)
+    triangle = np.linalg.qr(values / np.sqrt(len(values)), mode="r")
+    rotation = np.linalg.inv(triangle) * np.sign(triangle.diagonal())
+    reference = {coding.name: coding.levels[coding.reference] for coding in profiles.codings if coding.levels}
+    terms_by_name = dict(zip(names, columns, strict=True))
+    return ClusterColumns(terms_by_name, reference, values @ rotation, (rotation / units[:, None])[1:])
 
 
 def coefficients(
@@ -61,14 +66,16 @@ def coefficients(
 ) -> pd.DataFrame:
     """Each term's effect on each item, beyond that on the trait. `factors` and `df` are by item."""
     rows: list[tuple[object, ...]] = []
-    for number, (name, unit) in enumerate(zip(columns.names, columns.units, strict=True), start=1):
-        total, covariance = joint.coefficients[number] / unit, joint.covariance[number, :, number] / unit**2
+    for name, reading in zip(columns.terms, columns.to_terms, strict=True):
+        total, covariance = reading @ joint.coefficients, reading @ np.tensordot(reading, joint.covariance, 1)
         estimate, se, anchors = _linked(total, covariance, slopes, df, alpha)
         estimate, se = factors * estimate, factors * se
         p_values, margin = _p_values(estimate, se, df), stdtrit(df, 0.975) * se
-        parts = (estimate, se, estimate - margin, estimate + margin, p_values, holm(p_values), anchors)
+        parts = (estimate, se, estimate - margin, estimate + margin, p_values, anchors)
         rows += zip(items, [name] * len(items), *parts, strict=True)
-    return pd.DataFrame(rows, columns=list(COEFFICIENTS))
+    table = pd.DataFrame(rows, columns=["item", "term", "estimate", "se", "lower", "upper", "p_value", "anchor"])
+    table.insert(len(table.columns) - 1, "p_adjusted", holm(table["p_value"].to_numpy(dtype=float)))
+    return table
 
 
 def _p_values(estimate: Floats, se: Floats, df: Floats) -> Floats:

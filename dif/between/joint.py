@@ -14,6 +14,7 @@ from rasch.common.arrays import Floats, ratio
 _START = 0.05  # each item's variance
 _MOST_STEPS = 60
 _SETTLED = 0.03  # the search ends when nothing moves by more than this share of its standard error
+_RECOVERY = 1.2  # of a step's length after it was halved; any factor below 2 ends a cycle
 _LONGEST_STEP = 1.0  # logits: about as far as a logistic curve is a straight line
 _LARGEST_LOG_SPREAD = 1.0  # a cluster's trait is at most e times as spread as the usual one, which the grid can hold
 LARGEST_SD = 5.0
@@ -49,6 +50,7 @@ def fit_jointly(evidence: ClusterEvidence, x: Floats, weights: Floats, trait: Fl
     slopes, n_items = evidence.slopes, len(evidence.slopes)
     shifts, log_spreads = np.outer(trait, slopes), np.zeros(len(x))
     variances = np.append(np.full(n_items, _START), trait.var() + _START)  # the items', then omega^2
+    changes, pace = np.zeros(len(variances)), np.ones(len(variances))
     for step in range(_MOST_STEPS):
         found = evidence.derivatives(shifts, log_spreads)
         own = np.einsum("cjj->cj", found.information)
@@ -59,7 +61,9 @@ def fit_jointly(evidence: ClusterEvidence, x: Floats, weights: Floats, trait: Fl
         residuals = pull - np.einsum("cjk,ck->cj", precision, means)
         score, information = _variance_derivatives(precision, residuals, slopes, weights, x.shape[1])
 
-        changes = _step_within_bounds(variances, score, information)
+        last, changes = changes, _step_within_bounds(variances, score, information)
+        # A rare answer's information is far from constant, and full steps would leap back and forth for ever.
+        pace = np.where(last * changes < 0, pace / 2, np.minimum(pace * _RECOVERY, 1))
         moves = means + residuals @ prior - shifts
         stretches = _spread_step(found, log_spreads) if spreads_vary else np.zeros(len(x))
         largest = max(
@@ -69,7 +73,7 @@ def fit_jointly(evidence: ClusterEvidence, x: Floats, weights: Floats, trait: Fl
         )
         if largest < _SETTLED or step == _MOST_STEPS - 1:
             break
-        variances, log_spreads = variances + changes, log_spreads + stretches
+        variances, log_spreads = variances + pace * changes, log_spreads + stretches
         shifts = shifts + moves / np.maximum(np.abs(moves).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
 
     # Given the other items, an item's peak has the variance 1 / P[j, j], and lies residual / P[j, j] from its mean.

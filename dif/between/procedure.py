@@ -131,7 +131,7 @@ def between_clusters(
     table = pd.DataFrame([(one.sd, one.lower, one.upper, one.p_value) for one in spreads], names, _STATISTICS)
     table["p_adjusted"] = holm(table["p_value"].to_numpy())
     converged = fit.converged and joint.converged
-    if columns.names:
+    if columns.terms:
         plain, totals = spreads_given(columns.values[:, :1])
         table["sd_total"], converged = [one.sd for one in totals], converged and plain.converged
     table = table.reindex(pd.Index(settings.items, name="item"))
@@ -144,7 +144,9 @@ def between_clusters(
         coefficients=coefficients(joint, columns, names, evidence.slopes, factors, df, alpha),
         fit=fit,
         cluster=cluster,
-        covariates=covariates if covariates and columns.names else "",
+        covariates=covariates if covariates and columns.terms else "",
+        terms=columns.terms,
+        reference=columns.reference,
         alpha=alpha,
         converged=converged,
         notes=(*sample.notes, *_notes(settings, table, converged)),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from dif.fitting.results import Fit
+from dif.formula import Term
 from rasch.common.errors import counted
 from rasch.common.results import Result
 
@@ -27,8 +28,10 @@ class BetweenClusters(Result):
         and their errors take the item's sd as known.
     coefficients
         By term of `covariates` and item: item, term, estimate (logits for each unit, beyond the term's effect on the
-        trait), se, lower, upper, p_value, p_adjusted (Holm's, within the term) and anchor (whether the item helped to
+        trait), se, lower, upper, p_value, p_adjusted (Holm's, over all rows) and anchor (whether the item helped to
         give that effect on the trait). It has no rows without covariates.
+    terms, reference
+        The factors of each entry in its `term` column, and each category's reference level.
     fit
         The model without any such variation, which gives the items' curves and the clusters' traits.
     cluster, covariates, alpha
@@ -41,6 +44,8 @@ class BetweenClusters(Result):
     flagged: tuple[str, ...]
     effects: pd.DataFrame
     coefficients: pd.DataFrame
+    terms: dict[str, Term]
+    reference: dict[str, str]
     fit: Fit
     cluster: str
     covariates: str

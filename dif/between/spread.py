@@ -28,10 +28,12 @@ _LEAST_VARIANCE = 1e-6  # derivatives come from posterior moments, which need so
 _SMALL_GAIN, _MOST_STEPS = 0.3, 8
 _VALUES_AT_A_TIME = 100_000
 _STEP = 1e-3  # for a derivative by differences
-# The sharpness has a normal prior with this standard deviation, as a slope has, and stays within two of them.
+# The sharpness has a normal prior with this standard deviation, as a slope has.
 _SHARPNESS_SD = 0.5
 # The sharpnesses that are tried. The first three fix a parabola in the first log, and all six a paraboloid in both.
 _TRIALS = np.array([(0, 0), (1, 0), (2, 0), (1, 1), (1, -1), (2, -1)])
+# It stays within one unit of them. Further out the paraboloid magnifies their errors into peaks that are not there.
+_TRUSTED = np.array([_TRIALS.min(axis=0) - 1, _TRIALS.max(axis=0) + 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,8 @@ def spread_of(
     read = read**2 / read[-1]  # finest near zero, where the standard deviation changes fastest
     variances, sds = noise * np.expm1(tried), np.sqrt(noise * np.expm1(read))
     by_trial = [likelihood(trial).values(variances / np.exp(2 * trial[0])) for trial in trials]
-    values, *sharpness = CubicSpline(tried, _at_best_sharpness((from_trials @ by_trial).T), axis=1)(read)
+    tops = _at_best_sharpness((from_trials @ by_trial).T, trials[:, 0].max() / _TRIALS[:, 0].max())
+    values, *sharpness = CubicSpline(tried, tops, axis=1)(read)
 
     deviances, best = 2 * joint.efficiency[item] * (values.max() - values), values.argmax()
     inside = np.flatnonzero(deviances <= chdtri(1, 0.05))
@@ -106,14 +109,13 @@ def _powers(sharpness: Floats) -> Floats:
     return np.stack([first**0, first, second, first**2 / 2, first * second, second**2 / 2], axis=-1)
 
 
-def _at_best_sharpness(fitted: Floats) -> Floats:
+def _at_best_sharpness(fitted: Floats, unit: float) -> Floats:
     """From the likelihood's (variance, term) paraboloids to (3, variance): their tops, and the two logs there."""
     bends, axes = np.linalg.eigh(-fitted[:, [[3, 4], [4, 5]]])
     bends, slopes = np.maximum(bends, 0) + _SHARPNESS_SD**-2, np.einsum("va,vab->vb", fitted[:, 1:3], axes)
-    top = (slopes / bends).clip(-2 * _SHARPNESS_SD, 2 * _SHARPNESS_SD)
-    return np.vstack(
-        [fitted[:, 0] + (top * (slopes - top * bends / 2)).sum(axis=1), np.einsum("vab,vb->av", axes, top)]
-    )
+    logs = np.einsum("vab,vb->va", axes, slopes / bends).clip(*unit * _TRUSTED)
+    top = np.einsum("va,vab->vb", logs, axes)
+    return np.vstack([fitted[:, 0] + (top * (slopes - top * bends / 2)).sum(axis=1), logs.T])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """How much the items' easiness varies over clusters. No effect is shown that rests on only a few persons' answers."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from raschdif import privacy
 from raschdif.document import Column, Figure, Finding, Row, Section, Table, Text
 from raschdif.exhibits.dif.clusters import hidden_clusters, shown_effects
 from raschdif.exhibits.dif.families import ShownFamily, family_methods
+from raschdif.exhibits.dif.regressions import ShownTerms, digits_for
 from raschdif.exhibits.kit.cells import INTERVAL, SE, in_panels
 from raschdif.exhibits.kit.intervals import Intervals, interval_figures
 from raschdif.exhibits.kit.notes import for_table, gathered
@@ -23,7 +24,6 @@ from raschdif.exhibits.kit.wording import (
     N,
     P,
     about,
-    coefficient_label,
     in_words,
     items_of,
     label,
@@ -79,11 +79,12 @@ class _ShownVariation:
         return named(f"{stem}-by-{self.result.cluster}", self.subject)
 
     def term(self, name: str) -> str:
-        return coefficient_label(name, self.labels, owned=False)
+        shown = ShownTerms(self.result.terms, self.result.reference, self.labels)
+        return shown.name(name) + shown.where(name)
 
     @property
     def terms(self) -> str:
-        return in_words(map(self.term, self.result.coefficients["term"]))
+        return in_words(label(column, self.labels) for term in self.result.terms.values() for column, _ in term)
 
     @cached_property
     def effects(self) -> pd.DataFrame:
@@ -98,7 +99,17 @@ class _ShownVariation:
         return effects[~hidden]
 
     def record(self) -> dict[str, object]:
-        fields = ("cluster", "n_clusters", "covariates", "alpha", "items", "flagged", "coefficients", "converged")
+        fields = (
+            "cluster",
+            "n_clusters",
+            "covariates",
+            "alpha",
+            "items",
+            "flagged",
+            "coefficients",
+            "reference",
+            "converged",
+        )
         return {field: getattr(self.result, field) for field in fields} | {
             "effects": self.effects.reset_index(drop=True)
         }
@@ -130,10 +141,11 @@ class _ShownVariation:
         values = self.result.coefficients[["term", "item", "anchor", "estimate", "se", *_STATISTICS]]
         for term, item, anchor, *cells in values.itertuples(index=False):
             panels.setdefault(self.term(term), []).append([label(item, self.labels), *cells, "yes" if anchor else "no"])
-        columns = [Column("Item"), Column("Estimate"), SE, *INTERVAL, *_TESTS, Column("Anchor")]
+        numbers, digits = [Column("Estimate"), SE, *INTERVAL], digits_for(values["se"].min())
+        columns = [Column("Item"), *(replace(column, digits=digits) for column in numbers), *_TESTS, Column("Anchor")]
         note = (
             "Logits of easiness for each unit of the covariate, beyond its effect on the trait, which the anchors "
-            "give. Errors count the clusters as a sample."
+            "give. Errors count the clusters as a sample, and Holm's correction is over the whole table."
         )
         title = about(f"What explains the variation by {self.by}", self.subject)
         return Table(self.name("variation-explained"), title, columns, in_panels(panels), [note])
@@ -201,7 +213,8 @@ class _ShownVariation:
             yield Finding(self.subject, "comparison", text, self.name("variation-explained"), self.by)
 
     def _more_of(self, term: str) -> str:
-        return self.term(term) if term.endswith("]") else f"a higher {self.term(term)}"
+        (_, level), *crossed = self.result.terms[term]
+        return f"a higher {self.term(term)}" if level is None or crossed else self.term(term)
 
     def _quoted(self, items: "pd.Series[str] | pd.Index[str]") -> str:
         return in_words((f"“{label(item, self.labels)}”" for item in items), _MOST_NAMED)

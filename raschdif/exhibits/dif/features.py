@@ -1,6 +1,5 @@
 """What the features of the items contribute to an appendix."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 import dif
 from dif.explaining.result import ALPHA
 from raschdif.document import Column, Figure, Finding, Row, Section, Table, Text
+from raschdif.exhibits.dif.regressions import ShownTerms, digits_for
 from raschdif.exhibits.dif.screening.shown import held_fixed
 from raschdif.exhibits.kit.cells import DESIGN_BASED, INTERVAL, SE, in_panels
 from raschdif.exhibits.kit.intervals import Intervals, interval_figures
@@ -48,12 +48,12 @@ class _ShownFeatures:
         term = next(term for term in self.found.terms.values() if ":".join(one.column for one in term) == name)
         return " × ".join(label(one.column, self.labels) for one in term)
 
+    @property
+    def terms(self) -> ShownTerms:
+        return ShownTerms(self.found.terms, self.found.reference, self.labels)
+
     def term(self, name: str) -> str:
-        reference = self.found.reference
-        return " × ".join(
-            label(column, self.labels) + (f": {level} against {reference[column]}" if column in reference else "")
-            for column, level in self.found.terms[name]
-        )
+        return self.terms.name(name) + self.terms.where(name)
 
     def comparison(self, row: Any) -> str:
         if not row.group:
@@ -114,7 +114,7 @@ def _effects(shown: _ShownFeatures) -> Table:
         panel: [[shown.term(row.term), row.estimate, row.se, row.lower, row.upper, row.p_value] for row in members]
         for panel, members in shown.by_comparison(found.coefficients).items()
     }
-    numbers, digits = [Column("Effect"), SE, *INTERVAL], _digits(found.coefficients["se"].min())
+    numbers, digits = [Column("Effect"), SE, *INTERVAL], digits_for(found.coefficients["se"].min())
     columns = [Column("Feature"), *(replace(column, digits=digits) for column in numbers), Column(P, kind="p")]
     notes: list[Text] = [
         f"Effects are in logits, with the other features held fixed. {shown.sign}",
@@ -126,11 +126,6 @@ def _effects(shown: _ShownFeatures) -> Table:
     ]
     title = about(f"Effects of item features on {shown.outcome()}", shown.subject)
     return Table(shown.name("features"), title, columns, in_panels(rows), notes, detail=_is_detail(found))
-
-
-def _digits(se: float) -> int:
-    """Enough to show the error. An effect for one word or one year can be tiny."""
-    return max(math.ceil(math.log10(2 / max(se, 1e-8))), 2)
 
 
 def _is_detail(found: dif.Explanation) -> bool:
@@ -204,13 +199,13 @@ def _finding(shown: _ShownFeatures) -> str:
     if clear.empty:
         sentence = f"No feature clearly goes with {shown.outcome()}"
         of_levels = found.pairs[[term in found.reference for term in found.pairs["feature"]]]
-        if of_levels.empty:
+        if of_levels.empty or any(map(shown.terms.where, found.terms)):
             return f"{sentence}."
         largest = of_levels[["lower", "upper"]].abs().to_numpy().max()
         return f"{sentence}, though {found.n_items} items leave room for effects of up to {largest:.1f} logits."
     opening = shown.outcome(clear)
     features = in_words(f"“{shown.feature(name)}”" for name in clear.index)
-    sentences = [f"{opening[0].upper()}{opening[1:]} goes with {features}."]
+    sentences = [f"{opening[0].upper()}{opening[1:]}{',' * bool(found.given)} goes with {features}."]
     sentences += [_clearest(shown, row) for row in clear.head(_MOST_NAMED).itertuples()]
     if len(found.variance) == 1 and (variance := found.variance.iloc[0])["explained"] > 0:
         share = f"The features account for about {min(variance['explained'], 0.99):.0%} of the items' variance."
@@ -225,11 +220,12 @@ def _clearest(shown: _ShownFeatures, test: Any) -> str:
     row = rows.iloc[rows["p_value"].argmin()]
     way = 1 if row["estimate"] > 0 else -1
     low, high = sorted(way * row[["lower", "upper"]])
-    form = f".{_digits(row['se'])}f"
+    form = f".{digits_for(row['se'])}f"
     size = f"{way * row['estimate']:{form}} logits ({low:{form}} to {high:{form}})".replace("-", "−")
     (column, level), *crossed = found.terms[row["term"]]
     if crossed:
         return f"The effect of “{shown.term(row['term'])}” is {size} {'up' if way > 0 else 'down'}wards."
+    size += shown.terms.where(row["term"])
     if level is None:
         these = f"items with one unit {'more' if way > 0 else 'less'} of “{label(column, shown.labels)}”"
         those = "others"

@@ -6,6 +6,7 @@ import pytest
 from clustered import OPTIONS, survey
 
 import dif
+import raschdif
 from rasch.common.errors import DataError
 
 SOME = [0, 0, 0, 0, 0.7]
@@ -80,6 +81,30 @@ def test_a_covariate_explains_one_item_in_any_unit():
     assert found.items.loc["q6", "sd"] < 0.25 < 0.4 < found.items.loc["q6", "sd_total"]
     scaled = between(data.assign(x=2000 + 10 * data["x"]), items, covariates="x").coefficients
     assert 10 * scaled["estimate"].to_numpy() == pytest.approx(by_x["estimate"].to_numpy())
+
+
+def test_an_interaction_does_not_depend_on_a_covariates_origin():
+    data, items, _ = survey(30, 20, SOME)
+    z = np.random.default_rng(0).normal(0, 3, 30)[data["cluster"]]
+    centred, years = (between(data.assign(z=z + origin), items, covariates="z * x") for origin in (0, 2000))
+    pd.testing.assert_frame_equal(centred.items, years.items, atol=1e-4)
+    first, second = (found.coefficients.query("term != 'x'")[["estimate", "se"]] for found in (centred, years))
+    pd.testing.assert_frame_equal(first, second, atol=1e-4)
+    table = centred.coefficients
+    assert table["p_adjusted"].min() == pytest.approx(min(len(table) * table["p_value"].min(), 1))
+    assert "x where z is 0" in str(raschdif.tables(years)[1].rows)
+
+
+def test_a_single_rare_answer_shows_nothing_and_stops_nothing():
+    data, items, _ = survey(40, 20, [0.7, 0, 0, 0, 0], by_x=0.8)
+    found = between(data.assign(q2=1 * (data.index == 5)), items)
+    assert (found.converged, found.flagged) == (True, ("q1",))
+    assert list(found.items.loc["q2", ["lower", "upper"]]) == [0, np.inf]
+
+
+def test_a_large_spread_is_not_taken_for_a_flat_item():
+    data, items, effects = survey(60, 25, [2.5, 0, 0, 0, 0])
+    assert between(data, items).items.loc["q1", "sd"] == pytest.approx(effects[:, 0].std(), rel=0.25)
 
 
 def test_an_item_that_cannot_be_judged_is_left_out_with_a_note():

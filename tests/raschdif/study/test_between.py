@@ -25,7 +25,7 @@ def test_the_appendix_names_the_items_and_no_small_cluster(tmp_path):
     data.loc[43:44, "q1"] = 1
     page, everything = run(tmp_path, data, items, 'covariates = "kind"')
     assert "Can it be compared by school? Not on every item: “q1” is easier in some of the 32 clusters" in page
-    assert "“q6” is easier with kind (private)" in page
+    assert "“q6” is easier with kind: private against charter" in page
     assert "Site20" in page
     assert "Not shown: 3 effects" in page
     assert "Tiny" not in everything

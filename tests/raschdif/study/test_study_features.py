@@ -66,7 +66,10 @@ def test_names_stay_text_in_tables_and_plots(tmp_path):
     features = FEATURES.rename(columns={"mode": "a: $b$"}).replace({"Want": r"<i>$\x[1]$"}).assign(n=[3, 9, 4, 7] * 3)
     found = dif.explain(rasch.fit(DATA, ITEMS), features, terms="a: $b$ * act + n")
     rows = raschdif.exhibits.tables(found, labels={"act": "Act"})["features"].body
-    assert [row[0] for row in rows[:2]] == [r"a: $b$: Do against <i>$\x[1]$", "Act: Scold against Curse"]
+    assert [row[0] for row in rows[:2]] == [
+        r"a: $b$: Do against <i>$\x[1]$ where Act is Curse",
+        r"Act: Scold against Curse where a: $b$ is <i>$\x[1]$",
+    ]
     assert [row[1] for row in rows] == found.coefficients.estimate.tolist()
     raschdif.exhibits.figures(found)[0].save(tmp_path / "effects.png")
     assert (tmp_path / "effects.png").stat().st_size
