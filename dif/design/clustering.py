@@ -13,7 +13,7 @@ import numpy as np
 
 from dif.design.covariates import Profiles
 from dif.design.layout import Layout
-from dif.design.sample import Clusters
+from dif.design.sample import Clusters, ModelSample
 from rasch.common.arrays import Floats
 
 FEWEST_CLUSTERS = 15
@@ -51,3 +51,14 @@ class ClusterSupport:
     def suffices(self) -> bool:
         """A group that lies in one cluster would seem to have no error."""
         return self.has_enough_clusters and bool(self.df.min() >= LEAST_DF)
+
+
+def coefficient_df(support: ClusterSupport, sample: ModelSample, profiles: Profiles, layout: Layout) -> Floats:
+    """An item's coefficients rest on those who answered it, who may lie in a few of the clusters."""
+    assert sample.clusters is not None
+    df, owners = support.df[layout.column], np.array([entry.item for entry in layout.coefficients], dtype=object)
+    for item, answered in zip(sample.answers.items, (sample.answers.scores >= 0).T, strict=True):
+        if answered.any() and not answered.all():
+            own = ClusterSupport.of(sample.clusters, sample.counts * answered, profiles, layout).df
+            df[owners == item] = np.maximum(own[layout.column[owners == item]], LEAST_DF)
+    return df

@@ -19,7 +19,6 @@ from dif.screening.joint import MAX_JOINT_VALUES, JointDif
 from rasch.common.arrays import Flags, Floats
 from rasch.common.bounds import require_within
 from rasch.common.errors import DataError
-from rasch.common.sampling import Sampling
 
 MAX_PAIRS = 5_000
 """Each is a regression of its own."""
@@ -50,10 +49,11 @@ def difficulties(result: rasch.Fit | Fit) -> ItemOutcomes:
         values, items = result.difficulties["estimate"].to_numpy(), list(result.items)
         covariance = result.covariance.reindex(index=items, columns=items).to_numpy()
         sampling = result._parameters.fitted.sample.sampling
+        design_df = sampling.df if sampling.design_based else np.inf
     else:
-        (values, covariance), sampling = _for_average_person(result), solution_of(result).problem.sample.sampling
+        (values, covariance), design_df = _for_average_person(result), _design_df(result, "item")
     ones = np.ones(len(values))
-    estimates = ItemEstimates(values, covariance, ones[:, None], ones, np.zeros_like(covariance), _df(sampling))
+    estimates = ItemEstimates(values, covariance, ones[:, None], ones, np.zeros_like(covariance), design_df)
     return ItemOutcomes(result.items, iter([ItemContrast("", "", "", True, estimates)]), np.zeros_like(ones, bool))
 
 
@@ -86,8 +86,10 @@ def fitted_dif(fit: Fit) -> ItemOutcomes:
     return ItemOutcomes(fit.items, _by_term(free, opposed), opposed)
 
 
-def _df(sampling: Sampling) -> float:
-    return sampling.df if sampling.design_based else np.inf
+def _design_df(fit: Fit, kind: str) -> float:
+    """That of the covariance of its coefficients of this kind, whether it comes from a design or from the clusters."""
+    solution = solution_of(fit)
+    return solution.joint_df(solution.problem.design.parameters_of(kind))
 
 
 def _pairs(by: str, sides: list[str], reference: int, joint: JointDif, agreeing: Floats) -> Iterator[ItemContrast]:
@@ -121,7 +123,7 @@ def _freed(problem: Problem, opposed: Flags) -> Problem:
 def _by_term(fit: Fit, opposed: Flags) -> Iterator[ItemContrast]:
     """A category's levels are compared with one another. Any other term is compared with its absence."""
     table, on_steps = fit.coefficients, _on_mean_step(fit)
-    slopes, design_df = np.nan_to_num(fit.slopes["estimate"].to_numpy()), _df(solution_of(fit).problem.sample.sampling)
+    slopes, design_df = np.nan_to_num(fit.slopes["estimate"].to_numpy()), _design_df(fit, "dif")
     families: dict[str, dict[str, str]] = {}
     for term in table.term[table.kind == "dif"].unique():
         first, *others = fit.terms[term]

@@ -74,8 +74,18 @@ def explain(
         unit="standard deviation" if screened else "unit",
         n_items=len(items),
         weighted=result.weighted,
-        notes=(*columns.notes, *tables.notes()),
+        notes=(*columns.notes, *tables.notes(), *_on_interactions(result, of)),
     )
+
+
+def _on_interactions(result: rasch.Fit | Fit | Screen | TrendScreen, of: str) -> Iterable[str]:
+    if isinstance(result, Fit) and of == "dif":
+        terms = result.coefficients.term[result.coefficients.kind == "dif"]
+        if any(len(result.terms[term]) > 1 for term in terms):
+            yield (
+                "The model's DIF has an interaction. DIF by any one of its covariates is for persons at zero, or at "
+                "the reference level, of the others."
+            )
 
 
 def _outcomes(result: rasch.Fit | Fit | Screen | TrendScreen, of: str) -> ItemOutcomes:

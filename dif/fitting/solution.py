@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 
+from dif.design.clustering import coefficient_df
 from dif.design.equations import Equations
 from dif.design.priors import hump_parameters
 from dif.engine.cells import Role
@@ -98,7 +99,9 @@ class Solution:
         if support is None or not self.cluster_robust:
             return np.full(problem.n_parameters, problem.sample.sampling.df if self.design_based else np.inf)
         df, free = np.full(problem.n_parameters, len(support.inflation) - 1.0), design.parameter >= 0
-        np.minimum.at(df, design.parameter[free], support.df[design.column[free]])
+        np.minimum.at(
+            df, design.parameter[free], coefficient_df(support, problem.sample, problem.profiles, design)[free]
+        )
         return df
 
     def joint_df(self, parameters: Ints | Flags) -> float:

@@ -7,12 +7,15 @@ from dif.fitting.solution import Solution
 from rasch.common.arrays import Floats, Ints
 from rasch.common.significance import TestResult, rao_scott
 
+_LEAST_TOTAL = 1e-3  # of a shrunk statistic's weights. A smaller one is within the fit's own tolerance.
+_NO_EVIDENCE = "the answers say next to nothing about it"
+
 
 def coefficient_test(name: str, reported: Reported, parameters: Ints) -> TestResult:
     """The test that some of a fit's listed coefficients, which no prior pulls, are zero."""
     values, model = reported.parameters[parameters], reported.covariance(parameters, by_design=False)
     varying = reported.covariance(parameters) if reported.fitted.has_sandwich else None
-    return _test(name, reported.fitted, parameters, values, model, varying)
+    return _test(name, reported.fitted, parameters, values, model, varying, np.zeros_like(model))
 
 
 def wald_test(name: str, solution: Solution, parameters: Ints, contrasts: Floats | None = None) -> TestResult:
@@ -27,9 +30,9 @@ def wald_test(name: str, solution: Solution, parameters: Ints, contrasts: Floats
     values, model = contrasts @ solution.parameters[parameters], vectors.T @ moved
     from_priors = _prior_part(solution, parameters, moved)
     if not from_priors.any() and not solution.has_sandwich:
-        return _test(name, solution, parameters, values, model, None)
+        return _test(name, solution, parameters, values, model, None, from_priors)
     varying = vectors.T @ solution.covariance.times(vectors) - from_priors
-    return _test(name, solution, parameters, values, model, varying)
+    return _test(name, solution, parameters, values, model, varying, from_priors)
 
 
 def _prior_part(solution: Solution, parameters: Ints, moved: Floats) -> Floats:
@@ -39,7 +42,13 @@ def _prior_part(solution: Solution, parameters: Ints, moved: Floats) -> Floats:
 
 
 def _test(
-    name: str, solution: Solution, parameters: Ints, values: Floats, model: Floats, varying: Floats | None
+    name: str,
+    solution: Solution,
+    parameters: Ints,
+    values: Floats,
+    model: Floats,
+    varying: Floats | None,
+    from_priors: Floats,
 ) -> TestResult:
     """`varying` is the values' covariance under the hypothesis, unless that is the `model`'s."""
     try:
@@ -50,8 +59,19 @@ def _test(
         return TestResult.chi_square(name, statistic, len(values))
     effects = np.linalg.solve(model, varying).astype(np.float64)
     if solution.has_sandwich:
-        return rao_scott(name, statistic, len(values), effects, solution.joint_df(parameters))
+        unshrunk = len(values) - np.trace(np.linalg.solve(model, from_priors))
+        return shrunk_rao_scott(name, statistic, len(values), effects, solution.joint_df(parameters), unshrunk)
     return shrunk_chi_square(name, statistic, len(values), np.trace(effects), np.einsum("ij,ji->", effects, effects))
+
+
+def shrunk_rao_scott(
+    name: str, statistic: float, df: int, effects: Floats, design_df: float, total: float
+) -> TestResult:
+    """Shrinkage lowers the `effects` too, and is no design effect. `total` is their sum if there were no design."""
+    if not total > _LEAST_TOTAL:
+        return TestResult.not_testable(name, _NO_EVIDENCE)
+    note = "" if total == df else "Scaled up, as the parameters are shrunk."
+    return rao_scott(name, statistic * (df / total), df, effects * (df / total), design_df, note)
 
 
 def shrunk_chi_square(name: str, statistic: float, df: int, total: float, squares: float) -> TestResult:
@@ -61,8 +81,8 @@ def shrunk_chi_square(name: str, statistic: float, df: int, total: float, square
     """
     from scipy.special import chdtrc
 
-    if not total > 1e-3 or not squares > 0:
-        return TestResult.not_testable(name, "the answers say next to nothing about it")
+    if not total > _LEAST_TOTAL or not squares > 0:
+        return TestResult.not_testable(name, _NO_EVIDENCE)
     statistic, effective = max(statistic, 0.0), total**2 / squares
     p_value = float(chdtrc(effective, statistic * total / squares))
     note = f"The parameters are shrunk, so p is from {squares / total:.2f} times a chi-square on {effective:.1f} df."

@@ -9,12 +9,12 @@ from dif.engine.classic.separation import movers
 from dif.engine.estimation import Estimate
 from dif.fitting.sandwich import Sandwich
 from dif.fitting.solution import Solution
-from dif.fitting.wald import shrunk_chi_square
+from dif.fitting.wald import shrunk_chi_square, shrunk_rao_scott
 from dif.inference.nesting import embedding, placement
 from dif.problem import MAX_DENSE, Problem
 from rasch.common.arrays import Flags, Floats
 from rasch.common.errors import DataError
-from rasch.common.significance import TestResult, rao_scott
+from rasch.common.significance import TestResult
 
 # Each deviance is good to about 0.001.
 _ROUNDING = 0.01
@@ -91,7 +91,8 @@ def of_restriction(
         if removed is None:
             return TestResult.chi_square(name, statistic, df)
         if corrected:
-            return rao_scott(name, statistic, df, effects[:df], large.joint_df(removed.tested))
+            total = _effects(large, removed, priors, df, False)[:df].sum() if priors.any() else df
+            return shrunk_rao_scott(name, statistic, df, effects[:df], large.joint_df(removed.tested), total)
         return shrunk_chi_square(name, statistic, df, effects[:df].sum(), np.square(effects[:df]).sum())
 
     result = test(df)

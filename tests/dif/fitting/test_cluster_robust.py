@@ -7,6 +7,7 @@ from scipy import stats
 
 import dif
 import raschdif
+from dif.explaining.outcomes import fitted_dif
 
 ITEMS = ["q1", "q2", "q3", "q4"]
 MODEL = {"trait": "kind", "cluster": "school", "slopes": "equal", "shape": "normal"}
@@ -50,6 +51,31 @@ def test_a_group_of_few_schools_has_few_degrees_of_freedom(second, df):
     assert row.p_value == pytest.approx(2 * stats.t.sf(abs(row.z), df))
     assert row.upper - row.estimate == pytest.approx(stats.t.ppf(0.975, df) * row.se)
     assert dif.wald(fit, "q2:kind").p_value == pytest.approx(row.p_value)
+
+
+def test_so_has_an_item_that_few_schools_answered(data):
+    fit = dif.fit(data.assign(q2=data.q2.where(data.school.isin([0, 1, 2, 10, 11, 12]))), ITEMS, **MODEL, **DIF)
+    rows = fit.coefficients.loc[["q2:kind", "q3:kind"]]
+    np.testing.assert_allclose(rows.p_value, 2 * stats.t.sf(rows.z.abs(), [5, 19]))
+
+
+def test_power_allows_for_few_schools_and_says_that_the_items_vary():
+    fit = dif.fit(schools(20, 3), ITEMS, **MODEL, dif={"q2": "kind"})
+    found = dif.power(fit, effects={"q2:kind": 1.0}, replications=40, workers=1)
+    row = found.table.loc[found.persons]
+    assert row.approximate == pytest.approx(0.8, abs=0.01) and abs(row.power - 0.8) < 2.5 * row.se
+    assert "add clusters and not persons" in found.notes[-1]
+
+
+def test_shrinkage_is_not_called_a_design_effect():
+    data = dif.simulate(dif.fit(schools(20, 10), ITEMS, slopes="equal", shape="normal"), persons=600)
+    note = dif.fit(data.assign(w=1.0), ITEMS, weights="w").normal_shape.note
+    assert float(note.split("design effect of ")[1][:4]) == pytest.approx(1, abs=0.4)
+
+
+def test_features_are_tested_on_the_schools_degrees_of_freedom():
+    fit = dif.fit(schools(20, 3), ITEMS, **MODEL, **DIF)
+    assert next(fitted_dif(fit).comparisons).estimates.design_df == pytest.approx(3.13, abs=0.01)
 
 
 def test_comparisons_are_corrected_but_the_cluster_variance_keeps_its_test(data, fits):
