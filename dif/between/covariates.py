@@ -54,7 +54,7 @@ def cluster_columns(problem: Problem, terms: tuple[Term, ...]) -> ClusterColumns
             raise DataError(
                 f"The covariate {names[number]!r} is the same in every cluster, or follows from the others. Remove it."
             )
-    triangle = np.linalg.qr(values / np.sqrt(len(values)), mode="r")
+    triangle = np.linalg.qr(values / np.sqrt(len(values))).R
     rotation = np.linalg.inv(triangle) * np.sign(triangle.diagonal())
     reference = {coding.name: coding.levels[coding.reference] for coding in profiles.codings if coding.levels}
     terms_by_name = dict(zip(names, columns, strict=True))
