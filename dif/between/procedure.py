@@ -37,6 +37,8 @@ MOST_PRODUCTS = 50_000_000
 MOST_COEFFICIENTS = 4_000
 """Items times columns, which are inverted together."""
 _STATISTICS = ["sd", "lower", "upper", "p_value"]
+# Variation flattens an ordinal item's curves so much that undoing it is rough. Intervals hold at an SD of 0.6, not 0.8.
+_LARGEST_ORDINAL_SD = 0.7
 _FEWEST_ITEMS = 3  # of two items that disagree, nothing says which one moved
 
 
@@ -149,7 +151,7 @@ def between_clusters(
         reference=columns.reference,
         alpha=alpha,
         converged=converged,
-        notes=(*sample.notes, *_notes(settings, table, converged)),
+        notes=(*sample.notes, *_notes(settings, table, sample.top_scores > 1, converged)),
     )
 
 
@@ -210,7 +212,7 @@ def _effects(items: list[str], spreads: list[ItemSpread], clusters: Clusters, pe
     return pd.DataFrame({**names, "n_persons": persons[cluster, item], **numbers})
 
 
-def _notes(settings: Settings, table: pd.DataFrame, converged: bool) -> Iterable[str]:
+def _notes(settings: Settings, table: pd.DataFrame, ordinal: Flags, converged: bool) -> Iterable[str]:
     design = settings.sampling
     if design.replicates or design.strata or design.psu not in (None, settings.cluster):
         yield (
@@ -221,5 +223,11 @@ def _notes(settings: Settings, table: pd.DataFrame, converged: bool) -> Iterable
         yield Note("Left out, with answers that do not vary or come from too few clusters: ", named(unusable), ".")
     if len(endless := table.index[table["upper"] == np.inf]):
         yield Note("The answers set no upper limit to the variation of ", named(endless), ".")
+    if len(rough := table.index[ordinal & (table["sd"] > _LARGEST_ORDINAL_SD) & (table["lower"] > 0)]):
+        yield Note(
+            f"An ordinal item's standard deviation above {_LARGEST_ORDINAL_SD} is rough, and its interval too narrow: ",
+            named(rough),
+            ". The test is not affected.",
+        )
     if not converged:
         yield "The search did not converge, so these estimates may be wrong."

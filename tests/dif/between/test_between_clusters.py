@@ -46,9 +46,9 @@ def test_traits_slopes_and_shapes_do_not_pass_for_variation():
 
 def test_variation_does_not_flatten_a_partial_credit_item():
     data, items, effects = survey(60, 60, [0, 0, 0, 0, 0.8], world="partial_credit")
-    assert between(data, items, model="partial_credit").items.loc["q5", "sd"] == pytest.approx(
-        effects[:, 4].std(), rel=0.1
-    )
+    found = between(data, items, model="partial_credit")
+    assert found.items.loc["q5", "sd"] == pytest.approx(effects[:, 4].std(), rel=0.1)
+    assert "is rough, and its interval too narrow: q5" in found.notes[-1]
 
 
 def test_the_noise_of_weights_is_not_variation():
