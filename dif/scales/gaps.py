@@ -141,17 +141,22 @@ def _grouping_of(screen: Screen) -> str:
 def _of_screens(screens: Mapping[str, Screen]) -> tuple[JointSample, list[_Gaps], list[str]]:
     if len(groupings := dict.fromkeys(map(_grouping_of, screens.values()))) > 1:
         raise DataError(f"The screens are by {listing(map(repr, groupings))}. Give each the same `group` and `given`.")
-    scales, found = [], []
+    scales, found, orders = [], [], dict[frozenset[str], tuple[str, str]]()
     for name, screen in screens.items():
         if (basis := screen._basis.means) is None:
             raise DataError(f"The screen of {name!r} has no gaps: its answers do not determine them. Leave it out.")
         shared = (*screen.by, *design_columns(basis.solution.problem.settings))
         data, witness = screen._basis.data, screen._basis.witness
         scales.append(FittedScale(name, tuple(screen.items.index), data, witness, shared, basis.solution))
-        names, levels = pd.Index([f"{one} less {other}" for one, other in screen.pairs.index]), screen.groups.index
-        sides = {side: levels.get_indexer(screen.pairs.index.get_level_values(side)) for side in ("first", "second")}
-        shares = error_shares(basis.solution, basis.derivatives)
-        found.append(_Gaps(screen.pairs.set_axis(names), shares, pd.DataFrame(sides, names)))
+        # A gap runs the way that it first did, though this screen may have the groups in another order.
+        pairs = [orders.setdefault(frozenset(pair), pair) for pair in screen.pairs.index]
+        names = pd.Index([f"{one} less {other}" for one, other in pairs])
+        table, turned = screen.pairs.set_axis(names).copy(), [pair not in screen.pairs.index for pair in pairs]
+        table.loc[turned, ["estimate", "lower", "upper"]] = -table.loc[
+            turned, ["estimate", "upper", "lower"]
+        ].to_numpy()
+        sides = pd.DataFrame([list(map(screen.groups.index.get_loc, pair)) for pair in pairs], names)
+        found.append(_Gaps(table, error_shares(basis.solution, basis.derivatives), sides))
     divided = listing(repr(name) for name, screen in screens.items() if screen.camps)
     note = f"The items of {divided} fall into two camps, so its gap is in more doubt than one interval can show."
     return JointSample.of(scales), found, [note] if divided else []

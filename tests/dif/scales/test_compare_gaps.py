@@ -61,6 +61,15 @@ def test_screens_of_three_groups_are_compared_whatever_their_references():
     assert found["correlation"].to_numpy()[:2] == pytest.approx(of_fits["correlation"].to_numpy(), abs=0.03)
 
 
+def test_screens_are_compared_whatever_the_order_of_their_groups():
+    data = DATA.assign(group=np.where(DATA.index % 3 == 0, "z", DATA["group"]))
+    reordered = data.assign(group=data["group"].astype("category").cat.reorder_categories(["y", "x", "z"]))
+    found, expected = (dif.compare_gaps(screens(data, "a") | screens(other, "b")) for other in (reordered, data))
+    assert found.differences.index.equals(expected.differences.index)
+    np.testing.assert_allclose(found.gaps, expected.gaps, atol=0.005)
+    np.testing.assert_allclose(found.differences, expected.differences, atol=0.02)
+
+
 def test_results_that_cannot_be_compared_are_refused():
     data = DATA[:400].assign(half=np.arange(400) // 200)
     screen, fit = screens(data, "a"), fits(data, "a", trait="group")
