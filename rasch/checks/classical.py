@@ -106,12 +106,16 @@ def median_length(n_answered: Ints, weights: Floats) -> int:
 
 
 def plain_moments(sample: ConditionalSample, group: Ints) -> pd.DataFrame:
-    """By group: the mean and sd of the sums of the codes, with a person's own mean for any answer that they lack."""
-    sums, n_answered = np.zeros((2, len(group)))
+    """By group: the mean and sd of the sums of the codes, with a person's own mean for any answer that they lack.
+
+    That mean is the share of the points that they could have had, so a testlet counts for as much as its parts.
+    """
+    points, possible = np.zeros((2, len(group)))
     for scores, codes in zip(sample.scores.T, sample.codes, strict=True):
-        sums += np.append(codes, 0)[scores]
-        n_answered += scores >= 0
-    plain, totals = sums / n_answered * len(sample.items), np.bincount(group, sample.weight)
+        points += np.append(np.subtract(codes, min(codes)), 0)[scores]
+        possible += np.ptp(codes) * (scores >= 0)
+    lowest, highest = (sum(map(end, sample.codes)) for end in (min, max))
+    plain, totals = lowest + (highest - lowest) * points / possible, np.bincount(group, sample.weight)
     means, sizes = np.bincount(group, sample.weight * plain) / totals, np.bincount(group, sample.sampling.counts)
     variances = np.bincount(group, sample.weight * (plain - means[group]) ** 2) / totals
     return pd.DataFrame({"mean": means, "sd": np.sqrt(ratio(variances * sizes, sizes.astype(float) - 1))})

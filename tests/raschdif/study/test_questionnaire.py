@@ -70,6 +70,18 @@ def test_several_scales_open_with_their_means_gaps_and_verdicts(whole):
     assert [name for name in in_text if name.endswith(("-x", "-y", "-z"))] == []
 
 
+def test_in_the_summary_a_testlet_counts_for_as_much_as_its_parts(tmp_path):
+    data, items = questionnaire(), SCALES["X"]
+    data[items] += 1 + data[SCALES["Y"]].to_numpy() * [1, 1, 1, 0, 1]  # nobody has the highest answer to x4
+    data.loc[::3, "x5"] = np.nan
+    data.loc[1::3, ["x1", "x2", "x3"]] = np.nan
+    scale = f'[scales.X]\nitems = {json.dumps(items)}\ncodes = [1, 2, 3]\ntestlets.story = ["x1", "x2", "x3"]\n'
+    shown = run(tmp_path, data, scale + SCREEN)[1]["Summary"]["Screening for DIF"]["X"]
+    assert_same(
+        shown[["plain_mean", "plain_sd"]], (data[items].mean(axis=1) * 5).groupby(data.sex).agg(["mean", "std"])
+    )
+
+
 def test_the_summary_shows_the_ends_of_many_groups_and_keeps_them_all(tmp_path):
     data = questionnaire(650).assign(region=[f"r{k % 13:02}" for k in range(650)])
     done, results, _ = run(
