@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Unpack
 
 import numpy as np
@@ -128,10 +129,14 @@ def invariance(
     scalar = pose(data, replace(settings, trait=terms["trait"], reference=terms["reference"]))
     if (n_persons := scalar.sample.sampling.n_persons) != found.n_persons:
         raise DataError(f"The screen has {found.n_persons:,} persons, and these data have {n_persons:,}. Use the same.")
+    kept = found._basis.data
+    if set(kept) != {*items, *by, *settings.sampling.names} or not kept.equals(data[kept.columns]):
+        raise DataError("The screen has other data or another sampling design. Use the same for both.")
 
     freed = tuple(terms["dif"])
-    freed_slopes = tuple(item for item in freed if found.items.loc[item, "slopes_differ"])
-    solutions = _solved(_problems(scalar, found.items["slope"], freed, freed_slopes))
+    problems = _problems(scalar, found.items, freed)
+    freed_slopes = tuple(problems["partial"].settings.slope_dif) if freed else ()
+    solutions = _solved(problems)
     fits = {name: summarise(solution, bounds=False) for name, solution in solutions.items()}
     against = {"metric": "configural", "scalar": "metric"}
     against |= {"partial": "configural" if freed_slopes else "metric"} if freed else {}
@@ -143,9 +148,7 @@ def invariance(
     return Invariance(table, test, _reading(test, found), freed, freed_slopes, fits, found, tuple(notes))
 
 
-def _problems(
-    scalar: Problem, slopes: "pd.Series[float]", freed: Sequence[str], freed_slopes: Sequence[str]
-) -> dict[str, Problem]:
+def _problems(scalar: Problem, screened: pd.DataFrame, freed: Sequence[str]) -> dict[str, Problem]:
     """From the largest model down. One step and the slope of a marker item fix each group's origin and unit."""
     settings, formula = scalar.settings, scalar.formulas.trait_text
     group, names = scalar.profiles.groups(as_names(settings.variance_by))
@@ -158,7 +161,8 @@ def _problems(
         _refuse_unused_answers(scalar, counts, names)
 
     # The marker is the step that says most about the trait in the group where it says least.
-    steepness = slopes[list(settings.items)].fillna(1.0).mask(lambda each: each.index.isin(freed), 0).to_numpy()
+    slopes = screened["slope"][list(settings.items)].fillna(1.0)
+    steepness = slopes.mask(slopes.index.isin(freed), 0).to_numpy()
     information = np.minimum(counts[..., 1:], counts[..., :-1]).min(axis=0) * steepness[:, None] ** 2
     if not information.any():
         raise DataError("No item has two neighbouring answers in every group, so nothing fixes the groups' origins.")
@@ -171,9 +175,12 @@ def _problems(
         and (settings.dif_steps == "together" or entry.loadings[0].number == step + 1)
     ]
     metric: dict[str, Any] = {"dif": formula, "constraints": {"zero": held}}
-    others = {item: formula for item in settings.items if item != marker}
+    # An item has no slope where everybody gave one answer, and a term for it would add an empty degree of freedom.
+    has_slopes = ((counts > 0).sum(axis=2) > 1).sum(axis=0) > 1
+    others = {item: formula for item in compress(settings.items, has_slopes) if item != marker}
     problems = {"configural": scalar.changed(**metric, slope_dif=others), "metric": scalar.changed(**metric)}
-    partial = scalar.changed(dif=dict.fromkeys(freed, formula), slope_dif=dict.fromkeys(freed_slopes, formula))
+    freed_slopes = {item: formula for item in freed if item in others and screened.loc[item, "slopes_differ"]}
+    partial = scalar.changed(dif=dict.fromkeys(freed, formula), slope_dif=freed_slopes)
     return problems | {"scalar": scalar} | ({"partial": partial} if freed else {})
 
 

@@ -91,6 +91,14 @@ def test_three_items_have_tests_but_no_configural_indices(exam):
     assert any(note.startswith("No fit indices for configural.") for note in found.notes)
 
 
+def test_an_item_that_does_not_vary_adds_no_slope_to_test(exam):
+    data, items = exam[0].copy(), exam[1][:6]
+    without = dif.invariance(data, items[1:], group="gender", **PLAIN).table
+    data[items[0]] = 1
+    found = dif.invariance(data, items, group="gender", **PLAIN).table
+    np.testing.assert_allclose(found[["chi_square", "df"]][:3], without[["chi_square", "df"]][:3], atol=0.01)
+
+
 def test_bad_input_is_refused(exam, versions):
     data, items = exam
     with pytest.raises(DataError, match="slopes cannot be 'equal'"):
@@ -99,6 +107,10 @@ def test_bad_input_is_refused(exam, versions):
         dif.invariance(data, items, group="gender", screened=versions.screen)
     with pytest.raises(DataError, match="The screen has 729 persons, and these data have 700"):
         dif.invariance(data[:700], items, group="group", screened=versions.screen)
+    with pytest.raises(DataError, match="other data or another sampling design"):
+        dif.invariance(data.assign(w=1 + data.index % 3), items, group="group", weights="w", screened=versions.screen)
+    with pytest.raises(DataError, match="other data or another sampling design"):
+        dif.invariance(data.assign(group=data.group[::-1].to_numpy()), items, group="group", screened=versions.screen)
     anger = survey("verbal_aggression")
     anger.loc[(anger.gender == "male") & (anger.S1DoCurse == 1), "S1DoCurse"] = 2
     with pytest.raises(DataError, match="Nobody answered 1 to 'S1DoCurse' in 'male'"):
