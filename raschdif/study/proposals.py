@@ -17,6 +17,7 @@ import pandas as pd
 from rasch import limits
 from rasch.cml.routing import routing_in
 from rasch.common.arrays import Flags
+from rasch.common.doubts.codes import stray_codes
 from rasch.common.doubts.derived import derived_items
 from rasch.common.doubts.evidence import ItemEvidence
 from rasch.common.doubts.order import directions
@@ -88,7 +89,14 @@ class _ItemPool:
         """Empty if their order is unknown: the options of a multiple-choice test have no correlations to go by."""
         guess = guess_scale(self.data, self.columns)
         is_usable = (guess.is_ordered or len(guess.answers) == 2) and len(guess.answers) <= limits.MAX_CATEGORIES
-        return guess.answers if is_usable else []
+        answers = guess.answers if is_usable else []
+        if not answers or any(isinstance(code, str) for code in answers):
+            return answers
+        # Persons with 9 throughout, for no answer, would make all the items go together.
+        codes = sorted(answers)
+        counts = np.bincount(scored(self.data, self.columns, codes).scores.ravel() + 1, minlength=len(codes) + 1)[1:]
+        stray = np.compress(stray_codes(np.array(codes, dtype=float), counts), codes)
+        return [code for code in answers if code not in stray]
 
     @cached_property
     def _evidence(self) -> ItemEvidence:

@@ -83,7 +83,7 @@ def write_template(
         [
             _opening(file, out, reading, notes, panel),
             *(_scale(data, persons, name, scale) for name, scale in scales.items()),
-            *_left_out(candidates, pools, found, spare),
+            *_left_out(data[candidates], pools, found, spare),
             *((_number if name in numbers else _group)(data, persons, name) for name in groups),
             _labels(data, [*groups, *items[:_MOST_DESCRIBED]]),
             _design(others),
@@ -246,12 +246,13 @@ def _coding(guess: ScaleGuess, common_words: set[Any]) -> list[str]:
 
 
 def _left_out(
-    names: Sequence[str], pools: Sequence[list[str]], found: Sequence[ProposedScale], spare: Sequence[ProposedScale]
+    data: pd.DataFrame, pools: Sequence[list[str]], found: Sequence[ProposedScale], spare: Sequence[ProposedScale]
 ) -> list[str]:
-    placed = {item for scale in found for item in scale.items}
+    names, placed = list(data.columns), {item for scale in found for item in scale.items}
     kin = [[names[k] for k in family] for stem, family in families(names).items() if stem]
     alike = {name for pool in pools if len(pool) >= FEWEST_ITEMS for name in pool}
-    alike |= {name for family in kin if not placed.isdisjoint(family) for name in family}
+    related = (name for family in kin if not placed.isdisjoint(family) for name in family)
+    alike |= {name for name in related if data[name].nunique() <= MOST_CODES}
     lines = []
     if loose := [name for name in names if name in alike and name not in placed]:
         lines += [_comment(f"CHECK: left out, as they look like items but belong to no scale: {', '.join(loose)}")]

@@ -234,3 +234,19 @@ def test_the_zones_of_timss_are_offered_as_strata_and_psus(initialised, tmp_path
     data.assign(TOTWGT=1.5 + data.index, JKZONE=data.index // 10, JKREP=data.index % 2).to_csv(tmp_path / "t.csv")
     initialised(tmp_path / "t.csv")
     assert '# weights = "TOTWGT"\n# strata = "JKZONE"\n# psu = "JKREP"' in (tmp_path / "s.toml").read_text()
+
+
+@pytest.mark.parametrize("code", [9, -99])
+def test_an_unlabelled_code_for_no_answer_changes_no_scale(initialised, tmp_path, code):
+    data = answers(numbered("q", 1, 10), np.arange(10) // 5)
+    data["q2"] = data["q2"].min() + data["q2"].max() - data["q2"]
+    data[::10] = code
+    data.to_csv(tmp_path / "d.csv", index=False)
+    scales = initialised(tmp_path / "d.csv")["scales"].values()
+    assert [scale["items"] for scale in scales] == [numbered("q", 1, 5), numbered("q", 6, 10)]
+    assert [scale.get("reverse") for scale in scales] == [["q2"], None]
+
+
+def test_a_measurement_with_the_items_stem_is_not_said_to_look_like_one(found):
+    data = answers(numbered("c", 1, 5), np.zeros(5, int))
+    assert "look like items" not in found(data.assign(c6age=18 + np.arange(len(data)) % 60))[1]
