@@ -15,10 +15,12 @@ import pandas as pd
 from dif.calibration.grids import posteriors
 from dif.calibration.priors import TraitPriors
 from dif.calibration.reading import scoring_equations, term_values
+from dif.design.equations import Equations
+from dif.engine.cells import Role
 from dif.fitting.solution import Solution
 from rasch.common.arrays import Floats, Ints, group_rows, members, some_of
 from rasch.common.bounds import require_within
-from rasch.common.integration import normalise
+from rasch.common.integration import PatternIntegrals, normalise
 from rasch.common.sampling import sum_rows
 
 MAX_SERIES_VALUES = 300_000_000
@@ -59,6 +61,26 @@ class PersonTraits:
         return np.column_stack([posterior, self.shape, self.mean, self.variance])
 
 
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    """Some cells that are scored together, each with its `own` column of the terms' `values` and of `log_prior`."""
+
+    rows: Ints
+    integrals: PatternIntegrals
+    own: Ints
+    values: Floats
+    log_prior: Floats
+
+    def tables(self, n_terms: int) -> Iterator[tuple[Floats, Ints]]:
+        """For each prior: h by term and node, and the places of its cells."""
+        tables = _hermite_tables(_normal_scores(self.log_prior).T, n_terms)
+        return zip(tables, members(self.own, self.values.shape[1]), strict=True)
+
+
+_Moves = tuple[int, Ints, Floats]
+"""A parameter, some cells' places, and the (cell, estimate) changes from a step in it."""
+
+
 class ScoredScale:
     """A fit's persons, in cells that have the same covariates and answers."""
 
@@ -90,48 +112,78 @@ class ScoredScale:
     def derivatives(self, cells: Ints, sensitivities: Floats, n_terms: int, group: Ints, n_groups: int) -> Floats:
         """(parameter, group, estimate), from (cell, estimate, entry) derivatives in some cells' flat `PersonTraits`.
 
-        Each parameter is moved a little, and the cells that it reaches are scored again.
+        Each parameter is moved a little, for the cells that it reaches.
         """
-        solution, design, fineness = self.solution, self.solution.problem.design, self._fineness(n_terms)
+        solution, design = self.solution, self.solution.problem.design
         found = np.zeros((len(solution.parameters), n_groups, sensitivities.shape[1]))
-        by_reach: dict[tuple[int, ...], list[int]] = {}
+        by_reach: dict[tuple[tuple[int, ...], bool], list[int]] = {}
         for parameter in np.flatnonzero(~solution.fixed).tolist():
-            columns = np.unique(design.entries.covariate[design.entries.parameter == parameter])
-            by_reach.setdefault(tuple(columns.tolist()) or (0,), []).append(parameter)
-        for reach, parameters in by_reach.items():
+            own = design.entries.parameter == parameter
+            columns, of_items = np.unique(design.entries.covariate[own]), design.entries.role[own] <= Role.OWN
+            key = tuple(columns.tolist()) or (0,), bool(own.any() and of_items.all())
+            by_reach.setdefault(key, []).append(parameter)
+        for (reach, only_items), parameters in by_reach.items():
             reached = np.flatnonzero(design.covariates[np.ix_(np.array(reach), self._profile[cells])].any(axis=0))
             if not len(reached):
                 continue
-            before, weights = self._score(cells[reached], n_terms, fineness).flat(n_terms), sensitivities[reached]
-            for parameter in parameters:
-                change = _STEP * np.eye(1, len(found), parameter)[0]
-                moves = (self._score(cells[reached], n_terms, fineness, change).flat(n_terms) - before) / _STEP
-                found[parameter] = sum_rows((weights @ moves[:, :, None])[..., 0], group[reached], n_groups)
+            moved = self._moved_by_items if only_items else self._moved
+            for parameter, rows, moves in moved(cells[reached], sensitivities[reached], n_terms, parameters):
+                found[parameter] += sum_rows(moves, group[reached[rows]], n_groups) / _STEP
         return found
+
+    def _step(self, parameter: int) -> Floats:
+        return np.where(np.arange(len(self.solution.parameters)) == parameter, _STEP, 0.0)
+
+    def _moved(self, cells: Ints, sensitivities: Floats, n_terms: int, parameters: list[int]) -> Iterator[_Moves]:
+        before = self._score(cells, n_terms, fineness := self._fineness(n_terms)).flat(n_terms)
+        for parameter in parameters:
+            change = self._score(cells, n_terms, fineness, self._step(parameter)).flat(n_terms) - before
+            yield parameter, np.arange(len(cells)), np.einsum("cek,ck->ce", sensitivities, change)
+
+    def _moved_by_items(
+        self, cells: Ints, sensitivities: Floats, n_terms: int, parameters: list[int]
+    ) -> Iterator[_Moves]:
+        """These leave the grid and the prior as they are, and move a by its covariance with their log-likelihood."""
+        for piece in self._pieces(scoring_equations(self.solution), cells, self._fineness(n_terms)):
+            given, curves, posterior = piece.integrals.given, piece.integrals.curves, piece.integrals.posterior
+            by_node = np.empty((sensitivities.shape[1], *posterior.shape))
+            for table, alike in piece.tables(n_terms):
+                by_node[..., alike] = table.T @ sensitivities[piece.rows[alike], :, :n_terms].transpose(1, 2, 0)
+            by_node -= np.einsum("enc,nc->ec", by_node, posterior)[:, None]
+            by_node *= posterior
+            before, values = curves.log_kernels(given), piece.values[:, : curves.theta.shape[1]]
+            for parameter in parameters:
+                moved = scoring_equations(self.solution, self._step(parameter)).curves(values, curves.theta)
+                yield parameter, piece.rows, np.einsum("enc,nc->ce", by_node, moved.log_kernels(given) - before)
 
     def _score(self, cells: Ints, n_terms: int, fineness: int, change: Floats | float = 0.0) -> PersonTraits:
         """Means are from the engine's origin, so that a group's term moves no other group's."""
-        problem, equations = self.solution.problem, scoring_equations(self.solution, change)
-        profile, present = pd.factorize(self._profile[cells])
-        values = term_values(equations.terms, problem.profiles)[:, present]
+        equations = scoring_equations(self.solution, change)
+        origin = self.solution.problem.design.origin(self.solution.parameters + change)
         found = PersonTraits(
             np.empty((len(cells), n_terms)), np.empty((len(cells), TRAIT_TERMS)), *np.empty((2, len(cells)))
         )
+        for piece in self._pieces(equations, cells, fineness):
+            rows, theta, prior = piece.rows, piece.integrals.curves.theta, normalise(piece.log_prior)[1]
+            deviations = theta - (prior * theta).sum(axis=0)
+            tables = piece.tables(max(n_terms, TRAIT_TERMS))
+            for (table, alike), moments in zip(tables, (prior * deviations).T, strict=True):
+                found.posterior[rows[alike]] = (table[:n_terms] @ piece.integrals.posterior[:, alike]).T
+                found.shape[rows[alike]] = table[:TRAIT_TERMS] @ moments
+            found.variance[rows] = (prior * deviations**2).sum(axis=0)[piece.own]
+            found.mean[rows] = (equations.mean @ piece.values)[piece.own] - origin
+        return found
+
+    def _pieces(self, equations: Equations, cells: Ints, fineness: int) -> Iterator[_Piece]:
+        profile, present = pd.factorize(self._profile[cells])
+        values = term_values(equations.terms, self.solution.problem.profiles)[:, present]
         for rows, integrals in posteriors(equations, values, profile, self._scores[cells], fineness):
             theta = integrals.curves.theta
             own, distinct = (
                 pd.factorize(profile[rows]) if theta.shape[1] == 1 else (np.arange(len(rows)), profile[rows])
             )
             log_prior = TraitPriors(equations, values[:, distinct]).log_density(theta)
-            prior, u = normalise(log_prior)[1], _normal_scores(log_prior).T
-            deviations = theta - (prior * theta).sum(axis=0)
-            tables = _hermite_tables(u, max(n_terms, TRAIT_TERMS))
-            for table, moments, alike in zip(tables, (prior * deviations).T, members(own, len(distinct)), strict=True):
-                found.posterior[rows[alike]] = (table[:n_terms] @ integrals.posterior[:, alike]).T
-                found.shape[rows[alike]] = table[:TRAIT_TERMS] @ moments
-            found.variance[rows] = (prior * deviations**2).sum(axis=0)[own]
-        found.mean[:] = (equations.mean @ values)[profile] - problem.design.origin(self.solution.parameters + change)
-        return found
+            yield _Piece(rows, integrals, own, values[:, distinct], log_prior)
 
 
 def _normal_scores(log_density: Floats) -> Floats:

@@ -25,6 +25,8 @@ def group_rows(keys: Iterable[NDArray[Any]], n_rows: int) -> tuple[Ints, Ints]:
     Returns each row's group and each group's first row. Hashing keeps the cost linear in the rows.
     """
     combined = np.zeros(n_rows, dtype=np.int64)
+    if n_rows == 1:  # as in every model without covariates, where hashing would be all the cost
+        return combined, combined.copy()
     size = 1
     for key in keys:
         if key.dtype.kind in "iub" and n_rows and key.min() >= 0 and key.max() < n_rows:
