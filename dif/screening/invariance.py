@@ -135,7 +135,7 @@ def invariance(
 
     freed = tuple(terms["dif"])
     problems = _problems(scalar, found.items, freed)
-    freed_slopes = tuple(problems["partial"].settings.slope_dif) if freed else ()
+    freed_slopes = tuple(problems["partial"].settings.slope_dif or ()) if freed else ()
     solutions = _solved(problems)
     fits = {name: summarise(solution, bounds=False) for name, solution in solutions.items()}
     against = {"metric": "configural", "scalar": "metric"}
