@@ -62,7 +62,7 @@ class PersonTraits:
 
 
 @dataclass(frozen=True, eq=False)
-class _Piece:
+class _ScoredCells:
     """Some cells that are scored together, each with its `own` column of the terms' `values` and of `log_prior`."""
 
     rows: Ints
@@ -174,7 +174,7 @@ class ScoredScale:
             found.mean[rows] = (equations.mean @ piece.values)[piece.own] - origin
         return found
 
-    def _pieces(self, equations: Equations, cells: Ints, fineness: int) -> Iterator[_Piece]:
+    def _pieces(self, equations: Equations, cells: Ints, fineness: int) -> Iterator[_ScoredCells]:
         profile, present = pd.factorize(self._profile[cells])
         values = term_values(equations.terms, self.solution.problem.profiles)[:, present]
         for rows, integrals in posteriors(equations, values, profile, self._scores[cells], fineness):
@@ -183,7 +183,7 @@ class ScoredScale:
                 pd.factorize(profile[rows]) if theta.shape[1] == 1 else (np.arange(len(rows)), profile[rows])
             )
             log_prior = TraitPriors(equations, values[:, distinct]).log_density(theta)
-            yield _Piece(rows, integrals, own, values[:, distinct], log_prior)
+            yield _ScoredCells(rows, integrals, own, values[:, distinct], log_prior)
 
 
 def _normal_scores(log_density: Floats) -> Floats:
