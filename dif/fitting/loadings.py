@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from dif.design.equations import Equations
-from dif.fitting.moments import N_NODES, normal_weights, shifted_probabilities, trait_nodes
+from dif.fitting.moments import N_NODES, shifted_probabilities, trait_nodes
 from dif.fitting.solution import Solution
 from rasch.checks.classical import median_length
 from rasch.common.arrays import Floats, ratio
 from rasch.common.curves import moments
 from rasch.common.errors import listing
+from rasch.common.integration import normal_weights
 
 # The standard deviation of the normal distribution whose curve lies closest to the logistic one (Haley's constant).
 _LOGISTIC_SD = 1.702

@@ -7,6 +7,7 @@ import numpy as np
 
 from dif.design.equations import Equations
 from rasch.common.arrays import Floats
+from rasch.common.integration import normal_weights
 
 # On an even grid the error falls like exp(-2 pi^2 / (spacing times slope)): to 1e-7 at 10 logits per SD.
 N_NODES = 101
@@ -60,12 +61,6 @@ def moments(equations: Equations, covariates: Floats, centres: Floats) -> ItemMo
         within = sum(chance * each for chance, each in zip(normal_weights(v), at_v, strict=True))
         products = np.where((factor_of[:, None] == factor_of)[..., None], within, products)
     return ItemMoments(np.einsum("cjqn,qn->cjn", p, weights), products)
-
-
-def normal_weights(z: Floats) -> Floats:
-    """For an even grid."""
-    density = np.exp(-(z**2) / 2)
-    return np.asarray(density / density.sum())
 
 
 def independent_answers(equations: Equations, covariates: Floats) -> Iterator[tuple[Floats, Floats]]:

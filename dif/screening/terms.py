@@ -53,17 +53,14 @@ class Terms:
         answered, weights = sample.scores >= 0, sample.weight
         means = weights @ np.maximum(sample.scores, 0) / np.maximum(weights @ answered, 1e-100)
         scores = ((sample.scores - means) * answered).sum(axis=1) / answered.sum(axis=1)
-        plain = np.maximum(sample.scores, 0).sum(axis=1) / answered.sum(axis=1)
         variables = [Variable.read(data, name, categorical).take(sample.rows) for name in names]
         for variable in variables:
             check_covariate(data, variable, categorical, lambda: scores)
         n_columns = sum(1 if each.levels is None else len(each.levels.levels) - 1 for each in variables)
         require_within(n_columns, _MOST_COLUMNS, "numbers and categories to hold fixed", "Combine some categories.")
         owners, columns = zip(*(pair for each in variables for pair in _standardised(each, weights)), strict=True)
-        categories, number = (
-            tuple(each.name for each in variables if each.levels is not None),
-            names[0] if along else None,
-        )
+        categories = tuple(each.name for each in variables if each.levels is not None)
+        number, plain = names[0] if along else None, sample.mean_answers
         terms = cls(tuple(names[along:]), categories, number, np.array(columns), owners, group, weights, scores, plain)
         own_shares = np.diagonal(np.linalg.qr((terms._within * np.sqrt(weights / weights.sum())).T, mode="r")) ** 2
         if len(lacking := np.flatnonzero(np.append(own_shares, np.zeros(n_columns))[:n_columns] < _LEAST_SHARE)):
@@ -74,11 +71,13 @@ class Terms:
             )
         return terms
 
+    def _group_means(self, rows: Floats, weights: Floats) -> Floats:
+        """From (row, person) to (row, group)."""
+        return np.array([np.bincount(self.group, weights * row) for row in rows]) / np.bincount(self.group, weights)
+
     @cached_property
     def _centres(self) -> Floats:
-        """(column, group)"""
-        sizes = np.bincount(self.group, self.weights)
-        return np.array([np.bincount(self.group, self.weights * column) / sizes for column in self.columns])
+        return self._group_means(self.columns, self.weights)
 
     @cached_property
     def _within(self) -> Floats:
@@ -87,7 +86,7 @@ class Terms:
     def regression(self, outcome: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """Each group's intercept, and the columns' coefficients."""
         both = np.vstack([self.columns, outcome])
-        centres = np.array([np.bincount(self.group, weights * row) for row in both]) / np.bincount(self.group, weights)
+        centres = self._group_means(both, weights)
         within = both - centres[:, self.group]
         products = (within[:-1] * weights) @ within.T
         coefficients = np.linalg.lstsq(products[:, :-1], products[:, -1])[0].astype(np.float64)
@@ -111,8 +110,8 @@ class Terms:
         """
         added = effects @ self._within
         apart = added - self.columns[0] * np.average(added * self.columns[0], weights=self.weights) * bool(self.along)
-        sizes, beyond = np.bincount(self.group, self.weights), effects @ (self._centres - self.compared_at)
-        whole, within = (np.bincount(self.group, self.weights * part**2) / sizes for part in (added, apart))
+        beyond = effects @ (self._centres - self.compared_at)
+        whole, within = self._group_means(np.array([added, apart]) ** 2, self.weights)
         return beyond, np.broadcast_to(whole, beyond.shape), np.broadcast_to(within, beyond.shape)
 
 

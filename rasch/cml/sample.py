@@ -67,6 +67,11 @@ class ConditionalSample:
         """The statistics of some rows, with their weights as they are."""
         return reduce(take_rows(self.scores, rows), self.width, self.weight[rows])[0]
 
+    @property
+    def mean_answers(self) -> Floats:
+        """Each person's mean score over the items that they answered, which must be one or more."""
+        return np.asarray(np.maximum(self.scores, 0).sum(axis=1) / np.count_nonzero(self.scores >= 0, axis=1))
+
     def select(self, rows: Ints) -> "ConditionalSample":
         """Some rows, in ascending order, as a sample of their own."""
         if len(rows) == len(self.rows):

@@ -24,6 +24,12 @@ def normalise(log_terms: Floats, out: Floats | None = None) -> tuple[Floats, Flo
     return largest + np.log(total), shares
 
 
+def normal_weights(z: Floats) -> Floats:
+    """The standard normal distribution on an even grid."""
+    density = np.exp(-(z**2) / 2)
+    return np.asarray(density / density.sum())
+
+
 def weighing(weights: Floats) -> Weigh:
     """The one sum that has these (node, cell) weights."""
 

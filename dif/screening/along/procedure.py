@@ -73,7 +73,7 @@ def screen_along(
     assert sides.terms is not None and sides.along is not None
     sample, mean = sides.sample, float(np.average(values, weights=sides.sample.weight))
     sd = float(np.sqrt(np.average((values - mean) ** 2, weights=sample.weight)))
-    bands = Bands(Examination.of(data, in_bands, request, rules), (values - mean) / sd)
+    bands = Bands(Examination.of(data, in_bands, request, rules), sides.terms.columns[0])
     found = Examination.of(data, sides, request, rules, bands.slope_dif())
 
     items = _item_table(found, bands, rules.alpha)

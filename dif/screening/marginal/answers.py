@@ -9,7 +9,7 @@ from dif.screening.grouping import Grouping
 from rasch.common.arrays import Flags, Floats
 from rasch.common.curves import moments
 from rasch.common.families.family import Family, ItemCurves
-from rasch.common.integration import normalise
+from rasch.common.integration import normal_weights
 
 # An even grid of the trait, in standard deviations. Nodes two logits apart integrate a curve to one part in 10,000.
 _REACH, _WIDEST_STEP, _LOGITS_APART, _MOST_NODES = 4.9, 0.7, 2.0, 201
@@ -51,8 +51,9 @@ class Tallies:
         ]
         weighted, plain = np.array(counts, dtype=float).transpose(1, 2, 0).reshape(2, sample.width + 1, n_groups, -1)
         sizes, n_answers = plain[1:].sum(axis=0), np.count_nonzero(sample.scores >= 0, axis=1)
-        own_means = np.maximum(sample.scores, 0).sum(axis=1) / n_answers
-        means = np.bincount(grouping.group, sample.weight * own_means) / np.bincount(grouping.group, sample.weight)
+        means = np.bincount(grouping.group, sample.weight * sample.mean_answers) / np.bincount(
+            grouping.group, sample.weight
+        )
         # A group that answers an item less than half as often as everybody does was not asked it, but for strays.
         persons = grouping.sizes.to_numpy()
         asked = 2 * sizes / persons[:, None] > sizes.sum(axis=0) / persons.sum()
@@ -118,7 +119,7 @@ class PooledCurves:
 
     @cached_property
     def _masses(self) -> Floats:
-        return normalise(-(self.nodes**2) / 2)[1]
+        return normal_weights(self.nodes)
 
     @cached_property
     def _curves(self) -> ItemCurves:

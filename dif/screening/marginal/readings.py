@@ -71,19 +71,22 @@ class Readings:
         )
 
     @cached_property
+    def _of_easiness(self) -> "csr_array":
+        """The matrix that takes the parameters to the values of `easiness`, stand-ins included."""
+        return _from_finite(self._weights * self._model.cells, self._infinite) @ self._readings
+
+    @cached_property
     def places(self) -> Places:
         spread, table = self._spread(self.fit), self.easiness.table
         with_parameters = self.fit.estimates.times_covariance(spread.offset_jacobian.T)
-        readings = _from_finite(self._weights * self._model.cells, self._infinite) @ self._readings
-        with_values = (readings @ with_parameters).reshape(*table.values.shape, -1)
+        with_values = (self._of_easiness @ with_parameters).reshape(*table.values.shape, -1)
         crossed = np.concatenate([with_values, (spread.jacobian @ with_parameters)[None]])
         return Places(table, spread.offsets, crossed, spread.offset_jacobian @ with_parameters)
 
     def mean_derivatives(self, loadings: Floats) -> MeanDerivatives:
         """Of the groups' means, where their origins have these loadings on the values and the slopes."""
-        readings = _from_finite(self._weights * self._model.cells, self._infinite) @ self._readings
         spread = self._spread(self.fit)
-        by_values = readings.T @ loadings[:-1].reshape(-1, loadings.shape[2])
+        by_values = self._of_easiness.T @ loadings[:-1].reshape(-1, loadings.shape[2])
         return MeanDerivatives(
             self.fit.solution, by_values + spread.jacobian.T @ loadings[-1] + spread.offset_jacobian.T
         )

@@ -17,9 +17,8 @@ from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.factors.sets import ItemSet, SetIntegrals, integrals_of
 from rasch.common.families.family import Family, Given, ItemCurves, Tally, Weigh
 
-_PLAIN_AT_A_TIME = (
-    8  # items without a factor. A set's work goes with the square of its size, and each costs some calls.
-)
+# Items without a factor go in sets of this many. A set's work goes with the square of its size, and each costs calls.
+_PLAIN_AT_A_TIME = 8
 
 
 class FactorCurves(ItemCurves):

@@ -15,7 +15,7 @@ from rasch.common.answers import Scores
 from rasch.common.arrays import Flags, Floats, group_rows
 from rasch.common.curves import chances_of_sum
 from rasch.common.families.family import Family, Given, ItemCurves, summed
-from rasch.common.integration import normalise
+from rasch.common.integration import normal_weights, normalise
 
 # An even grid of the factor reaches this many standard deviations. Spaced by 1.1 of those of the narrowest posterior,
 # it is right to about 1e-7.
@@ -31,7 +31,7 @@ class ItemSet:
     def __init__(self, family: Family, steps: Floats, slopes: Floats, theta: Floats, factor_slopes: Floats) -> None:
         self._family, self._theta = family, theta[:, None]
         self.nodes = _factor_nodes(family.curves(steps, slopes, theta), factor_slopes)
-        self.log_prior = -(self.nodes**2) / 2 - normalise(-(self.nodes**2) / 2)[0]
+        self.prior = normal_weights(self.nodes)
         logits = slopes[:, None, None] * self._theta + np.outer(factor_slopes, self.nodes)[:, None, :, None]
         self._steps = steps[:, :, None, None] + np.multiply.outer(np.arange(len(steps)), logits)
         """(a, j, q, r, u)"""
@@ -47,7 +47,7 @@ class ItemSet:
         return table.reshape(*table.shape[:-2], *self._steps.shape[2:4], -1)
 
     def averaged(self, table: Floats) -> Floats:
-        return np.asarray(np.exp(self.log_prior) @ self.on_grid(table))
+        return np.asarray(self.prior @ self.on_grid(table))
 
     def sum_chances(self) -> Floats:
         """(sum, q, u)"""
@@ -125,7 +125,7 @@ class SetIntegrals(ABC):
         n_theta, n_factor = log_chances.shape[2:4]
         table = log_chances.reshape(len(self._answers), n_theta * n_factor, -1).swapaxes(0, 1)
         terms = summed(table, self._answers).reshape(n_theta, n_factor, -1)
-        terms += items.log_prior[:, None]
+        terms += np.log(items.prior)[:, None]
         self._loglik, self._posterior = normalise(terms.swapaxes(0, 1), out=terms.swapaxes(0, 1))[0], terms
 
     @property
