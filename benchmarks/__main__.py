@@ -1,4 +1,4 @@
-"""Regenerate an evidence page: `python -m benchmarks speed`, or `python -m benchmarks validation [PART ...]`."""
+"""Rewrite the tables in the README beside each benchmark: `python -m benchmarks speed|validation [PART ...]`."""
 
 import argparse
 import importlib
@@ -7,7 +7,7 @@ import pkgutil
 import re
 from pathlib import Path
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
+ROOT = Path(__file__).resolve().parents[1]
 
 
 def replace_section(page: Path, part: str, body: str) -> None:
@@ -40,7 +40,8 @@ def main() -> None:
     for module in [part for name in chosen for part in parts_of(name)]:
         body = importlib.import_module(module).section()
         print(body, flush=True)
-        replace_section(DOCS / f"{arguments.page}.md", module.removeprefix(f"{package}."), body)
+        *folders, part = module.split(".")
+        replace_section(ROOT.joinpath(*folders, "README.md"), part, body)
 
 
 if __name__ == "__main__":

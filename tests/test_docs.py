@@ -43,7 +43,7 @@ def test_a_wrong_number_in_the_text_is_noticed():
     assert numbers_not_in("gap -0.314 p 0.04", "It is 0.31 lower, or 0.3, with p = .04 and not 0.35.") == ["0.35"]
 
 
-@by_page(PAGES)
+@by_page([*PAGES, *sorted((ROOT / "benchmarks").rglob("*.md"))])
 def test_links_lead_somewhere(page):
     text = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", text):

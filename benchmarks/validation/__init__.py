@@ -1,1 +1,1 @@
-"""Each module checks one part of the product, and gives its section of docs/validation.md."""
+"""Each module checks one part of the product, and gives its section of the README beside it."""

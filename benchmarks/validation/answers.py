@@ -127,7 +127,8 @@ def section() -> str:
     found = [[fault, *(power(fault, persons) for persons in POWER_SIZES)] for fault in FAULTS]
     return f"""## The check of a scale's answers
 
-[Every fit checks its items](guides/codes.md#in-a-scales-items). These are the shares of {RUNS} random samples of each
+[Every fit checks its items](../../docs/guides/codes.md#in-a-scales-items).
+These are the shares of {RUNS} random samples of each
 size, from real scales that are coded rightly, at which it stops. The tolerances were chosen with these scales in view.
 
 {markdown(["Scale", "All persons", *map(str, SIZES)], real)}

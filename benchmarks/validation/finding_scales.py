@@ -138,7 +138,8 @@ def section() -> str:
     rng = np.random.default_rng(24)
     return f"""## Finding the scales
 
-[`raschdif init`](study-file.md#how-init-finds-the-scales) is given items that are shuffled and named q1, q2 and so on.
+[`raschdif init`](../../docs/study-file.md#how-init-finds-the-scales) is given items
+that are shuffled and named q1, q2 and so on.
 Each cell has three shares of {RUNS} random surveys, with standard errors of up to {0.5 / RUNS**0.5:.0%}:
 the number of scales is right / so is every item's place / so is every item's direction. The worlds marked * were
 written after the constants were set.

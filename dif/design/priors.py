@@ -1,7 +1,7 @@
 """How far a model shrinks its slopes towards equal, its spreads towards a common one, and its trait towards the normal.
 
 The sizes are fixed, and not estimated, so that nested models pay the same penalty. docs/methods/dif.md gives the
-reasons for them, and docs/validation.md their error rates.
+reasons for them, and benchmarks/validation their error rates.
 """
 
 from collections.abc import Iterator, Sequence

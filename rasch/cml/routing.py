@@ -24,7 +24,7 @@ from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.doubts.declarations import if_as_coded, is_as_coded
 from rasch.common.errors import DataError, listing
 
-# No theory gives these limits. They were set with the simulated designs of docs/validation.md in view, so the rates
+# No theory gives these limits. They were set with the simulated designs of benchmarks/validation in view, so the rates
 # there may flatter them. The first group only chooses where to look, and cannot refuse a test by itself.
 _PERSONS_TO_INSPECT = 5000  # every routed design there shows with 2,000
 _LEAST_PERSONS = 15  # on each side of a fork

@@ -11,7 +11,7 @@ _LEAST_SPREAD, _CAUTION = 0.5, 20
 """With few PSUs, a sample that happens to hide one large design effect understates both their total and their spread,
 and a test would reject 7 to 10% of the time. So a little spread is assumed, and any spread is taken to be larger; both
 fade as the PSUs grow in number. No theory gives these values: they were tuned on the first table under "Sampling
-designs" in docs/validation.md. The second table there checks them on worlds that played no part in that."""
+designs" in benchmarks/validation. The second table there checks them on worlds that played no part in that."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -103,7 +103,8 @@ The scales come from `benchmarks/workloads.py`, and have no DIF. The groups are 
 vary by about 30%, except in the two `rasch` worlds. Each row is {RUNS} surveys, so a rate near 5% has a Monte Carlo
 error of 1 point. The first three columns say how often the likelihood-ratio test finds DIF on the items other than the
 first, at the 5% level. Equal and free slopes have a normal trait, as in lme4 and mirt. The rest are about the
-default. Its gap is [that of a normal trait](methods/dif.md#the-gap), so where the trait is not normal it differs from
+default. Its gap is [that of a normal trait](../../../docs/methods/dif.md#the-gap), so where the trait is not normal
+it differs from
 the difference in means: the table gives their mean ratio, and how often the 95% interval covers that multiple of the
 difference. The gap has no true value in logits where the answers follow another kind of model.
 

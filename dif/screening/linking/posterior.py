@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from rasch.common.arrays import Flags, Floats
 
-# Each value with its prior chance. docs/validation.md has the error rates that follow from them.
+# Each value with its prior chance. benchmarks/validation has the error rates that follow from them.
 _TAUS = {0.0: 0.30, 0.04: 0.20, 0.08: 0.18, 0.14: 0.16, 0.22: 0.11, 0.35: 0.05}
 _SHARES = {0.0: 0.30, 0.1: 0.25, 0.25: 0.25, 0.4: 0.20}
 _SPREADS = {0.1: 0.35, 0.25: 0.35, 0.6: 0.30}

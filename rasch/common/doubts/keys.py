@@ -17,7 +17,7 @@ from rasch.common.doubts.order import FEWEST, critical_z, rest_scores
 
 _NEGLIGIBLE = 0.05
 """The tolerance for a difference of correlations. An option that passes the key by less marks a useless item.
-It was chosen among 0, 0.05 and 0.1 by the rates in docs/validation.md, which also has worlds that played no part."""
+It was chosen among 0, 0.05 and 0.1 by the rates in benchmarks/validation, which also has worlds that played no part."""
 
 
 def better_keys(

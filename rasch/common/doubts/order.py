@@ -21,7 +21,7 @@ LEVEL = 0.005
 _PULL = 0.8
 """The tolerance, times the number of other items. One of them may pull against an item, as support for two rival
 movements does, by 0.8 standard deviations: a large effect. Its share in the rest is one over their number. This and
-the next two were chosen with the real scales of docs/validation.md in view."""
+the next two were chosen with the real scales of benchmarks/validation in view."""
 _NEGLIGIBLE = 0.1
 """The least tolerance, however long the scale: a correlation of -0.05 makes a useless item, but no miscoded one."""
 _SMALL = 0.2
