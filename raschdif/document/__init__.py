@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, TypeVar
 
 from raschdif.document import formats
 from raschdif.document.formats import html, images, text
-from raschdif.document.section import PAGE_HEIGHT, PAGE_WIDTH, AppendixContent, FigureContent, Finding, SectionContent
+from raschdif.document.section import (
+    PAGE_HEIGHT,
+    PAGE_WIDTH,
+    AppendixContent,
+    Evidence,
+    FigureContent,
+    Finding,
+    SectionContent,
+)
 from raschdif.document.table import (
     STARS_NOTE,
     Cell,
@@ -42,6 +50,7 @@ __all__ = [
     "Appendix",
     "Cell",
     "Column",
+    "Evidence",
     "Exhibit",
     "Figure",
     "Finding",

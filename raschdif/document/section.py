@@ -56,6 +56,19 @@ class FigureContent:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """The cells of its table that a finding rests on. What is left empty is not narrowed down."""
+
+    rows: Sequence[str] = ()
+    """Each by any of its labels, as the table shows it."""
+    columns: Sequence[str] = ()
+    """Each by its heading, by the spanner above it, or as "spanner: heading"."""
+    panel: str = ""
+    derived: Sequence[float] = ()
+    """Numbers of the sentence that the table does not print, such as a count of its rows."""
+
+
+@dataclass(frozen=True)
 class Finding:
     """One plain sentence, or two, for the first page of an appendix.
 
@@ -76,6 +89,8 @@ class Finding:
         The name of the section's table that shows it, if one does.
     by
         For a comparison, the grouping, as readers see it.
+    evidence
+        The rows and columns of that table which hold the sentence's numbers and names.
     """
 
     subject: str
@@ -83,6 +98,7 @@ class Finding:
     text: str
     table: str = ""
     by: str = ""
+    evidence: Evidence = field(default=Evidence(), compare=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ from raschdif.exhibits.dif.samples import (
 )
 from raschdif.exhibits.dif.terms import anchors_in_words
 from raschdif.exhibits.kit.cells import DESIGN_BASED, INTERVAL, SE, Footnotes, beside, estimate_columns, in_panels
-from raschdif.exhibits.kit.wording import Labels, about, in_words, label, named
+from raschdif.exhibits.kit.wording import Labels, about, decimal, in_words, label, named
 
 
 def coefficient_table(samples: Mapping[str, Sample], subject: str, labels: Labels) -> Table:
@@ -132,9 +132,7 @@ def _cells(row: Any, width: int, footnotes: Footnotes, cause: str) -> list[Cell]
 def _on_separation(row: Any, cause: str, *, with_bound: bool) -> str:
     side, bound = ("at least", row.lower) if row.estimate > 0 else ("at most", row.upper)
     limit = (
-        f" By its 95% profile bound it is {side} {bound:z.3f}.".replace("-", "−")
-        if with_bound and math.isfinite(bound)
-        else ""
+        f" By its 95% profile bound it is {side} {decimal(bound, 3)}." if with_bound and math.isfinite(bound) else ""
     )
     return f"{cause}, so there is no Wald test.{limit}"
 

@@ -16,7 +16,17 @@ from raschdif.exhibits.kit.intervals import Intervals, interval_figures
 from raschdif.exhibits.kit.notes import for_table, gathered
 from raschdif.exhibits.kit.references import DE_BOECK_WILSON, HOLM, KNAPP_HARTUNG, cite
 from raschdif.exhibits.kit.registry import register_figures, register_tables
-from raschdif.exhibits.kit.wording import Labels, P, about, coefficient_label, in_words, label, level_label, named
+from raschdif.exhibits.kit.wording import (
+    Labels,
+    P,
+    about,
+    coefficient_label,
+    decimal,
+    in_words,
+    label,
+    level_label,
+    named,
+)
 
 _FIELDS = ("of", "coefficients", "pairs", "tests", "clear", "variance", "items", "reference", "given", "n_items")
 _MOST_NAMED = 3
@@ -220,8 +230,8 @@ def _clearest(shown: _ShownFeatures, test: Any) -> str:
     row = rows.iloc[rows["p_value"].argmin()]
     way = 1 if row["estimate"] > 0 else -1
     low, high = sorted(way * row[["lower", "upper"]])
-    form = f".{digits_for(row['se'])}f"
-    size = f"{way * row['estimate']:{form}} logits ({low:{form}} to {high:{form}})".replace("-", "−")
+    ends = (decimal(value, digits_for(row["se"])) for value in (way * row["estimate"], low, high))
+    size = "{} logits ({} to {})".format(*ends)
     (column, level), *crossed = found.terms[row["term"]]
     if crossed:
         return f"The effect of “{shown.term(row['term'])}” is {size} {'up' if way > 0 else 'down'}wards."

@@ -6,7 +6,7 @@ import dif
 from raschdif.document import Column, Marked, Section, Table
 from raschdif.exhibits.kit.notes import for_table, gathered
 from raschdif.exhibits.kit.registry import register_tables
-from raschdif.exhibits.kit.wording import Labels, about, coefficient_label, in_words, level, named
+from raschdif.exhibits.kit.wording import Labels, about, coefficient_label, decimal, in_words, level, named
 
 
 def power_section(results: Mapping[str, dif.Power], *, labels: Labels = None) -> Section:
@@ -37,8 +37,7 @@ def _table(result: dif.Power, name: str, labels: Labels) -> Table:
         for persons, *values in result.table[["approximate", "power", "se", "replications"]].itertuples()
     ]
     effects = in_words(
-        f"{coefficient_label(str(name), labels)} = " + f"{value:z.2f}".replace("-", "−")
-        for name, value in result.effects.items()
+        f"{coefficient_label(str(name), labels)} = {decimal(value)}" for name, value in result.effects.items()
     )
     notes = [
         f"† The size for {result.target:.0%} power in a likelihood-ratio test at the {level(result.alpha)} level.",

@@ -91,9 +91,14 @@ def in_words(names: Iterable[object], most: int = 12) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def decimal(value: float) -> str:
-    """To two places, for a sentence."""
-    return f"{value:.2f}".replace("-", "−")
+def decimal(value: float, digits: int = 2, *, plus: bool = False) -> str:
+    """A number in a sentence: with a true minus sign, and none on a value that rounds to zero."""
+    return f"{value:{'+' * plus}z,.{digits}f}".replace("-", "−")
+
+
+def signed(value: float) -> str:
+    """A difference, whose direction is the point."""
+    return decimal(value, plus=True)
 
 
 def level(share: float) -> str:

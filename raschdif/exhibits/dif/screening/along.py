@@ -12,14 +12,14 @@ from dif.screening.linking.verdict import chances_in_words
 from rasch.common.errors import counted
 from raschdif.document import PAGE_WIDTH, Column, Figure, Finding, Marked, Row, Section, Table, Text
 from raschdif.exhibits.dif.families import ShownFamily, family_methods
-from raschdif.exhibits.dif.screening.sentences import TERMS, signed
+from raschdif.exhibits.dif.screening.sentences import TERMS
 from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, flag_note, held_fixed, size_note
 from raschdif.exhibits.kit import style
 from raschdif.exhibits.kit.cells import DESIGN_BASED, INTERVAL, SE, beside
 from raschdif.exhibits.kit.notes import for_table, gathered, reworded
 from raschdif.exhibits.kit.references import HOLM, cite
 from raschdif.exhibits.kit.registry import register_figures, register_tables
-from raschdif.exhibits.kit.wording import Labels, P, about, in_words, items_of, label, level, named
+from raschdif.exhibits.kit.wording import Labels, P, about, in_words, items_of, label, level, named, signed
 from raschdif.privacy import is_small
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from raschdif.document import Finding, Text
 from raschdif.exhibits.dif.families import family_methods
 from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, ShownScreen, size_note
 from raschdif.exhibits.kit.references import HOLLAND_THAYER, HOLM, MURAKI, SWAMINATHAN_ROGERS, cite
-from raschdif.exhibits.kit.wording import in_words, items_of, label, level
+from raschdif.exhibits.kit.wording import in_words, items_of, label, level, signed
 
 _MOST_GAPS, _MOST_PAIRS, _MOST_ITEMS = 3, 2, 3
 """What a finding lists one by one. It counts the rest."""
@@ -42,10 +42,6 @@ def findings(shown: ShownScreen) -> Iterator[Finding]:
     elif screen.pairs["estimate"].notna().any():
         yield Finding(shown.subject, "next", "Report the gaps given here, with their intervals.")
     yield Finding("", "terms", TERMS)
-
-
-def signed(value: float) -> str:
-    return f"{round(value, 2) + 0.0:+.2f}".replace("-", "−")
 
 
 def _which(shown: ShownScreen, pairs: pd.DataFrame) -> str:
