@@ -7,7 +7,7 @@ import pkgutil
 import re
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from benchmarks.headlines import ROOT, refresh
 
 
 def replace_section(page: Path, part: str, body: str) -> None:
@@ -42,6 +42,7 @@ def main() -> None:
         print(body, flush=True)
         *folders, part = module.split(".")
         replace_section(ROOT.joinpath(*folders, "README.md"), part, body)
+    refresh()
 
 
 if __name__ == "__main__":

@@ -3,11 +3,14 @@
 import importlib
 import importlib.util
 import re
+import runpy
+from types import SimpleNamespace
 
 import pytest
 from manual import has_examples, numbers_not_in, outputs, shows
 from surveys import ROOT
 
+headlines = SimpleNamespace(**runpy.run_path(str(ROOT / "benchmarks" / "headlines.py")))  # no installed package
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
@@ -46,12 +49,28 @@ def test_a_wrong_number_in_the_text_is_noticed():
 @by_page([*PAGES, *sorted((ROOT / "benchmarks").rglob("*.md"))])
 def test_links_lead_somewhere(page):
     text = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", text):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)[ )]", text):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in map(headlines.anchor, headings), anchor
+
+
+@by_page(headlines.QUOTING)
+def test_headline_figures_are_those_of_the_tables(page):
+    assert page.read_text(encoding="utf-8") == headlines.refreshed(page), "Run `python -m benchmarks.headlines`."
+
+
+def test_a_headline_figure_is_the_range_of_its_cells(tmp_path):
+    table = "| Data | Ratio |\n|---|---|\n| 5 items | 1,200 |\n| 6 items | 90 (2) |\n| 7 persons | 3 |\n| 8 items | |\n"
+    (tmp_path / "tables.md").write_text(f"## Our fits\n\n{table}\n## Others\n\n{table.replace('90', '1')}")
+    page = tmp_path / "page.md"
+    page.write_text('[?](tables.md#our-fits "*; * items"), [?](tables.md#our-fits "Ratio; 7*")')
+    assert re.findall(r"\[(.*?)\]", headlines.refreshed(page)) == ["90 to 1,200", "3"]
+    page.write_text('[3](tables.md#our-fits "Seconds")')
+    with pytest.raises(LookupError, match="no such cell"):
+        headlines.refreshed(page)
 
 
 @pytest.mark.parametrize("package", ["rasch", "dif", "raschdif", "raschdif.endorsement", "raschdif.heterogeneity"])

@@ -108,6 +108,7 @@ def whole_study() -> tuple[float, float, float]:
 
 def section() -> str:
     seconds, covered, peak = whole_study()
+    whole = ["From file to appendix", f"{seconds:.0f}", f"{peak:,.0f}", f"{covered:.0%}"]
     rows = [isolated(models, skipped)[0] for skipped in (0.0, SKIPPED)]
     headers = ["Skipped", "Rasch fits and R1c (s)", "DIF model (s)", "No DIF, and test (s)", "DIF intervals that cover"]
     return f"""## A study the size of PISA
@@ -116,9 +117,10 @@ The data are simulated answers of {PERSONS:,} persons to {ITEMS} items in {BOOKL
 have their own means and variances, and DIF on all items but {len(ANCHORS)}. All settings are the defaults.
 
 With {SKIPPED:.0%} of the answers skipped, sampling weights and {REPLICATES} replicate weights, `raschdif run` goes from
-a Parquet file through `[screen]` to the written appendix in **{seconds:.0f} s and {peak:,.0f} MB**. Of the countries'
-95% intervals for their means, which include the linking error, {covered:.0%} hold the true gap. Every item's
-slope is tested in every country.
+a Parquet file through `[screen]` to the written appendix. Every item's slope is tested in every country, and the 95%
+intervals of the countries' means include the linking error.
+
+{markdown(["Study", "Seconds", "Peak MB", "Intervals that hold the true gap"], [whole])}
 
 Answers skipped at random give most persons a set of items, and so an integral, of their own. This table shows what that
 costs on a tenth of the study: {FEW_COUNTRIES} countries of the same size, without weights.
