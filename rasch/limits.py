@@ -1,4 +1,4 @@
-"""Limits on size. They lie well above real surveys, so that passing one points to a mistake."""
+"""Limits on size. They bound time and memory, and catch mistakes such as an identifier given as a group."""
 
 MAX_ITEMS = 1_000
 MAX_CATEGORIES = 25

@@ -70,7 +70,7 @@ def fit(
         "auto" gives each item a slope, shrunk towards equal. "free" is plain maximum likelihood, and "equal" the Rasch
         model, which takes unequal slopes for DIF wherever the groups differ on the trait.
     shape
-        "auto" lets the trait be skewed, heavy-tailed or two-humped, in each group. "normal" does not.
+        "auto" lets the trait have longer or shorter tails, a floor or a ceiling, in each group. "normal" does not.
     same_trait
         True allows a DIF term that `trait` lacks. That asserts that those persons have the same trait.
     method
