@@ -143,18 +143,17 @@ def _of_screens(screens: Mapping[str, Screen]) -> tuple[JointSample, list[_Gaps]
         raise DataError(f"The screens are by {listing(map(repr, groupings))}. Give each the same `group` and `given`.")
     scales, found, orders = [], [], dict[frozenset[str], tuple[str, str]]()
     for name, screen in screens.items():
-        if (basis := screen._basis.means) is None:
+        basis = screen._basis
+        if basis.solution is None or basis.derivatives is None:
             raise DataError(f"The screen of {name!r} has no gaps: its answers do not determine them. Leave it out.")
         shared = (*screen.by, *design_columns(basis.solution.problem.settings))
-        data, witness = screen._basis.data, screen._basis.witness
-        scales.append(FittedScale(name, tuple(screen.items.index), data, witness, shared, basis.solution))
+        scales.append(FittedScale(name, tuple(screen.items.index), basis.data, basis.witness, shared, basis.solution))
         # A gap runs the way that it first did, though this screen may have the groups in another order.
         pairs = [orders.setdefault(frozenset(pair), pair) for pair in screen.pairs.index]
         names = pd.Index([f"{one} less {other}" for one, other in pairs])
         table, turned = screen.pairs.set_axis(names).copy(), [pair not in screen.pairs.index for pair in pairs]
-        table.loc[turned, ["estimate", "lower", "upper"]] = -table.loc[
-            turned, ["estimate", "upper", "lower"]
-        ].to_numpy()
+        mirrored = -table.loc[turned, ["estimate", "upper", "lower"]].to_numpy()
+        table.loc[turned, ["estimate", "lower", "upper"]] = mirrored
         sides = pd.DataFrame([list(map(screen.groups.index.get_loc, pair)) for pair in pairs], names)
         found.append(_Gaps(table, error_shares(basis.solution, basis.derivatives), sides))
     divided = listing(repr(name) for name, screen in screens.items() if screen.camps)

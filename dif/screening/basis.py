@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from dif.screening.marginal.readings import MeanDerivatives
+from dif.fitting.solution import Solution
+from rasch.common.arrays import Floats
 from rasch.common.witness import Witness
 
 
@@ -13,5 +14,6 @@ class Basis:
     data: pd.DataFrame
     """The columns that the user named, in all the rows."""
     witness: Witness | None
-    means: MeanDerivatives | None
-    """None where the groups have no means."""
+    solution: Solution | None
+    derivatives: Floats | None
+    """(parameter, group): of the groups' means in that fit. None where the groups have no means."""

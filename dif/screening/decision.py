@@ -47,10 +47,6 @@ class Decision:
     slopes_differ: Flags
     """The items that their slopes alone would have flagged."""
 
-    @property
-    def any_flagged(self) -> bool:
-        return bool(self.flagged.any())
-
 
 def decide(
     grouping: Grouping, evidence: Evidence, slopes: SlopeDif, named: Flags | None, method: str, alpha: float

@@ -116,11 +116,8 @@ class PairEffects:
 
     def _largest(self, *pairs: Ints | int) -> Ints:
         """For each item, which of these pairs has the largest effect: of those that matter, or else that stand out."""
-        merit = (
-            4 * self.matters
-            + 2 * (self.stands_out & ~self.matters)
-            + np.nan_to_num(np.tanh(np.abs(self.score_gap)), nan=-1)
-        )
+        sizes = np.nan_to_num(np.tanh(np.abs(self.score_gap)), nan=-1)
+        merit = 4 * self.matters + 2 * (self.stands_out & ~self.matters) + sizes
         largest: Ints = merit[:, *pairs].argmax(axis=1)
         return largest
 

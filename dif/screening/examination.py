@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import Any
 
 import pandas as pd
 
+from dif.design.families import answers_model
 from dif.screening.decision import Decision, SlopeDif, decide
 from dif.screening.effects import PairEffects
 from dif.screening.grouping import Grouping
+from dif.screening.joint import JointDif
 from dif.screening.linking.styles import Linked
 from dif.screening.linking.verdict import with_notable_camps
 from dif.screening.marginal.answers import PooledCurves, Tallies
 from dif.screening.observed import typical_curves
-from dif.screening.reporting import link_notes, unused_categories
+from dif.screening.reporting import caveats, link_notes, unused_categories
 from dif.screening.sources import ScreenRequest, Sources, fit_sources, require_family, require_size, with_both_wordings
 from rasch.common.arrays import Flags
 
@@ -29,13 +32,15 @@ class Rules:
 @dataclass(frozen=True, eq=False)
 class Examination:
     grouping: Grouping
+    request: ScreenRequest
+    rules: Rules
     tallies: Tallies
     sources: Sources
     curves: PooledCurves
     decision: Decision
     sized: PairEffects
     linked: Linked
-    notes: tuple[str, ...]
+    _notes: tuple[str, ...]
 
     @classmethod
     def of(
@@ -64,13 +69,36 @@ class Examination:
             *link_notes(sources, linked, request),
             *decision.choice.notes,
         )
-        return cls(
-            grouping, tallies, sources, curves, decision, PairEffects.of(grouping, decision, curves), linked, notes
-        )
+        sized = PairEffects.of(grouping, decision, curves)
+        return cls(grouping, request, rules, tallies, sources, curves, decision, sized, linked, notes)
 
     @property
     def camps(self) -> tuple[tuple[str, ...], ...]:
-        return tuple(self.names(camp.items) for camp in self.linked.gaps.camps)
+        return tuple(self._names(camp.items) for camp in self.linked.gaps.camps)
 
-    def names(self, items: Flags) -> tuple[str, ...]:
+    def _names(self, items: Flags) -> tuple[str, ...]:
         return tuple(compress(self.grouping.sample.items, items))
+
+    def notes_on(self, items: pd.DataFrame) -> tuple[str, ...]:
+        """Given the result's table of items."""
+        return *self._notes, *caveats(items, chosen=self.request.anchors is None, camps=bool(self.camps))
+
+    def shared_fields(self) -> dict[str, Any]:
+        """Those of `ScreenedItems` that every screen fills alike."""
+        sample, terms, sources, form = self.grouping.sample, self.grouping.terms, self.sources, self.request.form
+        if sources.readings is None:  # only the conditional likelihood could be fitted
+            form = replace(form, model=answers_model(form.model), guessing=None, slopes="equal")
+        return vars(self.rules) | {
+            "camps": self.camps,
+            "anchors": self._names(self.decision.choice.anchors),
+            "binary_items": self._names(sample.highest == 1),
+            "styles_corrected": sources.corrected,
+            "opposed": self._names(sources.items.opposed),
+            "given": () if terms is None else terms.given,
+            "n_persons": sample.sampling.n_persons,
+            "weighted": sample.sampling.design_based,
+            "model": form.model,
+            "guessing": form.guessing,
+            "slopes": form.slopes,
+            "_joint": JointDif.of(sources),
+        }

@@ -16,6 +16,7 @@ from dif.fitting.summary import summarise
 from dif.inference.likelihood_ratio import between
 from dif.problem import MAX_DENSE, Problem, pose
 from dif.screening.linking.verdict import ADJUST, COMPARABLE, UNDECIDED
+from dif.screening.marginal.answers import skipped_answers
 from dif.screening.procedure import screen
 from dif.screening.result import Screen
 from rasch.cml.sufficient import category_totals
@@ -186,9 +187,7 @@ def _problems(scalar: Problem, screened: pd.DataFrame, freed: Sequence[str]) -> 
 
 def _refuse_unused_answers(problem: Problem, counts: Floats, groups: Sequence[str]) -> None:
     """`counts` is (group, item, score)."""
-    used, answers = counts > 0, problem.sample.answers
-    between_used = np.logical_or.accumulate(used, axis=2) & np.logical_or.accumulate(used[..., ::-1], axis=2)[..., ::-1]
-    gaps = np.argwhere(between_used & ~used & used.any(axis=0))
+    answers, gaps = problem.sample.answers, np.argwhere(skipped_answers(counts.transpose(2, 0, 1)).transpose(1, 2, 0))
     if unused := listing(f"{answers.codes[j][c]} to {answers.items[j]!r} in {groups[g]!r}" for g, j, c in gaps):
         raise DataError(
             f"Nobody answered {unused}, so the graded model cannot give each group its own thresholds. Combine those "

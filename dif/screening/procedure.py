@@ -17,11 +17,10 @@ from dif.screening.decision import METHODS, Decision
 from dif.screening.effects import step_table
 from dif.screening.examination import Examination, Rules
 from dif.screening.grouping import Grouping, read_grouping
-from dif.screening.joint import JointDif
 from dif.screening.linking.verdict import camp_table, mean_table, overall, pair_table, style_table
 from dif.screening.marginal.fits import ModelForm
 from dif.screening.observed import Observed, observed_statistics
-from dif.screening.reporting import cause_of_bias, caveats, item_table, on_groups
+from dif.screening.reporting import cause_of_bias, item_table, on_groups
 from dif.screening.result import Screen
 from dif.screening.sources import ScreenRequest, Sources
 from rasch.cml.sample import read_sample
@@ -116,7 +115,7 @@ def screen(
     covariates = missing, as_names(given), as_names(categorical)
     if along is None:
         grouping = read_grouping(data, offered, as_names(group), reference, *covariates)
-        return _by_groups(data, Examination.of(data, grouping, request, rules), request, rules, matching, progress)
+        return _by_groups(data, Examination.of(data, grouping, request, rules), matching, progress)
     if as_names(group) or reference is not None or not isinstance(along, str):
         raise DataError(
             "along names one number, and takes no `group` or `reference`. To hold groups fixed, use `given`."
@@ -124,61 +123,41 @@ def screen(
     return screen_along(data, *read_number(data, offered, along, *covariates), request, rules)
 
 
-def _by_groups(
-    data: pd.DataFrame,
-    found: Examination,
-    request: ScreenRequest,
-    rules: Rules,
-    matching: str,
-    progress: Progress | None,
-) -> Screen:
+def _by_groups(data: pd.DataFrame, found: Examination, matching: str, progress: Progress | None) -> Screen:
     grouping, sources, decision, linked = found.grouping, found.sources, found.decision, found.linked
     matched_on = decision.choice.anchors | (matching == "total")
     observed = list(_reported(observed_statistics(grouping, found.tallies, matched_on), len(matched_on), progress))
     effects = found.sized.table().join(pd.DataFrame([contrast for side in observed for contrast in side.contrasts]))
     table = item_table(found.sized, decision, sources.slopes, effects, observed)
     pairs = pair_table(grouping, linked, sources.sds)
-    verdict, reason = overall(pairs, found.camps, rules.tolerance, cause_of_bias(sources, found.tallies, grouping))
-    on_flags = caveats(grouping, table, chosen=request.anchors is None, camps=bool(found.camps))
-    form, used = request.form, [*grouping.sample.items, *grouping.by, *request.form.design.names]
+    cause, separate = cause_of_bias(sources, found.tallies, grouping), found.request.separate
+    verdict, reason = overall(pairs, found.camps, found.rules.tolerance, cause)
+    used = [*grouping.sample.items, *grouping.by, *found.request.form.design.names]
+    solution = None if sources.readings is None else sources.readings.fit.solution
     return Screen(
+        **found.shared_fields(),
         verdict=verdict,
         reason=reason,
         means=mean_table(grouping, linked, sources.sds),
         pairs=pairs,
-        camps=found.camps,
         camp_means=camp_table(grouping, linked.gaps),
         styles=style_table(grouping, linked),
-        styles_corrected=sources.corrected,
-        opposed=tuple(table.index[sources.items.opposed]),
         items=table,
         effects=effects,
-        steps=step_table(grouping, decision.examined if request.separate else []),
-        anchors=tuple(table.index[decision.choice.anchors]),
-        method=rules.method,
-        binary_items=tuple(table.index[grouping.sample.highest == 1]),
+        steps=step_table(grouping, decision.examined if separate else []),
         by=grouping.by,
         group=grouping.name,
-        given=() if grouping.terms is None else grouping.terms.given,
         groups=grouping.sizes,
-        n_persons=grouping.sample.sampling.n_persons,
         reference=grouping.levels[grouping.reference],
-        alpha=rules.alpha,
-        tolerance=rules.tolerance,
         matching=matching,
-        model=answers_model(form.model) if sources.readings is None else form.model,
-        guessing=None if sources.readings is None else form.guessing,
-        slopes="equal" if sources.readings is None else form.slopes,
-        dif_steps="separate" if request.separate else "together",
-        weighted=grouping.sample.sampling.design_based,
-        notes=(*found.notes, *on_flags, *on_groups(grouping, table)),
+        dif_steps="separate" if separate else "together",
+        notes=(*found.notes_on(table), *on_groups(grouping, table)),
         _reference_parts=grouping.parts[grouping.reference],
         _terms=_terms(grouping),
         _typical=_typical_items(sources),
         _categorical=() if grouping.terms is None else grouping.terms.categories,
         _freed=tuple(table.index[_freed(decision, table["matters"].to_numpy())]),
-        _basis=Basis(data[list(dict.fromkeys(used))], Witness.of(data), linked.means),
-        _joint=JointDif.of(sources),
+        _basis=Basis(data[list(dict.fromkeys(used))], Witness.of(data), solution, linked.gaps.derivatives),
     )
 
 

@@ -127,7 +127,7 @@ def link_notes(sources: Sources, linked: Linked, request: ScreenRequest) -> Iter
         yield "The gaps allow for styles of answering, but these tests of the items may take a style for DIF."
 
 
-def caveats(grouping: Grouping, items: pd.DataFrame, *, chosen: bool, camps: bool) -> Iterator[str]:
+def caveats(items: pd.DataFrame, *, chosen: bool, camps: bool) -> Iterator[str]:
     """What a reader must know before trusting the flags."""
     tested = items["p_value"].notna()
     n_compared = int((tested | items["anchor"]).sum())

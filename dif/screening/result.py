@@ -5,14 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from dif.design.families import Chances
 from dif.formula import Factor, Term, write
 from dif.screening.basis import Basis
 from dif.screening.flags import ScreenedItems
-from dif.screening.joint import JointDif
 from dif.screening.linking.verdict import UNSIGNED, most_disputed
 from rasch.common.columns import level_name
-from rasch.common.errors import DataError, counted, suggestion
+from rasch.common.errors import DataError, suggestion
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,9 +49,8 @@ class Screen(ScreenedItems):
         largest effect between any two groups that chance does not explain: easier_for, harder_for, and pair_estimate to
         slope_pair_dif. group names the largest such effect against the reference, and estimate to slope_dif and
         mh_odds_ratio to ets_class are its row of `effects`.
-        Tests that are unadjusted and flag nothing: statistic,
-        df and p_value after mh_, uniform_ and nonuniform_. delta_r2 is what both logistic terms add to Nagelkerke's R².
-        note explains a number that is missing or infinite.
+        Tests that are unadjusted and flag nothing: statistic, df and p_value after mh_, uniform_ and nonuniform_.
+        delta_r2 is what both logistic terms add to Nagelkerke's R². note explains a number that is missing or infinite.
     effects
         By item and focal group: item, group, estimate, se, lower, upper, status ("estimated", "separated" if infinite,
         or "not estimable"), slope_dif (the group's slope less the reference's), score_gap (what DIF does to the item's
@@ -81,43 +78,24 @@ class Screen(ScreenedItems):
         What a reader must know before trusting the result.
     """
 
-    verdict: str
-    reason: str
     means: pd.DataFrame
     pairs: pd.DataFrame
-    camps: tuple[tuple[str, ...], ...]
     camp_means: pd.DataFrame
     styles: pd.DataFrame
-    styles_corrected: bool
-    opposed: tuple[str, ...]
-    items: pd.DataFrame
     effects: pd.DataFrame
     steps: pd.DataFrame
-    anchors: tuple[str, ...]
-    method: str
-    binary_items: tuple[str, ...]
     by: tuple[str, ...]
     group: str
-    given: tuple[str, ...]
     groups: "pd.Series[int]"
-    n_persons: int
     reference: str
-    alpha: float
-    tolerance: float
     matching: str
-    model: str
-    guessing: Chances
-    slopes: str
     dif_steps: str
-    weighted: bool
-    notes: tuple[str, ...]
     _reference_parts: tuple[str, ...] = field(repr=False)
     _terms: tuple[Term, ...] = field(repr=False)
     _typical: dict[str, str] = field(repr=False)
     _categorical: tuple[str, ...] = field(repr=False)
     _freed: tuple[str, ...] = field(repr=False)
     _basis: Basis = field(repr=False)
-    _joint: JointDif | None = field(repr=False)
 
     @property
     def disputed_pair(self) -> tuple[str, ...]:
@@ -179,12 +157,8 @@ class Screen(ScreenedItems):
         return {"trait": formula(None, True), "dif": dif, "categorical": [*self.by, *self._categorical]}
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
-        headline = (
-            f"DIF by {self.group}{' given ' * bool(self.given)}{', '.join(self.given)}, against {self.reference} "
-            f"({counted(self.n_persons, 'person')})"
-            f"\nVerdict: {self.verdict}. {self.reason}"
-            f"\n{self._on_items()}"
-        )
+        given = f"{' given ' * bool(self.given)}{', '.join(self.given)}"
+        headline = f"DIF by {self.group}{given}, against {self.reference} {self._findings()}"
         shown = ["matters", "size", "group", "estimate", "se", "flagged", "p_holm", "anchor"]
         means = self.means.drop(columns=["se_fixed", "lower_fixed", "upper_fixed"])
         return headline, [means, *([self.styles] if len(self.styles) else []), self.items[shown]]

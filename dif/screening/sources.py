@@ -15,7 +15,7 @@ from dif.screening.grouping import MAX_SCREEN_SIZE, MAX_SCREEN_THRESHOLDS, Group
 from dif.screening.lasso import MAX_LASSO_TERMS
 from dif.screening.linking.consensus import LinkItems
 from dif.screening.linking.styles import Linked, link_groups
-from dif.screening.marginal.answers import Tallies
+from dif.screening.marginal.answers import Tallies, skipped_answers
 from dif.screening.marginal.fits import ModelForm, NoFitError, fit_free
 from dif.screening.marginal.links import components, shared_columns
 from dif.screening.marginal.readings import Readings
@@ -135,9 +135,7 @@ def require_family(grouping: Grouping, tallies: Tallies, request: ScreenRequest)
             'With slopes="equal" a screen tests by conditional likelihood, which takes only groups. Leave `slopes` out '
             "to use `given` or `along`."
         )
-    used = tallies.totals > 0
-    between = np.logical_or.accumulate(used) & np.logical_or.accumulate(used[::-1])[::-1]
-    lacking = np.asarray((between & ~used & used.any(axis=1, keepdims=True)).any(axis=(0, 1)))
+    lacking = np.asarray(skipped_answers(tallies.totals).any(axis=(0, 1)))
     if request.separate and family.needs_order and lacking.any():
         names = listing(map(repr, compress(sample.items, lacking)))
         raise DataError(
@@ -174,16 +172,14 @@ def fit_sources(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, reques
     slopes = untested
     if conditional:
         evidence = LikelihoodRatios(grouping, separate=request.separate)
-    elif grouping.terms is not None:
-        # A group's own slopes are seen within the group, so it matters little how the groups differ in the covariates.
-        slopes = (
-            untested if grouping.along else fit_sources(data, replace(grouping, terms=None), tallies, request).slope_dif
-        )
-    else:
+    elif grouping.terms is None:
         try:
             slopes = slope_dif(grouping, readings.group_slopes(), request.anchors)
         except NoFitError:
             notes.append(_NO_SLOPES)
+    elif not grouping.along:
+        # A group's own slopes are seen within the group, so it matters little how the groups differ in the covariates.
+        slopes = fit_sources(data, replace(grouping, terms=None), tallies, request).slope_dif
     items = LinkItems(opposed, request.anchors, twins)
     return Sources(grouping, plain, styled, correct, items, evidence, slopes, tuple(notes))
 

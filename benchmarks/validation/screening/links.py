@@ -48,10 +48,10 @@ def run(n_groups: int, persons: int, n_large: int, scatter: float, seed: int) ->
     """The true means, whether each interval covers, the linked means, those without flagged items, sirt's input."""
     data, means = draw(n_groups, persons, n_large, scatter, seed)
     sources, decision = screened(data, data.columns[:-1])
-    gaps, places, truth = sources.link(0.1).gaps, sources.readings.places, means[:, None] - means
+    gaps, table, truth = sources.link(0.1).gaps, sources.readings.easiness.table, means[:, None] - means
     covered = ((gaps.lower <= truth) & (truth <= gaps.upper))[np.triu_indices(n_groups, 1)]
     kept = decision.choice.anchors if decision.flagged.all() else ~decision.flagged
-    freed = Origins(places.values, places.values.weights * kept).origins + places.offsets
+    freed = Origins(table, table.weights * kept).origins + sources.readings.offsets
     return means, covered, gaps.estimate[:, 0], freed, item_parameters(sources, seed)
 
 

@@ -26,7 +26,7 @@ def routed(seed: int, persons: int = 2000) -> pd.DataFrame:
 
 def flags(world: str, seed: int, **options: object) -> bool:
     data = routed(seed) if world == "routed" else scale(world, 5000, 8, seed=seed)
-    return screened(data, data.columns[:-1], **options)[1].any_flagged
+    return bool(screened(data, data.columns[:-1], **options)[1].flagged.any())
 
 
 def rate(world: str, replications: int = REPLICATIONS, **options: object) -> str:

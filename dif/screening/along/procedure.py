@@ -13,19 +13,8 @@ from dif.screening.along.bands import Bands, cut_into_bands, person_shares
 from dif.screening.along.result import TrendScreen
 from dif.screening.examination import Examination, Rules
 from dif.screening.grouping import Grouping, with_covariates
-from dif.screening.joint import JointDif
-from dif.screening.linking.verdict import (
-    ADJUST,
-    COMPARABLE,
-    UNDECIDED,
-    UNIT,
-    UNLIKELY,
-    chances_in_words,
-    pair_table,
-    style_table,
-)
-from dif.screening.marginal.answers import Tallies
-from dif.screening.reporting import cause_of_bias, caveats, decision_columns, slope_columns
+from dif.screening.linking.verdict import UNDECIDED, UNLIKELY, overall, pair_table, style_table
+from dif.screening.reporting import cause_of_bias, decision_columns, slope_columns
 from dif.screening.sources import ScreenRequest
 from dif.screening.terms import Terms
 from rasch.cml.sample import LACKING, ConditionalSample
@@ -35,6 +24,7 @@ from rasch.common.errors import DataError, left_out
 from rasch.common.notes import Note, bare, named
 
 _OF_EFFECT = ["size", "matters", "estimate", "se", "lower", "upper", "score_gap", "slope_dif"]
+_MAYBE_NO_DIF = "Plain scores give another trend, but that may be due to chance or to a bend, and not to DIF."
 
 
 def read_number(
@@ -59,10 +49,7 @@ def read_number(
     names = tuple((f"band {k + 1}",) for k in range(band.max() + 1))
     sample.sampling.require_two_psus(along, band, [name for (name,) in names])
     held = Terms.read(data, sample, band, given, categorical) if given else None
-    in_bands = replace(sides, parts=names, group=band, terms=held)
-    lengths = Tallies.of(in_bands).lengths[band]  # a sum is higher where more items were asked
-    line = replace(line, plain=line.plain * lengths / np.average(lengths, weights=sample.weight))
-    return replace(sides, terms=line), in_bands, values
+    return sides, replace(sides, parts=names, group=band, terms=held), values
 
 
 def screen_along(
@@ -71,55 +58,42 @@ def screen_along(
     if request.separate:
         raise DataError("Along a number, DIF shifts an item's steps together. Leave out `dif_steps`.")
     assert sides.terms is not None and sides.along is not None
-    sample, mean = sides.sample, float(np.average(values, weights=sides.sample.weight))
-    sd = float(np.sqrt(np.average((values - mean) ** 2, weights=sample.weight)))
-    bands = Bands(Examination.of(data, in_bands, request, rules), sides.terms.columns[0])
+    along, line, weights = sides.along, sides.terms, sides.sample.weight
+    mean = float(np.average(values, weights=weights))
+    sd = float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
+    bands = Bands(Examination.of(data, in_bands, request, rules), line.columns[0])
+    lengths = bands.found.tallies.lengths[in_bands.group]  # a sum is higher where more items were asked
+    sides = replace(sides, terms=replace(line, plain=line.plain * lengths / np.average(lengths, weights=weights)))
     found = Examination.of(data, sides, request, rules, bands.slope_dif())
 
-    items = _item_table(found, bands, rules.alpha)
-    pair = pair_table(sides, found.linked, found.sources.sds).iloc[0]
-    trend = pair.drop(["sd", "doubt", "verdict"]).astype(float).rename("trend")
+    items, pairs = _item_table(found, bands), pair_table(sides, found.linked, found.sources.sds)
+    trend = pairs.iloc[0].drop(["sd", "doubt", "verdict"]).astype(float).rename("trend")
+    cause = cause_of_bias(found.sources, bands.found.tallies, in_bands)
+    verdict, reason = overall(pairs, found.camps, rules.tolerance, cause, of_groups=False)
     is_bent = bands.trait.p_value <= rules.alpha and bands.trait.bend > 2 * rules.tolerance
     # Two ways of fitting a line to a curve differ without any DIF.
-    verdict = UNDECIDED if found.camps or (is_bent and pair["verdict"] == ADJUST) else str(pair["verdict"])
-    notes = caveats(sides, items, chosen=request.anchors is None, camps=bool(found.camps))
-    by_band, effects = bands.tables(mean, sd)
-    styles = style_table(sides, found.linked)
+    if trend["p_comparable"] <= UNLIKELY and (is_bent or verdict == UNDECIDED) and not found.camps:
+        verdict, reason = UNDECIDED, Note(_MAYBE_NO_DIF)
+    (by_band, effects), styles = bands.tables(mean, sd), style_table(sides, found.linked)
     return TrendScreen(
+        **found.shared_fields(),
         verdict=verdict,
-        reason=_reason(
-            verdict, trend, found, rules.tolerance, cause_of_bias(found.sources, bands.found.tallies, in_bands)
-        ),
+        reason=reason,
         trend=trend,
         items=items,
         trait_bend=pd.Series({"bend": bands.trait.bend, "p_value": bands.trait.p_value}),
         trait_is_bent=is_bent,
         bands=by_band,
         band_effects=effects,
-        camps=found.camps,
-        anchors=found.names(found.decision.choice.anchors),
-        binary_items=found.names(sample.highest == 1),
         styles=styles.iloc[-1].rename("styles") if len(styles) else pd.Series(dtype=float),
-        styles_corrected=found.sources.corrected,
-        opposed=found.names(found.sources.items.opposed),
-        n_persons=sample.sampling.n_persons,
-        weighted=sample.sampling.design_based,
-        along=sides.along,
+        along=along,
         mean=mean,
         sd=sd,
-        given=sides.terms.given,
-        method=rules.method,
-        alpha=rules.alpha,
-        tolerance=rules.tolerance,
-        model=request.form.model,
-        guessing=request.form.guessing,
-        slopes=request.form.slopes,
-        notes=(*_on_bends(sides.along, is_bent, items), *found.notes, *notes),
-        _joint=JointDif.of(found.sources),
+        notes=(*_on_bends(along, is_bent, items), *found.notes_on(items)),
     )
 
 
-def _item_table(found: Examination, bands: Bands, alpha: float) -> pd.DataFrame:
+def _item_table(found: Examination, bands: Bands) -> pd.DataFrame:
     effects = found.sized.table()
     columns = {
         **decision_columns(found.decision),
@@ -127,34 +101,9 @@ def _item_table(found: Examination, bands: Bands, alpha: float) -> pd.DataFrame:
         **slope_columns(found.decision, found.sources.slopes),
         "bend": [course.bend for course in bands.items],
         "bend_p_value": [course.p_value for course in bands.items],
-        "bent": bands.bent_items(alpha),
+        "bent": bands.bent_items(found.rules.alpha),
     }
     return pd.DataFrame(columns, index=pd.Index(found.grouping.sample.items, name="item"))
-
-
-def _reason(verdict: str, trend: "pd.Series[float]", found: Examination, tolerance: float, cause: str) -> Note:
-    if found.camps:
-        return Note(
-            f"The items fall into two camps. The trend is {trend['camp_1']:+.2f} {UNIT} on ",
-            named(found.camps[0]),
-            f", but {trend['camp_2']:+.2f} on ",
-            named(found.camps[1]),
-            ". The data cannot say which camp is right.",
-        )
-    chance, within = (
-        chances_in_words(trend[["p_comparable"]]),
-        f"plain scores are within {tolerance:g} {UNIT} of the trend",
-    )
-    if verdict == COMPARABLE:
-        return Note(f"The chance that {within} is {chance}, so plain scores will do.")
-    if verdict == ADJUST:
-        return Note(
-            f"{cause} moves the trend by {abs(trend['estimate'] - trend['unadjusted']):.2f} {UNIT}, so report the "
-            f"linked one. The chance that plain scores are within {tolerance:g} is {chance}."
-        )
-    if trend["p_comparable"] <= UNLIKELY:
-        return Note("Plain scores give another trend, but that may be due to chance or to a bend, and not to DIF.")
-    return Note(f"The data cannot say whether {within}: the chance is {chance}. Its interval allows for the doubt.")
 
 
 def _on_bends(along: str, is_bent: bool, items: pd.DataFrame) -> Iterator[Note]:

@@ -1,13 +1,10 @@
 """What a screen along a number found."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
 
-from dif.design.families import Chances
 from dif.screening.flags import ScreenedItems
-from dif.screening.joint import JointDif
-from rasch.common.errors import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,34 +43,15 @@ class TrendScreen(ScreenedItems):
         What a reader must know before trusting the result.
     """
 
-    verdict: str
-    reason: str
     trend: "pd.Series[float]"
-    items: pd.DataFrame
     trait_bend: "pd.Series[float]"
     trait_is_bent: bool
     bands: pd.DataFrame
     band_effects: pd.DataFrame
-    camps: tuple[tuple[str, ...], ...]
-    anchors: tuple[str, ...]
-    binary_items: tuple[str, ...]
     styles: "pd.Series[float]"
-    styles_corrected: bool
-    opposed: tuple[str, ...]
-    n_persons: int
-    weighted: bool
     along: str
     mean: float
     sd: float
-    given: tuple[str, ...]
-    method: str
-    alpha: float
-    tolerance: float
-    model: str
-    guessing: Chances
-    slopes: str
-    notes: tuple[str, ...]
-    _joint: JointDif | None = field(repr=False)
 
     @property
     def bent(self) -> tuple[str, ...]:
@@ -81,14 +59,7 @@ class TrendScreen(ScreenedItems):
         return tuple(self.items.index[self.items["bent"]])
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
-        headline = (
-            f"DIF along {self.along}, for each standard deviation of {self.sd:.3g} "
-            f"({counted(self.n_persons, 'person')})"
-            f"\nVerdict: {self.verdict}. {self.reason}"
-            f"\n{self._on_items()}"
-        )
+        headline = f"DIF along {self.along}, for each standard deviation of {self.sd:.3g} {self._findings()}"
         trend = self.trend.drop(["se_fixed", "lower_fixed", "upper_fixed"]).to_frame().T
-        return headline, [
-            trend,
-            self.items[["matters", "size", "estimate", "se", "flagged", "p_holm", "anchor", "bent"]],
-        ]
+        shown = ["matters", "size", "estimate", "se", "flagged", "p_holm", "anchor", "bent"]
+        return headline, [trend, self.items[shown]]

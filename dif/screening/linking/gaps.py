@@ -7,7 +7,8 @@ import numpy as np
 
 from dif.screening.linking.consensus import Consensus, LinkItems, find_consensus
 from dif.screening.linking.posterior import GapPosterior, Quantiles
-from dif.screening.marginal.links import Origins, Places
+from dif.screening.marginal.links import Origins
+from dif.screening.marginal.readings import Readings
 from rasch.common.arrays import Flags, Floats
 
 _NORMAL_CRITICAL = 1.959963984540054
@@ -40,6 +41,8 @@ class Gaps:
     disputed: Flags
     """Where the posterior has two peaks."""
     camps: list[Camp] = field(default_factory=list)
+    derivatives: Floats | None = None
+    """(parameter, group): those of the groups' means, in the fit that they come from."""
 
     @classmethod
     def unknown(cls, n_groups: int) -> "Gaps":
@@ -50,20 +53,15 @@ class Gaps:
 class Linking:
     """One model's values, linked."""
 
-    def __init__(self, places: Places, items: LinkItems, tolerance: float) -> None:
-        self._places, self._items, self._tolerance = places, items, tolerance
-        self._consensus = find_consensus(places.values, items, tolerance)
-        self.estimate = differences(self._consensus.origins + places.offsets, self._consensus.link)
+    def __init__(self, readings: Readings, items: LinkItems, tolerance: float) -> None:
+        self._readings, self._table, self._items, self._tolerance = readings, readings.easiness.table, items, tolerance
+        self._consensus = find_consensus(self._table, items, tolerance)
+        self.estimate = differences(self._consensus.origins + readings.offsets, self._consensus.link)
 
     def by_wording(self, weights: Floats | None = None) -> list[Origins]:
         """A link for each wording, by default with the consensus's weights. The gap lies halfway between them."""
         opposed, weights = self._items.opposed, self._consensus.link.weights if weights is None else weights
-        return [Origins(self._places.values, weights * chosen) for chosen in (~opposed, opposed) if chosen.any()]
-
-    @property
-    def loadings(self) -> Floats:
-        """(row, column, group): how the groups' origins move with each value and each slope."""
-        return np.asarray(np.mean([link.loadings for link in self.by_wording()], axis=0))
+        return [Origins(self._table, weights * chosen) for chosen in (~opposed, opposed) if chosen.any()]
 
     def gaps(self, plain: Floats, critical: float, of_model: Floats | float = 0, of_plain: Floats | float = 0) -> Gaps:
         """`plain` holds the gaps in plain scores, and `critical` is the sampling design's 97.5% point.
@@ -72,7 +70,8 @@ class Linking:
         """
         consensus, estimate, camps = self._consensus, self.estimate, self._camps()
         errors = _PairErrors(consensus, lambda posterior: posterior.gap)
-        sampling = self._sampling_variances(self.by_wording())
+        loadings = _mean_loadings(self.by_wording())
+        sampling = of_differences(self._readings.mean_covariance(loadings))
         linking = of_differences(consensus.covariance(np.maximum(errors.own - consensus.by_chance, 0))) + of_model
         # Few PSUs leave the sampling variance itself in doubt.
         lower = estimate + errors.quantile(0.025, sampling * (critical / _NORMAL_CRITICAL) ** 2 + linking)
@@ -91,6 +90,7 @@ class Linking:
             beyond_chance=(plain - estimate) ** 2 > critical**2 * by_chance,
             disputed=apart & (divided | divided[:, None]),
             camps=camps,
+            derivatives=self._readings.mean_derivatives(loadings),
         )
 
     def _within_tolerance(self, plain: Floats, added: Floats | float) -> Floats:
@@ -101,9 +101,6 @@ class Linking:
         variances = errors.variances + added
         return errors.below(bias + self._tolerance, variances) - errors.below(bias - self._tolerance, variances)
 
-    def _sampling_variances(self, links: list[Origins]) -> Floats:
-        return of_differences(self._places.covariance(np.mean([link.loadings for link in links], axis=0)))
-
     def _camps(self) -> list[Camp]:
         """Those of the most divided group. Items that both camps accept carry both links, and belong to neither."""
         by_doubt = sorted(self._consensus.posteriors.values(), key=lambda posterior: -posterior.gap.variance)
@@ -111,10 +108,15 @@ class Linking:
         if accepted is None or not (accepted & ~accepted[::-1]).any(axis=1).all():
             return []
         for own, other in (accepted, accepted[::-1]):
-            links = self.by_wording(self._places.values.weights * own)
-            gaps = np.mean([differences(link.origins + self._places.offsets, link) for link in links], axis=0)
-            camps.append(Camp(own & ~other, gaps, errors_of(gaps, self._sampling_variances(links))))
+            links = self.by_wording(self._table.weights * own)
+            gaps = np.mean([differences(link.origins + self._readings.offsets, link) for link in links], axis=0)
+            variances = of_differences(self._readings.mean_covariance(_mean_loadings(links)))
+            camps.append(Camp(own & ~other, gaps, errors_of(gaps, variances)))
         return sorted(camps, key=lambda camp: int(camp.items.argmax()))
+
+
+def _mean_loadings(links: list[Origins]) -> Floats:
+    return np.asarray(np.mean([link.loadings for link in links], axis=0))
 
 
 class _PairErrors:

@@ -119,23 +119,23 @@ def posterior(found: ItemDifferences, habits: Habits, tolerance: float) -> GapPo
     chances = likelihood * habits.chances.reshape(-1, 1, 1)
     chances /= chances.sum()
 
-    def of_items(weights: Floats, name: str) -> Floats:
-        """The sums, with these weights, of an (item, habit, place) array that both wordings have."""
+    def of_items(weights: Floats, tables: list[Floats]) -> Floats:
+        """The sums, with these weights, of each wording's (item, habit, place) table."""
         sums = np.empty(len(found.values))
-        for axis, side in zip((2, 1), sides, strict=False):
-            sums[side.items] = np.tensordot(getattr(side, name), weights.sum(axis=axis).astype(np.float32))
+        for axis, side, table in zip((2, 1), sides, tables, strict=False):
+            sums[side.items] = np.tensordot(table, weights.sum(axis=axis).astype(np.float32))
         return sums
 
     gap, camps = Quantiles.of(gaps, chances.sum(axis=0)), None
     if (valley := _valley(gap, tolerance)) is not None:
         peaks = chances * (gaps < valley), chances * (gaps >= valley)
-        camps = np.array([of_items(peak / peak.sum(), "clean") > 0.5 for peak in peaks])
+        camps = np.array([of_items(peak / peak.sum(), [side.clean for side in sides]) > 0.5 for peak in peaks])
     return GapPosterior(
         gap=gap,
         without_dif=_normal_mixture(gaps + errors, variances, chances),
         agreeing=float((chances * agreeing).sum()),
         habits=likelihood.sum(axis=(1, 2)).reshape(habits.chances.shape),
-        dif_variances=of_items(chances, "strays"),
+        dif_variances=of_items(chances, [side.strays for side in sides]),
         camps=camps,
     )
 

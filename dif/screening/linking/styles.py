@@ -7,8 +7,8 @@ import numpy as np
 
 from dif.screening.linking.consensus import LinkItems
 from dif.screening.linking.gaps import Gaps, Linking, differences, errors_of, of_differences
-from dif.screening.marginal.links import Origins, Places
-from dif.screening.marginal.readings import MeanDerivatives, Readings
+from dif.screening.marginal.links import Origins
+from dif.screening.marginal.readings import Readings
 from rasch.common.arrays import Flags, Floats
 from rasch.common.sampling import Sampling
 
@@ -37,7 +37,6 @@ class Linked:
     styles: dict[str, Style]
     in_doubt: bool = False
     """Whether an extreme style that was not corrected has lowered some pair's chance of being comparable."""
-    means: MeanDerivatives | None = None
 
     @classmethod
     def unknown(cls, n_groups: int) -> "Linked":
@@ -49,14 +48,13 @@ def link_groups(
     plain: Readings, styled: Readings | None, items: LinkItems, sampling: Sampling, tolerance: float, *, correct: bool
 ) -> Linked:
     """`styled` reads the `plain` fit again where only agreeing can be seen."""
-    critical, whole = sampling.critical_value(), _on_all_items(plain.places)
+    critical, whole = sampling.critical_value(), _on_all_items(plain)
     unadjusted = differences(plain.plain_view.score_origins(), whole)
-    without = Linking(plain.places, replace(items, opposed=np.zeros_like(items.opposed)), tolerance)
-    means = plain.mean_derivatives(without.loadings)
+    without = Linking(plain, replace(items, opposed=np.zeros_like(items.opposed)), tolerance)
     if styled is None:
-        return Linked(without.gaps(unadjusted, critical), unadjusted, {}, {}, means=means)
+        return Linked(without.gaps(unadjusted, critical), unadjusted, {}, {})
 
-    linking, styles = Linking(styled.places, items, tolerance), {}
+    linking, styles = Linking(styled, items, tolerance), {}
     squares = noise = np.zeros_like(unadjusted)  # of the corrections, and their sampling variance
     if items.opposed.any():
         styles["agreeing"], correction = _agreeing(linking, styled, items.opposed)
@@ -64,34 +62,34 @@ def link_groups(
     if styled.fit is not plain.fit:
         values, covariance = styled.extreme
         styles["extreme"] = Style(differences(values, whole), errors_of(unadjusted, of_differences(covariance)))
-        (after, more), (before, less) = _plain_link(styled.places), _plain_link(plain.places)
+        (after, more), (before, less) = _plain_link(styled), _plain_link(plain)
         # The link without the style is the more precise, so the variances' difference is that of the correction.
         squares, noise = squares + (after - before) ** 2, np.maximum(more - less, 0)
     alternatives = {"with_styles": linking.estimate, "without_styles": without.estimate}
     corrected = linking.gaps(unadjusted, critical, FORM_ERROR**2 * np.nan_to_num(squares), noise)
     if correct:
-        return Linked(corrected, unadjusted, alternatives, styles, means=styled.mean_derivatives(linking.loadings))
+        return Linked(corrected, unadjusted, alternatives, styles)
 
     # Nothing says whether such a style is an artefact or the trait itself, so the two readings are as likely.
     gaps, extreme = without.gaps(unadjusted, critical), styles["extreme"]
     clear = np.abs(extreme.estimate) > sampling.critical_value(1 - 0.05 / math.comb(len(unadjusted), 2)) * extreme.se
     chances = np.where(clear, (gaps.p_comparable + corrected.p_comparable) / 2, gaps.p_comparable)
-    return Linked(replace(gaps, p_comparable=chances), unadjusted, alternatives, styles, bool(clear.any()), means)
+    return Linked(replace(gaps, p_comparable=chances), unadjusted, alternatives, styles, bool(clear.any()))
 
 
-def _on_all_items(places: Places) -> Origins:
-    return Origins(places.values, places.values.weights)
+def _on_all_items(readings: Readings) -> Origins:
+    return Origins(readings.easiness.table, readings.easiness.table.weights)
 
 
-def _plain_link(places: Places) -> tuple[Floats, Floats]:
+def _plain_link(readings: Readings) -> tuple[Floats, Floats]:
     """The gaps from all the items alike, and their variances."""
-    link = _on_all_items(places)
-    return differences(link.origins + places.offsets, link), of_differences(places.covariance(link.loadings))
+    link = _on_all_items(readings)
+    return differences(link.origins + readings.offsets, link), of_differences(readings.mean_covariance(link.loadings))
 
 
 def _agreeing(linking: Linking, styled: Readings, opposed: Flags) -> tuple[Style, Floats]:
     """Half the distance between the two wordings' gaps, and what it adds to a link on all the items."""
-    table, (worded, other) = styled.places.values, linking.by_wording()
+    table, (worded, other) = styled.easiness.table, linking.by_wording()
     loadings = (worded.loadings - other.loadings) / 2
     covariance = np.tensordot(loadings, table.times_covariance(loadings), axes=((0, 1), (0, 1)))
     in_sds, unit = differences((worded.origins - other.origins) / 2, worded), np.sqrt(np.nanmean(styled.slopes**2))

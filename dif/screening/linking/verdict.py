@@ -97,14 +97,17 @@ def most_disputed(pairs: pd.DataFrame) -> tuple[str, ...]:
     return tuple(pairs.index[int(np.nanargmax((pairs["camp_1"] - pairs["camp_2"]).abs().to_numpy()))])
 
 
-def overall(pairs: pd.DataFrame, camps: Sequence[Sequence[str]], tolerance: float, cause: str) -> tuple[str, Note]:
-    """The verdict on all the groups, and the reason for it. `cause` is what would make plain scores wrong."""
-    verdicts = pairs["verdict"]
+def overall(
+    pairs: pd.DataFrame, camps: Sequence[Sequence[str]], tolerance: float, cause: str, *, of_groups: bool = True
+) -> tuple[str, Note]:
+    """The verdict on all the pairs, and the reason for it. `cause` is what would make plain scores wrong."""
+    verdicts, noun = pairs["verdict"], "gap" if of_groups else "trend"
     if camps:
         first, second = most_disputed(pairs)
         one, other = pairs[["camp_1", "camp_2"]].to_dict("index")[first, second].values()
+        subject = noun + f" of {first!r} less {second!r}" * of_groups
         return UNDECIDED, Note(
-            f"The items fall into two camps. The gap of {first!r} less {second!r} is {one:+.2f} {UNIT} on ",
+            f"The items fall into two camps. The {subject} is {one:+.2f} {UNIT} on ",
             named(camps[0]),
             f", but {other:+.2f} on ",
             named(camps[1]),
@@ -112,21 +115,21 @@ def overall(pairs: pd.DataFrame, camps: Sequence[Sequence[str]], tolerance: floa
         )
     verdict = next(word for word in (ADJUST, UNDECIDED, COMPARABLE) if (verdicts == word).any())
     concerned, alone = pairs[verdicts == verdict], len(pairs) == 1
-    which = "the gap" if alone else f"{len(concerned):,} of the {len(pairs):,} gaps"
+    which = f"the {noun}" if alone else f"{len(concerned):,} of the {len(pairs):,} gaps"
     if concerned["estimate"].isna().all():
         return UNDECIDED, Note(f"The answers do not determine {which}.")
     shift = f"{'' if alone else 'up to '}{(concerned['estimate'] - concerned['unadjusted']).abs().max():.2f}"
     within = f"plain scores are within {tolerance:g} {UNIT} of"
     chances = chances_in_words(concerned["p_comparable"])
     if verdict == COMPARABLE:
-        subject = "the gap" if alone else "a gap"
+        subject = which if alone else "a gap"
         return verdict, Note(f"The chance that {within} {subject} is {chances}, so plain scores will do.")
     if verdict == ADJUST:
         return verdict, Note(
-            f"{cause} moves {which} by {shift} {UNIT}, so report the linked means. The chance that plain scores are "
-            f"within {tolerance:g} is {chances}."
+            f"{cause} moves {which} by {shift} {UNIT}, so report the linked {'means' if of_groups else 'one'}. The "
+            f"chance that plain scores are within {tolerance:g} is {chances}."
         )
+    intervals = "The linked means' intervals allow" if of_groups else "Its interval allows"
     return verdict, Note(
-        f"The data cannot say whether {within} {which}: the chance is {chances}. "
-        "The linked means' intervals allow for the doubt."
+        f"The data cannot say whether {within} {which}: the chance is {chances}. {intervals} for the doubt."
     )

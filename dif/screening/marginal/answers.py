@@ -36,13 +36,8 @@ class Tallies:
         if grouping.along:
             everybody = replace(grouping, parts=grouping.parts[:1], group=np.zeros_like(grouping.group), terms=None)
             one, both = cls.of(everybody), [0, 0]
-            return cls(
-                2 * one.totals[:, both],
-                2 * one.sizes[both],
-                one.mean_answers[both],
-                one.lengths[both],
-                one.left_out[both],
-            )
+            totals, sizes = 2 * one.totals[:, both], 2 * one.sizes[both]
+            return cls(totals, sizes, one.mean_answers[both], one.lengths[both], one.left_out[both])
         sample, n_groups = grouping.sample, len(grouping.levels)
         keys = ((column + 1) * np.int64(n_groups) + grouping.group for column in sample.scores.T)
         length = (sample.width + 1) * n_groups
@@ -51,9 +46,8 @@ class Tallies:
         ]
         weighted, plain = np.array(counts, dtype=float).transpose(1, 2, 0).reshape(2, sample.width + 1, n_groups, -1)
         sizes, n_answers = plain[1:].sum(axis=0), np.count_nonzero(sample.scores >= 0, axis=1)
-        means = np.bincount(grouping.group, sample.weight * sample.mean_answers) / np.bincount(
-            grouping.group, sample.weight
-        )
+        weights = np.bincount(grouping.group, sample.weight)
+        means = np.bincount(grouping.group, sample.weight * sample.mean_answers) / weights
         # A group that answers an item less than half as often as everybody does was not asked it, but for strays.
         persons = grouping.sizes.to_numpy()
         asked = 2 * sizes / persons[:, None] > sizes.sum(axis=0) / persons.sum()
@@ -80,6 +74,13 @@ class Tallies:
         finite: Flags = (part == largest) & ~self.left_out
         finite[finite.sum(axis=1) < 2] = False
         return finite
+
+
+def skipped_answers(totals: Floats) -> Flags:
+    """By score, group and item: those that other groups gave, and this one did not, though it gave some either side."""
+    used = totals > 0
+    between = np.logical_or.accumulate(used) & np.logical_or.accumulate(used[::-1])[::-1]
+    return np.asarray(between & ~used & used.any(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)

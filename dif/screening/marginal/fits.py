@@ -61,15 +61,8 @@ class Spread:
 
     def with_covariates(self, unit: float, explained: Floats | float) -> "Spread":
         """In a larger unit, where covariates explain this further variance in each group."""
-        sds = np.sqrt(self.sds**2 + explained) / unit
-        return Spread(
-            self.pooled * unit,
-            self.slopes * unit,
-            self.jacobian * unit,
-            sds,
-            self.offsets / unit,
-            self.offset_jacobian / unit,
-        )
+        sds, slopes, jacobian = np.sqrt(self.sds**2 + explained) / unit, self.slopes * unit, self.jacobian * unit
+        return Spread(self.pooled * unit, slopes, jacobian, sds, self.offsets / unit, self.offset_jacobian / unit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,36 +93,36 @@ class FreeModel:
 
     def __init__(self, data: pd.DataFrame, grouping: Grouping, tallies: Tallies, form: ModelForm) -> None:
         self.grouping, self.tallies, self.cells = grouping, tallies, (cells := tallies.finite)
-        self._groups, self._items = np.flatnonzero(cells.any(axis=1)), np.flatnonzero(cells.any(axis=0))
-        if len(self._groups) < 2:
+        self.groups, self.items = np.flatnonzero(cells.any(axis=1)), np.flatnonzero(cells.any(axis=0))
+        """The screen's positions of those that the model has."""
+        if len(self.groups) < 2:
             raise NoFitError("Fewer than two groups have two items whose answers vary.")
         self._frame = self._coded(data, form.design)
         # The model's other groups are measured from the largest, so that their order decides nothing.
         sample, sizes = grouping.sample, grouping.sizes.to_numpy()
-        self._base = min(self._groups, key=lambda group: (-cells[group].sum(), -sizes[group], grouping.levels[group]))
-        self._others = self._groups[self._groups != self._base]
+        base = min(self.groups, key=lambda group: (-cells[group].sum(), -sizes[group], grouping.levels[group]))
         self.family, guessing = family_of(form.model, form.guessing, sample.items, sample.highest), form.guessing
         if isinstance(guessing, Mapping):
-            guessing = {_item_name(item): guessing.get(sample.items[item], 0.0) for item in self._items}
+            guessing = {_item_name(item): guessing.get(sample.items[item], 0.0) for item in self.items}
         # What each column of the model stands for: a side of the comparison, or nothing if it is only held fixed.
         held = [] if grouping.terms is None else list(map(_term_name, range(len(grouping.terms.columns))))
-        self.sides = {Factor(_GROUP, f"g{group}"): int(group) for group in self._others}
+        self.sides = {Factor(_GROUP, f"g{group}"): int(group) for group in self.groups if group != base}
         if grouping.along:
             self.sides = {Factor(held[0]): 1}
         factors = dict.fromkeys([*self.sides, *map(Factor, held)])
         formula = " + ".join(dict.fromkeys(factor.column for factor in factors))
-        self.item_numbers = {_item_name(item): int(item) for item in self._items}
+        self.item_numbers = {_item_name(item): int(item) for item in self.items}
         self._settings = Settings(
             items=list(self.item_numbers),
             trait=formula,
             dif=formula,
             constraints={"zero": [f"trait:{factor}" for factor in factors]},
-            reference={} if grouping.along else {_GROUP: f"g{self._base}"},
+            reference={} if grouping.along else {_GROUP: f"g{base}"},
             slopes=form.slopes,
             shape="normal" if form.slopes == "equal" else "auto",
             model=form.model,
-            guessing=guessing if (sample.highest[self._items] == 1).any() else None,
-            scale={_item_name(item): range(sample.highest[item] + 1) for item in self._items},
+            guessing=guessing if (sample.highest[self.items] == 1).any() else None,
+            scale={_item_name(item): range(sample.highest[item] + 1) for item in self.items},
             sampling=form.design,
         )
 
@@ -137,12 +130,12 @@ class FreeModel:
         """All the user's rows stay, since the design counts the PSUs of those left out."""
         sample, group = self.grouping.sample, self.grouping.group
         columns: dict[str, Any] = {name: data[name].array for name in design.names}
-        for item in self._items:
+        for item in self.items:
             scores = np.full(len(data), -1, dtype=np.int8)
             scores[sample.rows] = np.where(self.cells[group, item], sample.scores[:, item], -1)
             columns[_item_name(item)] = pd.arrays.IntegerArray(scores, scores < 0)
         codes = np.full(len(data), -1)
-        codes[sample.rows] = np.where(np.isin(group, self._groups), group, -1)
+        codes[sample.rows] = np.where(np.isin(group, self.groups), group, -1)
         columns[_GROUP] = pd.Categorical.from_codes(codes, pd.Index([f"g{g}" for g in range(len(self.cells))]))
         for number, values in enumerate(() if self.grouping.terms is None else self.grouping.terms.columns):
             columns[_term_name(number)] = np.full(len(data), np.nan)
@@ -183,23 +176,18 @@ class FreeFit:
         return self.estimates.parameters
 
     @cached_property
-    def groups(self) -> Ints:
-        """Those that the model has."""
-        return np.flatnonzero(self.model.cells.any(axis=1))
-
-    @cached_property
     def columns(self) -> Floats:
         """(column, side): the design's columns where each fitted group, or each side of a number, is compared."""
         design, terms = self.solution.problem.design, self.model.grouping.terms
         columns = design.covariates[:, np.unique(self.group_of_profile, return_index=True)[1]]
-        columns = np.broadcast_to(columns, (len(columns), len(self.groups))).copy()
+        columns = np.broadcast_to(columns, (len(columns), len(self.model.groups))).copy()
         for number, values in enumerate(() if terms is None else terms.compared_at):
-            columns[design.terms.index((Factor(_term_name(number)),))] = values[self.groups]
+            columns[design.terms.index((Factor(_term_name(number)),))] = values[self.model.groups]
         return columns
 
     @property
     def group_of_profile(self) -> Ints:
-        """A position in `groups`."""
+        """A position in the model's `groups`."""
         profiles = self.solution.problem.profiles
         return profiles.variables[_GROUP].values if _GROUP in profiles.variables else np.zeros(profiles.n_profiles, int)
 
@@ -218,18 +206,13 @@ class FreeFit:
                 yield sides[coefficient.factors[0]], coefficient, parameter
 
     @cached_property
-    def items(self) -> Ints:
-        """The screen's position for each of the model's items."""
-        return np.flatnonzero(self.model.cells.any(axis=0))
-
-    @cached_property
     def family(self) -> Family:
         """Of all the screen's items, with the chances of guessing as they were fitted."""
         family, fitted = self.model.family, self.solution.equations.family
         if not isinstance(family, Guessing) or not isinstance(fitted, Guessing):
             return family.fixed()
         chances = family.chances.copy()
-        chances[self.items] = fitted.chances
+        chances[self.model.items] = fitted.chances
         return Guessing(chances)
 
     def at_chance(self) -> Flags:
@@ -239,7 +222,7 @@ class FreeFit:
             covariates, chances = self.columns, equations.family.chances[:, None]
             able = _ABLE * np.outer([-1, 1], equations.sds(covariates))  # both ways, since a slope can be negative
             gains = equations.curves(covariates, able).expected.max(axis=1) - chances
-            found[np.ix_(self.groups, self.items)] = ((chances > 0) & (gains < _LEAST_GAIN)).T
+            found[np.ix_(self.model.groups, self.model.items)] = ((chances > 0) & (gains < _LEAST_GAIN)).T
         return found & self.model.cells
 
     def undetermined_items(self) -> Flags:
@@ -266,7 +249,7 @@ class FreeFit:
         assert terms is not None
         columns = [equations.terms.index((Factor(_term_name(number)),)) for number in range(len(terms.columns))]
         effects = np.full((len(columns), self.model.cells.shape[1]), np.nan)
-        effects[:, self.items] = (equations.easiness[0][:, columns] / equations.slopes[:, :1]).T
+        effects[:, self.model.items] = (equations.easiness[0][:, columns] / equations.slopes[:, :1]).T
         return effects
 
     def extreme_readings(self) -> Floats:
@@ -297,9 +280,9 @@ class FreeFit:
     def spread(self) -> Spread:
         problem, (n_groups, n_items) = self.solution.problem, self.model.cells.shape
         design, columns = problem.design, self.columns
-        shares = np.resize(np.bincount(self.group_of_profile, problem.profile_weights), len(self.groups))
+        shares = np.resize(np.bincount(self.group_of_profile, problem.profile_weights), len(self.model.groups))
         shares = shares / shares.sum()
-        groups, items, equations = self.groups, self.items, design.equations(self.parameters)
+        groups, items, equations = self.model.groups, self.model.items, design.equations(self.parameters)
         fitted = equations.sds(columns)
         if shares @ fitted**2 < _LEAST_SD**2:
             raise NoFitError("The answers show no common trait.")

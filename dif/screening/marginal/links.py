@@ -31,25 +31,6 @@ class FittedValues(GroupValues):
         return members(self.item, self.n_items)
 
 
-@dataclass(frozen=True, eq=False)
-class Places:
-    """The items' easiness, and the `offsets` from each group's fitted mean to the normal trait that stands for it."""
-
-    values: FittedValues
-    offsets: Floats
-    with_offsets: Floats
-    """(row, column, group): the covariance of the values and slopes with the offsets."""
-    among_offsets: Floats
-
-    def covariance(self, loadings: Floats) -> Floats:
-        """Of the groups' means, where their origins have these loadings."""
-        of_origins, crossed = (
-            np.tensordot(loadings, product, axes=((0, 1), (0, 1)))
-            for product in (self.values.times_covariance(loadings), self.with_offsets)
-        )
-        return of_origins + crossed + crossed.T + self.among_offsets
-
-
 def components(shared: Floats) -> Ints:
     """From a matrix that is not zero where two groups share a column: a label that linked groups have in common."""
     if shared.all():

@@ -70,9 +70,8 @@ class NormalMatcher:
         curves = self._equations.curves(covariates[:, None], theta[:, None])
         means, weights = curves.expected[..., 0], asked[:, None] * curves.slopes
         by_slope = weights * curves.expected_by_slope[..., 0] + asked[:, None] * means
-        return (weights * means).sum(axis=0), np.concatenate(
-            [by_slope[None], weights * curves.expected_by_steps[..., 0]]
-        )
+        by_steps = weights * curves.expected_by_steps[..., 0]
+        return (weights * means).sum(axis=0), np.concatenate([by_slope[None], by_steps])
 
     def _in_parameters(self, of_items: Floats, of_trait: Floats, covariates: Floats) -> Floats:
         """From (number, item, change) and (trait slot, change) derivatives to (change, parameter) ones.

@@ -1,18 +1,16 @@
 """What the screen reads from its model: each group's easiness of each item or step, and its slopes."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dif.fitting.solution import Solution
 from dif.screening.evidence import GroupValues
 from dif.screening.marginal.agreeing import with_even_agreeing
 from dif.screening.marginal.answers import Tallies
 from dif.screening.marginal.fits import FreeFit, NoFitError, Spread
 from dif.screening.marginal.infinite import StandIns
-from dif.screening.marginal.links import FittedValues, Origins, Places, centred
+from dif.screening.marginal.links import FittedValues, Origins, centred
 from dif.screening.marginal.plain import PlainView
 from dif.screening.marginal.shrinkage import CorrectedEstimates
 from dif.screening.marginal.slopes import fit_own_slopes
@@ -30,13 +28,6 @@ No item's curve has exactly the model's form, so groups at different places on i
 _LEAST_FOR_SLOPE = 50  # answers of one group to one item; with fewer, the slope's likelihood can have several peaks
 
 
-@dataclass(frozen=True, eq=False)
-class MeanDerivatives:
-    solution: Solution
-    derivatives: Floats
-    """(parameter, group)"""
-
-
 class Readings:
     """One fit gives the items' easiness. Separate steps take another, and so do the slopes."""
 
@@ -49,17 +40,17 @@ class Readings:
         rough = Origins(GroupValues(self._items, values, sizes, fit.spread.slopes), sizes).origins
         self.plain_view = PlainView.of(fit, all_answers, rough + fit.spread.offsets)
         self.curves, self._rough = self.plain_view.curves, rough / self.plain_view.unit
-        self.sds, self.slopes = (
-            self._spread(fit).sds,
-            np.where(model.cells.any(axis=0), self._spread(fit).slopes, np.nan),
-        )
+        self._spread = spread = self._in_unit(fit)
+        self.sds, self.slopes = spread.sds, np.where(model.cells.any(axis=0), spread.slopes, np.nan)
+        self.offsets = spread.offsets
+        """From each group's fitted mean to that of the normal trait that stands for it."""
         # Where a group's easiness is infinite the model left its answers out, and a finite value stands in.
         self._stand_ins = StandIns.of(tallies, self.curves, model.grouping.sample.highest)
         self._whole_items = np.column_stack([np.zeros_like(self._items), model.grouping.sample.highest])
         self._infinite = self._stand_ins.needed
         self._weights = tallies.sizes * self.curves.information
 
-    def _spread(self, fit: FreeFit) -> Spread:
+    def _in_unit(self, fit: FreeFit) -> Spread:
         return fit.spread.with_covariates(self.plain_view.unit, self.plain_view.explained)
 
     @cached_property
@@ -70,26 +61,17 @@ class Readings:
             self.fit, self._readings, self._items, self._whole_items, limits, self._weights, self._infinite
         )
 
-    @cached_property
-    def _of_easiness(self) -> "csr_array":
-        """The matrix that takes the parameters to the values of `easiness`, stand-ins included."""
-        return _from_finite(self._weights * self._model.cells, self._infinite) @ self._readings
+    def mean_derivatives(self, loadings: Floats) -> Floats:
+        """(parameter, group): of the groups' means, where their origins have these loadings on values and slopes."""
+        of_easiness = _from_finite(self._weights * self._model.cells, self._infinite) @ self._readings
+        by_values = of_easiness.T @ loadings[:-1].reshape(-1, loadings.shape[2])
+        return np.asarray(by_values + self._spread.jacobian.T @ loadings[-1] + self._spread.offset_jacobian.T)
 
-    @cached_property
-    def places(self) -> Places:
-        spread, table = self._spread(self.fit), self.easiness.table
-        with_parameters = self.fit.estimates.times_covariance(spread.offset_jacobian.T)
-        with_values = (self._of_easiness @ with_parameters).reshape(*table.values.shape, -1)
-        crossed = np.concatenate([with_values, (spread.jacobian @ with_parameters)[None]])
-        return Places(table, spread.offsets, crossed, spread.offset_jacobian @ with_parameters)
-
-    def mean_derivatives(self, loadings: Floats) -> MeanDerivatives:
-        """Of the groups' means, where their origins have these loadings on the values and the slopes."""
-        spread = self._spread(self.fit)
-        by_values = self._of_easiness.T @ loadings[:-1].reshape(-1, loadings.shape[2])
-        return MeanDerivatives(
-            self.fit.solution, by_values + spread.jacobian.T @ loadings[-1] + spread.offset_jacobian.T
-        )
+    def mean_covariance(self, loadings: Floats) -> Floats:
+        derivatives = self.mean_derivatives(loadings)
+        variances = np.where(self._infinite, self.fit.solution.design_effect * self._stand_ins.variances, 0)
+        of_stand_ins = np.tensordot(loadings[:-1], variances[..., None] * loadings[:-1], axes=((0, 1), (0, 1)))
+        return np.asarray(derivatives.T @ self.fit.estimates.times_covariance(derivatives) + of_stand_ins)
 
     @property
     def extreme(self) -> tuple[Floats, Floats]:
@@ -119,7 +101,7 @@ class Readings:
         cells = self._model.cells & (self._tallies.sizes >= _LEAST_FOR_SLOPE)
         if np.count_nonzero(cells.sum(axis=0) > 1) < 2:
             raise NoFitError("Too few answers for slopes by group.")
-        own, spread = fit_own_slopes(self.fit, cells), self._spread(self.fit)
+        own, spread = fit_own_slopes(self.fit, cells), self._spread
         readings = own.readings * spread.pooled
         values = (readings @ own.estimates.parameters).reshape(cells.shape)
         table = GroupValues(self._items, values, self._weights * cells, spread.slopes)
@@ -140,18 +122,15 @@ class Readings:
         weights: Floats,
         infinite: Flags,
     ) -> WaldTests:
-        finite, slopes, stand_ins = limits == 0, self._spread(fit).slopes[item], self._stand_ins
+        finite, spread, stand_ins = limits == 0, self._in_unit(fit), self._stand_ins
         readings = _from_finite(weights * finite, infinite) @ readings
-        of_origins = centred(np.outer(self._rough, slopes), weights * finite)
+        of_origins = centred(np.outer(self._rough, spread.slopes[item]), weights * finite)
         offsets = np.where(infinite, of_origins + stand_ins.shifts[:, item], 0)
         values = (readings @ fit.parameters).reshape(limits.shape) + offsets
-        table = with_even_agreeing(
-            GroupValues(item, values, weights * (finite | infinite), slopes), self._opposed[item]
-        )
+        table = GroupValues(item, values, weights * (finite | infinite), spread.slopes[item])
+        table = with_even_agreeing(table, self._opposed[item])
         variances = np.where(infinite, fit.solution.design_effect * stand_ins.variances[:, item], 0)
-        fitted = _with_covariance(
-            table, fit.estimates, readings, self._spread(fit).jacobian[item], variances, len(self._items)
-        )
+        fitted = _with_covariance(table, fit.estimates, readings, spread.jacobian[item], variances, len(self._items))
         limits = np.where(infinite, stand_ins.infinities[:, item], limits)
         return WaldTests(self._model.grouping, fitted, steps, limits, opposed=self._opposed)
 
@@ -181,10 +160,8 @@ def _with_covariance(
     with_slopes = estimates.times_covariance(jacobian.T)
 
     def times(vectors: Floats) -> Floats:
-        product = (
-            estimates.times_covariance(readings.T @ vectors[:-1].reshape(-1, vectors.shape[2]))
-            + with_slopes @ vectors[-1]
-        )
+        product = estimates.times_covariance(readings.T @ vectors[:-1].reshape(-1, vectors.shape[2]))
+        product += with_slopes @ vectors[-1]
         of_values = (readings @ product).reshape(vectors[:-1].shape) + independent[:, :, None] * vectors[:-1]
         return np.concatenate([of_values, (jacobian @ product)[None]])
 
@@ -193,9 +170,8 @@ def _with_covariance(
         rows = readings[(np.arange(n_groups)[:, None] * n_columns + columns).ravel()]
         parameters = np.unique(rows.indices)
         loadings = rows[:, parameters].toarray()
-        of_values = loadings @ estimates.covariance_among(parameters) @ loadings.T + np.diag(
-            independent[:, columns].ravel()
-        )
+        of_values = loadings @ estimates.covariance_among(parameters) @ loadings.T
+        of_values += np.diag(independent[:, columns].ravel())
         crossed = loadings @ with_slopes[np.ix_(parameters, columns)]
         covariances.append(np.block([[of_values, crossed], [crossed.T, jacobian[columns] @ with_slopes[:, columns]]]))
     return FittedValues(table.item, table.values, table.weights, table.slopes, n_items, times, covariances)

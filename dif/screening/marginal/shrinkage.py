@@ -44,11 +44,8 @@ class CorrectedEstimates:
         with_model = solution.model_covariance.times(deviations)
         posterior, directions = np.linalg.eigh(deviations.T @ with_model)
         kept = (posterior > 1e-9 * posterior.max()) & (posterior < 0.99 * SLOPE_SD**2)
-        posterior, deviations, with_model = (
-            posterior[kept],
-            deviations @ directions[:, kept],
-            with_model @ directions[:, kept],
-        )
+        posterior, directions = posterior[kept], directions[:, kept]
+        deviations, with_model = deviations @ directions, with_model @ directions
         found, with_design = parameters @ deviations, solution.covariance.times(deviations)
         among = deviations.T @ with_design
         effect = max(float(np.trace(among) / posterior.sum()), 1.0) if kept.any() else 1.0

@@ -40,7 +40,7 @@ def fit_own_slopes(fit: FreeFit, tested: Flags) -> OwnSlopes:
     """`tested` marks the groups and items that get a slope. Parameter 0 stays at 1, and carries the fitted values."""
     from scipy.sparse import csr_array
 
-    solution, cells = fit.solution, np.ix_(fit.groups, fit.items)
+    solution, cells = fit.solution, np.ix_(fit.model.groups, fit.model.items)
     shifted, tilted = np.argwhere(fit.model.cells[cells]), np.argwhere(tested[cells])
     slopes = 1 + len(shifted) + np.arange(len(tilted))
     model = _model(fit, shifted, tilted, slopes)
@@ -55,7 +55,7 @@ def fit_own_slopes(fit: FreeFit, tested: Flags) -> OwnSlopes:
     if solution.design_based:
         root = gradient_root(solution.problem.sample, Estimate(likelihood, optimum, held))
         covariance = Sandwich.of(inverse, root, root[:0])
-    rows = np.ravel_multi_index((fit.groups[tilted[:, 0]], fit.items[tilted[:, 1]]), tested.shape)
+    rows = np.ravel_multi_index((fit.model.groups[tilted[:, 0]], fit.model.items[tilted[:, 1]]), tested.shape)
     readings = csr_array((np.ones(len(rows)), (rows, slopes)), shape=(tested.size, len(held)))
     return OwnSlopes(CorrectedEstimates.unchanged(optimum.parameters, covariance), readings)
 
@@ -63,7 +63,7 @@ def fit_own_slopes(fit: FreeFit, tested: Flags) -> OwnSlopes:
 def _model(fit: FreeFit, shifted: Ints, tilted: Ints, slopes: Ints) -> Model:
     """`shifted` and `tilted` list the profiles and items that get an easiness and a slope of their own."""
     problem, size = fit.solution.problem, int(slopes[-1]) + 1
-    n_profiles, top_scores = len(fit.groups), problem.design.top_scores
+    n_profiles, top_scores = len(fit.model.groups), problem.design.top_scores
     cell, score = np.nonzero(np.arange(1, top_scores.max() + 1) <= top_scores[shifted[:, 1], None])
     parts = [
         *_fitted_entries(fit),
@@ -85,9 +85,8 @@ def _model(fit: FreeFit, shifted: Ints, tilted: Ints, slopes: Ints) -> Model:
 def _fitted_entries(fit: FreeFit) -> list[tuple[Ints | Floats | int, ...]]:
     """The fields of `Entries` for each role's fitted values, profile by profile."""
     equations, covariates = fit.solution.finite_equations, fit.columns
-    possible = np.arange(len(equations.steps))[:, None] <= equations.top_scores
     by_role = {
-        Role.STEP: equations.steps * possible[..., None],
+        Role.STEP: equations.steps * equations.possible[..., None],
         Role.SLOPE: equations.slopes[None],
         Role.SPREAD: equations.spread[None, None],
         Role.SHAPE: equations.shapes[:, None],

@@ -104,10 +104,8 @@ class WaldTests:
             return TestResult.not_testable(_NAME, NOT_LINKED if self.eligible[item] else NOT_SHARED)
         identity = np.eye(len(aligned.values))
         contrasts = identity[later] - identity[first]
-        differences, covariance = (
-            contrasts @ self._beyond_margin(item, aligned),
-            contrasts @ aligned.covariance @ contrasts.T,
-        )
+        differences = contrasts @ self._beyond_margin(item, aligned)
+        covariance = contrasts @ aligned.covariance @ contrasts.T
         sampling = self._grouping.sample.sampling
         if not sampling.design_based:
             variances, directions = np.linalg.eigh(covariance)
