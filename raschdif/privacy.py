@@ -126,24 +126,46 @@ class Headcount:
 def singled_out(groupings: Sequence[Ints], persons: Headcount) -> Flags:
     """The rows of any few persons who can be set apart by adding and subtracting totals over these groups.
 
-    Rows that share all their groups form a cell. Let P project on the sums of totals. A sum that is about a few cells
-    alone is an eigenvector of their block of P, with the eigenvalue 1. Trying every block would take too long, so each
-    cell is tried with those to which P ties it most closely. Nobody is found without such a sum to show for it.
+    Rows that share all their groups form a cell. Nobody is found without a sum to show for it. Some are always found
+    if up to four cells can be set apart, which covers any four persons with one row each. Leaving them out changes the
+    totals, so ask again until nobody is found.
     """
     n_rows = len(groupings[0])
     cell, first = group_rows(groupings, n_rows)
     sizes = np.bincount(cell, persons.shares(n_rows)).astype(float)
     suspects, basis = _suspects(*_numbered_throughout([grouping[first] for grouping in groupings]), sizes)
     found = np.zeros(len(first), dtype=bool)
-    for own in basis:
-        ties = np.abs(basis @ own) / np.sqrt(sizes[suspects])
-        order = np.argsort(-ties, kind="stable")[: np.count_nonzero(ties > _ROUNDING)]
-        block = order[is_small(np.cumsum(sizes[suspects[order]]) + _ROUNDING)]
-        values, vectors = np.linalg.eigh(basis[block] @ basis[block].T)
-        apart = suspects[block[(vectors[:, values > 1 - _ROUNDING] ** 2).sum(axis=1) > _ROUNDING]]
-        if not found[apart].all() and is_small(persons.in_rows(np.flatnonzero(np.isin(cell, apart)))):
-            found[apart] = True
+    for start in range(len(suspects) if basis.size else 0):
+        for apart in _sets_apart([start], basis, sizes[suspects]):
+            if is_small(persons.in_rows(np.flatnonzero(np.isin(cell, suspects[apart])))):
+                found[suspects[apart]] = True
+                break
     return found[cell]
+
+
+def _sets_apart(cells: list[int], basis: Floats, sizes: Floats) -> Iterator[Ints]:
+    """Small sets that a sum of totals is about, found by adding to these cells. The first has the sum's largest weight.
+
+    Let M v be the residuals of the cells' weights v from the sums of totals, times the cells' sizes. A sum has M v = 0.
+    Give the first cell the weight 1, and the others those that leave the least: M v is then 0 for them. What is left in
+    the first must be made up by the k cells that the set still lacks, so one of them has |M v| of a k-th of it or more.
+    All such cells are tried, up to sets of four. The same holds for persons, but only the likeliest is tried.
+    """
+    roots = np.sqrt(sizes)
+    residuals = -roots[cells, None] * (basis[cells] @ basis.T) * roots
+    residuals[np.arange(len(cells)), cells] += sizes[cells]
+    weights = np.append(1, np.linalg.solve(residuals[1:, cells[1:]], -residuals[1:, cells[0]]))
+    ties = np.abs(weights @ residuals)
+    left, room = ties[cells[0]], smallest_group() - sizes[cells].sum() - _ROUNDING
+    if left < _ROUNDING:
+        yield np.array(cells)[np.abs(weights) > _ROUNDING]
+        return
+    ties[cells] = ties[sizes > room] = 0
+    is_tried = ties * (SMALLEST_GROUP - 1 - len(cells)) > left - _ROUNDING
+    likeliest = (ties / sizes).argmax()
+    is_tried[likeliest] |= ties[likeliest] / sizes[likeliest] * room > left
+    for other in np.flatnonzero(is_tried).tolist():
+        yield from _sets_apart([*cells, other], basis, sizes)
 
 
 def _suspects(groups: Ints, n_groups: int, sizes: Floats) -> tuple[Ints, Floats]:

@@ -16,16 +16,35 @@ def set_apart(groupings, largest):
     return [rows for rows in sets if np.abs(residuals[:, rows].sum(axis=1)).max() < 1e-9]
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_no_small_set_is_left_that_totals_set_apart(seed):
-    rng, n = np.random.default_rng(seed), 30
+def random_groupings(rng, n):
     groupings = [np.zeros(n, dtype=int)]
-    for _ in range(rng.integers(1, 4)):
-        groups = rng.integers(rng.integers(1, 4), size=n)
+    for _ in range(rng.integers(1, 5)):
+        groups = rng.integers(rng.integers(1, 5), size=n)
         groupings += [np.where(rng.random(n) < rng.choice([0, 0.05, 0.3]), -1, groups) for _ in range(2)]
-    with privacy.at_least(4):
-        found = privacy.singled_out(groupings, privacy.Headcount())
-    assert [rows for rows in set_apart(groupings, 3) if not found[rows].all()] == []
+    return groupings
+
+
+def settled(groupings, persons):
+    """The totals of the rows that a study would keep."""
+    while (found := privacy.singled_out(groupings, persons)).any():
+        groupings = [np.where(found, -1, one) for one in groupings]
+    return [one[groupings[0] == 0] for one in groupings]
+
+
+@pytest.mark.parametrize("seed", [*range(15), 365])
+def test_no_small_set_is_left_that_totals_set_apart(seed):
+    """In the last design, the four persons are not those whom the totals tie most closely to any one of them."""
+    rng = np.random.default_rng(seed)
+    totals = settled(random_groupings(rng, int(rng.integers(24, 31))), privacy.Headcount())
+    assert not len(totals[0]) or set_apart(totals, 4) == []
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_nor_is_one_in_a_single_wave_of_a_panel(seed):
+    rng, (person, wave) = np.random.default_rng(seed), np.divmod(np.arange(90), 3)
+    by_wave = [np.where(one[person] < 0, -1, 3 * one[person] + wave) for one in random_groupings(rng, 30)]
+    totals = settled(by_wave, privacy.Headcount(of_row=person))  # whose first wave is the group 0 of the first
+    assert not len(totals[0]) or set_apart(totals, 4) == []
 
 
 def test_groups_that_are_just_large_enough_are_kept_however_they_are_crossed():
