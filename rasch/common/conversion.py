@@ -73,5 +73,5 @@ def in_reporting_units(estimate: Floats, se: Floats, norm: Norm, ends: tuple[flo
         "se": se,
         "t_score": 50 + points * (estimate - norm.mean),
         "t_score_se": points * se,
-        "score_100": np.clip(100 * (estimate - ends[0]) / width, 0, 100),
+        "score_100": np.clip(100 * (estimate - ends[0]) / width, 0, 100).round(9),  # an end is 0, and not 1e-15
     }
