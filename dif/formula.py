@@ -29,6 +29,10 @@ class Factor(NamedTuple):
 Term = tuple[Factor, ...]
 
 
+def term_name(term: Term) -> str:
+    return ":".join(map(str, term))
+
+
 def parse(formula: str, columns: Iterable[str]) -> tuple[Term, ...]:
     """The formula's terms: main effects first, then interactions of two, and so on."""
     return _parse(require_text(formula), tuple(name for name in columns if isinstance(name, str) and name))
@@ -148,7 +152,7 @@ def _distinct(terms: list[Term]) -> list[Term]:
 def write(terms: Iterable[Term], columns: Iterable[str]) -> str:
     """A formula with these terms. Names are quoted only where they would otherwise be read as something else."""
     distinct = _distinct(list(terms))
-    plain = " + ".join(":".join(map(str, term)) for term in distinct)
+    plain = " + ".join(map(term_name, distinct))
     if set(parse(plain, columns)) == set(distinct):
         return plain
     return " + ".join(":".join(str(Factor(f"`{name}`", level)) for name, level in term) for term in distinct)

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from dif.design.layout import Layout
 from dif.design.settings import Settings
 from dif.fitting.reported import Reported, are_restated
 from dif.fitting.results import Fit, solution_of
@@ -86,14 +87,13 @@ def power(
     if target <= alpha:
         raise DataError(f"target ({target}) must be above alpha ({alpha}), which is the power without any DIF.")
     require_replications(replications)
-    effects = _effects(source, effects)
-    generator = generator_of(source, effects)
-    large = generator.settings_for(source_of(source)[0])
+    problem = source_of(source)[0]
+    effects = _effects(source, problem.design, effects)
+    generator, by_wald = generator_of(source, effects), are_restated(problem, effects)
+    large = generator.settings_for(problem)
     large = replace(large, method="adaptive" if large.method == "pql" else large.method)
-    small = replace(
-        large, constraints={**large.constraints, "zero": [*as_names(large.constraints.get("zero")), *effects]}
-    )
-    by_wald = are_restated(source_of(source)[0], effects)
+    zero = [*as_names(large.constraints.get("zero")), *effects]
+    small = replace(large, constraints={**large.constraints, "zero": zero})
     test = partial(_wald_test, large, list(effects)) if by_wald else partial(_ratio_test, small, large)
     per_person, curve = _in_large_survey(generator, large, effects, alpha, seed)
 
@@ -141,9 +141,8 @@ def power(
     return Power(needed, target, alpha, pd.Series(effects, name="value", dtype=float), table, tuple(notes))
 
 
-def _effects(source: Fit | Population, effects: Mapping[str, float] | None) -> dict[str, float]:
+def _effects(source: Fit | Population, design: Layout, effects: Mapping[str, float] | None) -> dict[str, float]:
     if effects is None:
-        design = source_of(source)[0].design
         values = source.coefficients.estimate if isinstance(source, Fit) else source.coefficients
         tested = np.flatnonzero(np.isin(design.kinds, ("dif", "slope_dif")) & (design.parameter >= 0))
         effects = {design.names[position]: values.iloc[position] for position in tested}

@@ -152,7 +152,7 @@ class Problem:
             is_linear=is_linear,
             is_sd=is_sd,
             cluster_sd=None if clusters is None else size - 1,
-            log_sd=int(self.design.parameters_of("spread")[0]) if self.design.log_spread else None,
+            log_sd=next(iter(self.design.parameters_of("spread").tolist()), None),
             cluster_weights=None if clusters is None else clusters.weights,
             penalty=penalty,
         )

@@ -1,6 +1,6 @@
 """Draw answers from a fitted model, or from stated parameters."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
@@ -78,11 +78,15 @@ class Generator:
         cluster_effects = self.equations.cluster_sd * rng.standard_normal(self.clusters.max() + 1)
         profiles, drawn = self.profiles[rows], {}
         trait = self._traits(profiles, rng) + cluster_effects[self.clusters[rows]]
-        from_factors = self._factors(size, rng)
+        if self.equations.factors is not None:
+            factor_of, factor_slopes = self.equations.factors
+            factors = rng.standard_normal((factor_of.max() + 1, size))
         for position, (item, codes) in enumerate(zip(self.answers.items, self.answers.codes, strict=True)):
             steps = (self.equations.steps[: len(codes), position] @ self.covariates)[:, None, profiles]
             slopes = (self.equations.slopes[position] @ self.covariates)[None, profiles]
-            steps = steps + np.arange(len(codes))[:, None, None] * from_factors(position)
+            if self.equations.factors is not None:
+                shifts = factor_slopes[position] * factors[factor_of[position]]
+                steps = steps + np.arange(len(codes))[:, None, None] * shifts
             curves = self.equations.family.of_items(slice(position, position + 1)).curves(steps, slopes, trait[None])
             cumulative = curves.p[:, 0, 0].cumsum(axis=0)
             answers = np.array(codes)[(cumulative[:-1] < rng.random(size) * cumulative[-1]).sum(axis=0)]
@@ -91,14 +95,6 @@ class Generator:
         data = pd.concat([self.people.iloc[rows].reset_index(drop=True), pd.DataFrame(drawn)], axis=1)
         data.attrs = {key: value for key, value in self.people.attrs.items() if key == VALUE_LABELS}
         return data
-
-    def _factors(self, size: int, rng: np.random.Generator) -> Callable[[int], Floats | float]:
-        """From an item's position to what its factor adds to each person's logits."""
-        if self.equations.factors is None:
-            return lambda _: 0.0
-        factor_of, slopes = self.equations.factors
-        values = rng.standard_normal((factor_of.max() + 1, size))
-        return lambda position: slopes[position] * values[factor_of[position]]
 
     def _traits(self, profiles: Ints, rng: np.random.Generator) -> Floats:
         """A normal draw for each person, moved to the same quantile of their own distribution."""

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
 from dif.between.joint import Joint
-from dif.formula import Term
+from dif.formula import Term, term_name
 from dif.problem import Problem
 from rasch.common.arrays import Flags, Floats
 from rasch.common.errors import DataError
-from rasch.common.significance import holm
+from rasch.common.significance import critical_values, holm, two_sided
 
 LEAST_DF = 2
 """Clusters beyond an item's coefficients. With fewer, the likelihood puts no limit on its standard deviation."""
@@ -44,7 +43,7 @@ def cluster_columns(problem: Problem, terms: tuple[Term, ...]) -> ClusterColumns
             f"Column {clusters.name!r} has {len(of_cluster)} clusters, and this model needs at least {needed}. "
             + ("Use fewer `covariates`." if columns else "Compare so few with a screen.")
         )
-    names, values = [":".join(map(str, column)) for column in columns], np.ones((len(of_cluster), 1 + len(columns)))
+    names, values = list(map(term_name, columns)), np.ones((len(of_cluster), 1 + len(columns)))
     units = np.ones(1 + len(columns))
     for number, column in enumerate(columns):
         raw = profiles.column(column)[of_cluster]
@@ -56,9 +55,8 @@ def cluster_columns(problem: Problem, terms: tuple[Term, ...]) -> ClusterColumns
             )
     triangle = np.linalg.qr(values / np.sqrt(len(values))).R
     rotation = np.linalg.inv(triangle) * np.sign(triangle.diagonal())
-    reference = {coding.name: coding.levels[coding.reference] for coding in profiles.codings if coding.levels}
     terms_by_name = dict(zip(names, columns, strict=True))
-    return ClusterColumns(terms_by_name, reference, values @ rotation, (rotation / units[:, None])[1:])
+    return ClusterColumns(terms_by_name, profiles.reference_levels, values @ rotation, (rotation / units[:, None])[1:])
 
 
 def coefficients(
@@ -70,16 +68,12 @@ def coefficients(
         total, covariance = reading @ joint.coefficients, reading @ np.tensordot(reading, joint.covariance, 1)
         estimate, se, anchors = _linked(total, covariance, slopes, df, alpha)
         estimate, se = factors * estimate, factors * se
-        p_values, margin = _p_values(estimate, se, df), stdtrit(df, 0.975) * se
+        p_values, margin = two_sided(estimate / se, df), critical_values(df) * se
         parts = (estimate, se, estimate - margin, estimate + margin, p_values, anchors)
         rows += zip(items, [name] * len(items), *parts, strict=True)
     table = pd.DataFrame(rows, columns=["item", "term", "estimate", "se", "lower", "upper", "p_value", "anchor"])
     table.insert(len(table.columns) - 1, "p_adjusted", holm(table["p_value"].to_numpy(dtype=float)))
     return table
-
-
-def _p_values(estimate: Floats, se: Floats, df: Floats) -> Floats:
-    return np.asarray(2 * stdtr(df, -np.abs(estimate / se)))
 
 
 def _linked(
@@ -92,7 +86,7 @@ def _linked(
         link[anchors] = np.linalg.solve(covariance[np.ix_(anchors, anchors)], slopes[anchors])
         contrasts = np.eye(len(total)) - np.outer(slopes, link / (link @ slopes))
         estimate, se = contrasts @ total, np.sqrt(((contrasts @ covariance) * contrasts).sum(axis=1))
-        p_values = np.where(anchors, _p_values(estimate, se, df), 1)
+        p_values = np.where(anchors, two_sided(estimate / se, df), 1)
         if p_values.min() * len(total) >= alpha or anchors.sum() - 1 <= len(total) / 2:
             return estimate, se, anchors
         anchors[p_values.argmin()] = False

@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from dif.calibration.priors import TraitPriors
 from dif.design.equations import Equations
 from rasch.common.answers import Scores
 from rasch.common.arrays import Floats, Ints, members
-from rasch.common.integration import normalise, trait_moments
+from rasch.common.integration import nodes_needed, normalise, trait_moments
 
-# The nodes' spacing, in standard deviations of the narrowest posterior. Its error is 2 exp(-2 pi^2 / 1.4^2), or 1e-4.
-_SPACING, _MOST_NODES = 1.4, 400
+# A coarser grid than scoring takes, with an error of 2 exp(-2 pi^2 / 1.4^2), or 1e-4.
+_SPACING, _BEND, _MOST_NODES = 1.4, 1.0, 400
 _LEAST_LOG_DENSITY = -15.0  # below the mode's: 5.5 standard deviations out for a normal trait
 _LEAST_CHANCE = 1e-13  # a graded item's chances are differences, which have no digits left below this
 _STEP = 1e-4  # for a derivative by differences, which moves a maximum by half as much
@@ -75,8 +74,9 @@ class ClusterEvidence:
         low, high, narrowest = priors.extent()
         by_item = self._equations.curves(_ONE, np.linspace(low, high, 41)).information[..., 0]
         longest = scores[(scores >= 0).sum(axis=1).argmax()] >= 0
-        precision = by_item[longest].sum(axis=0).max() + (self.slopes**2).max() + narrowest[0] ** -2
-        theta = np.linspace(low, high, min(int((high - low)[0] * np.sqrt(precision) / _SPACING) + 2, _MOST_NODES))
+        precision = by_item[longest].sum(axis=0).max() + narrowest**-2
+        n_nodes = nodes_needed(high - low, precision, self.slopes, _BEND, _SPACING)
+        theta = np.linspace(low, high, min(n_nodes, _MOST_NODES))
         log_density = priors.log_density(theta)
         kept = log_density[:, 0] > log_density.max() + _LEAST_LOG_DENSITY
         return theta[kept], log_density[kept]
@@ -84,6 +84,8 @@ class ClusterEvidence:
     @cached_property
     def _squares(self) -> Floats:
         """Those of the nodes' normal scores. Stretching these changes the spread, whatever the trait's shape."""
+        from scipy.special import ndtri
+
         mass = normalise(self._log_density)[1][:, 0]
         tail = np.minimum(mass.cumsum(), mass[::-1].cumsum()[::-1]) - mass / 2
         return np.asarray(ndtri(tail) ** 2)
@@ -124,10 +126,8 @@ class ClusterEvidence:
         """The information is what the answers would hold if the traits were known, less what the traits take of it."""
         n_clusters, n_items = shifts.shape
         gradient, known = np.zeros((2, *shifts.shape))
-        information, (spread_gradient, spread_information) = (
-            np.zeros((*shifts.shape, n_items)),
-            np.zeros((2, n_clusters)),
-        )
+        information = np.zeros((*shifts.shape, n_items))
+        spread_gradient, spread_information = np.zeros((2, n_clusters))
         for piece, logs, prior, posterior in self._posteriors(shifts, log_spreads):
             scores = self._scores(piece, shifts, logs)
             counts = (piece.given.T @ (posterior * piece.weights).T).reshape(logs.shape)

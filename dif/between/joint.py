@@ -81,19 +81,8 @@ def fit_jointly(evidence: ClusterEvidence, x: Floats, weights: Floats, trait: Fl
     peaks = shifts + ratio(found.gradient, own, 0.0)
     doubts = np.maximum(given_others - ratio(np.ones_like(own), own, 0.0) - variances[:-1], 0)
     efficiency = np.minimum(1 / np.diag(np.linalg.pinv(_correlations(information), hermitian=True)), 1)[:-1]
-    offsets, converged = peaks - residuals * given_others, bool(largest < _SETTLED)
-    return Joint(
-        shifts,
-        log_spreads,
-        variances[:-1],
-        coefficients,
-        covariance,
-        offsets,
-        doubts,
-        own,
-        efficiency,
-        converged,
-    )
+    offsets, variances, converged = peaks - residuals * given_others, variances[:-1], bool(largest < _SETTLED)
+    return Joint(shifts, log_spreads, variances, coefficients, covariance, offsets, doubts, own, efficiency, converged)
 
 
 def _marginal(found: Derivatives, shifts: Floats, prior: Floats) -> tuple[Floats, Floats]:

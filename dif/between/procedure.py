@@ -7,7 +7,6 @@ from typing import Unpack
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from dif.between.covariates import LEAST_DF, ClusterColumns, cluster_columns, coefficients
 from dif.between.evidence import ClusterEvidence
@@ -30,7 +29,7 @@ from rasch.common.covariates import check_covariate
 from rasch.common.errors import DataError, require_share
 from rasch.common.notes import Note, named
 from rasch.common.sampling import DesignKeywords, SamplingColumns, takes_design
-from rasch.common.significance import holm
+from rasch.common.significance import critical_values, holm
 
 MOST_PRODUCTS = 50_000_000
 """Clusters times the square of the items. Several arrays of this size are held at once, 400 MB each."""
@@ -99,7 +98,8 @@ def between_clusters(
         **design,
     )
     problem, columns = pose_between(data, settings, covariates)
-    sample, clusters = problem.sample, _clusters(problem.sample)
+    sample, clusters = problem.sample, problem.sample.clusters
+    assert clusters is not None
     persons = np.zeros((len(clusters.labels), len(settings.items)))
     np.add.at(persons, clusters.of_row, sample.counts[:, None] * (sample.answers.scores >= 0))
     n_clusters = np.count_nonzero(persons, axis=0)
@@ -176,11 +176,6 @@ def pose_between(data: pd.DataFrame, settings: Settings, covariates: str | None)
     return problem, columns
 
 
-def _clusters(sample: ModelSample) -> Clusters:
-    assert sample.clusters is not None
-    return sample.clusters
-
-
 def _usable(sample: ModelSample, persons: Floats, columns: ClusterColumns) -> Flags:
     """The items whose answers vary, in enough clusters to estimate every coefficient. `persons` is (cluster, item)."""
     n_columns = columns.values.shape[1]
@@ -206,7 +201,7 @@ def _effective(weights: Floats, counts: Floats | float = 1.0) -> Floats:
 def _effects(items: list[str], spreads: list[ItemSpread], clusters: Clusters, persons: Floats) -> pd.DataFrame:
     item, cluster = np.nonzero(persons.T)
     estimate, se = np.concatenate([(one.effects, one.errors) for one in spreads], axis=1)
-    margin = ndtri(0.975) * se
+    margin = critical_values(np.inf) * se
     names = {"item": np.array(items, dtype=object)[item], "cluster": np.array(clusters.labels, dtype=object)[cluster]}
     numbers = {"estimate": estimate, "se": se, "lower": estimate - margin, "upper": estimate + margin}
     return pd.DataFrame({**names, "n_persons": persons[cluster, item], **numbers})

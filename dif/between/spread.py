@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtri, ndtr
 
 from dif.between.joint import LARGEST_SD, RIDGE, Joint
 from dif.engine.quadrature import rule
@@ -69,6 +68,7 @@ def spread_of(
 ) -> ItemSpread:
     """`logliks` is (cluster, trial, knot)."""
     from scipy.interpolate import CubicSpline
+    from scipy.special import chdtri, ndtr
 
     answered = joint.information[:, item] > 0
     offsets, doubts, information, shifts = (

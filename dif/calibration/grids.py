@@ -11,14 +11,9 @@ from rasch.common.answers import Scores
 from rasch.common.arrays import Floats, Ints, group_rows
 from rasch.common.curves import chances_of_sum
 from rasch.common.families.family import Given, ItemCurves
-from rasch.common.integration import PatternIntegrals, trait_moments
+from rasch.common.integration import PatternIntegrals, nodes_needed, trait_moments
 
-# The spacing, in standard deviations of the narrowest posterior. Sums over such a grid are right to about 1e-6.
-_SPACING = 1.1
 _MOST_NODES = 2_000
-# A logistic curve of slope a has poles at pi / a from the real line, so an even grid of spacing h errs by about
-# exp(-2 pi^2 / (a h)). Counting this many times a^2 as information keeps that below the same 1e-6.
-_BEND = 3
 # Persons share a table of the items' probabilities if this many have the same DIF terms and a similar trait.
 _FEWEST_SHARING = 16
 _VALUES_AT_A_TIME = 1 << 17
@@ -41,10 +36,8 @@ def posteriors(
     rank = np.argsort(np.argsort(group, kind="stable")).astype(np.min_scalar_type(len(group)))
     order = np.argsort(rank[profile], kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(group[profile[order]])) + 1):
-        if group[profile[rows[0]]] >= 0:
-            yield from _sharing(equations, values, profile, scores, rows, fineness)
-        else:
-            yield from _apart(equations, values, profile, scores, rows, fineness)
+        pieces = _sharing if group[profile[rows[0]]] >= 0 else _apart
+        yield from pieces(equations, values, profile, scores, rows, fineness)
 
 
 def _sharing(
@@ -85,11 +78,8 @@ def _shared_grid(equations: Equations, values: Floats, fineness: int = 1) -> Flo
 def _grid(equations: Equations, values: Floats, low: Floats, high: Floats, narrowest: Floats, fineness: int) -> Floats:
     """(node, profile), fine enough for a posterior whose precision is the prior's plus the most that the items add."""
     curves = equations.curves(values, np.linspace(low, high, 41))
-    information = curves.information.sum(axis=0).max(axis=0)
-    # With few items the posterior is far from normal, and the grid must follow the bend of the steepest curve too.
-    information += _BEND * (curves.slopes**2).max(axis=0)
-    needed = ((high - low) * np.sqrt(information + narrowest**-2)).max() / _SPACING
-    return np.linspace(low, high, fineness * min(int(needed) + 2, _MOST_NODES))
+    precision = curves.information.sum(axis=0).max(axis=0) + narrowest**-2
+    return np.linspace(low, high, fineness * min(nodes_needed(high - low, precision, curves.slopes), _MOST_NODES))
 
 
 def _integrals(rows: Ints, scores: Scores, curves: ItemCurves, log_prior: Floats) -> Piece:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dif.engine.cells import Role
-from dif.formula import Term
+from dif.formula import Term, term_name
 from rasch.common.answers import Answers
 from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.columns import as_names, is_list
@@ -44,7 +44,7 @@ class Coefficient(NamedTuple):
 
 
 def with_term(owner: str, kind: str, item: str, factors: Term, loadings: tuple[Loading, ...]) -> Coefficient:
-    term = ":".join(map(str, factors))
+    term = term_name(factors)
     return Coefficient(f"{owner}:{term}" if term else owner, kind, item, term, factors, loadings)
 
 

@@ -42,6 +42,10 @@ class Profiles:
         reduced = {variable.name: replace(variable, values=variable.values[first]) for variable in coded}
         return cls(of_row, reduced, len(first), tuple(codings))
 
+    @property
+    def reference_levels(self) -> dict[str, str]:
+        return {coding.name: coding.levels[coding.reference] for coding in self.codings if coding.levels}
+
     def groups(self, names: Sequence[str], *, with_columns: bool = False) -> tuple[Ints, list[str]]:
         """Each profile's group by these columns, and the groups' names, in the order of the columns' levels."""
         if not names:

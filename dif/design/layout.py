@@ -126,22 +126,19 @@ class Layout:
         if omit is not None:
             chosen[: len(self.owner)] &= ~omit[self.owner]
         n_shapes = n_shape_slots(entries.number[entries.role == Role.SHAPE])
-        n_numbers = {Role.STEP: self.top_scores.max() + 1, Role.OWN: self.joint_family.n_own, Role.SHAPE: n_shapes}.get(
-            role, 1
-        )
-        weights = np.zeros((n_numbers, len(self.top_scores) if role <= Role.OWN else 1, len(self.covariates)))
+        sizes = {Role.STEP: self.top_scores.max() + 1, Role.OWN: self.joint_family.n_own, Role.SHAPE: n_shapes}
+        weights = np.zeros((sizes.get(role, 1), len(self.top_scores) if role <= Role.OWN else 1, len(self.covariates)))
         places = (entries.number[chosen], entries.item[chosen], entries.covariate[chosen])
         np.add.at(weights, places, entries.value[chosen] * parameters[entries.parameter[chosen]])
         return weights
 
-    def jacobian(self, role: Role, covariates: Floats, n_parameters: int) -> Floats:
-        """(profile, parameter): how the trait's mean or spread moves with the parameters, at these covariates."""
-        entries, jacobian = self.entries, np.zeros((n_parameters, covariates.shape[1]))
-        chosen = entries.role == role
-        np.add.at(
-            jacobian, entries.parameter[chosen], entries.value[chosen, None] * covariates[entries.covariate[chosen]]
-        )
-        return jacobian.T
+    def sd_jacobian(self, parameters: Floats, covariates: Floats) -> Floats:
+        """(profile, parameter): how the trait's standard deviation moves, at (column, profile) covariates."""
+        entries, jacobian = self.entries, np.zeros((len(parameters), covariates.shape[1]))
+        chosen = entries.role == Role.SPREAD
+        rates = entries.value[chosen, None] * covariates[entries.covariate[chosen]]
+        np.add.at(jacobian, entries.parameter[chosen], rates)
+        return (jacobian * np.exp(parameters @ jacobian) if self.log_spread else jacobian).T
 
     def logit_weights(self, parameters: Floats, omit: Flags | None = None) -> Floats:
         """(score, item, column): each score's log odds against score 0 at the trait's mean, if slopes were equal."""
@@ -217,7 +214,7 @@ def make_layout(
     np.maximum.at(scale, parameter, np.maximum(highest - centre, centre - lowest))
     scale = np.where(scale > 0, scale, 1.0)[parameter]
 
-    offsets = {k: _from_baseline(coefficients[k].loadings, centre[k]) for k in np.flatnonzero(centre).tolist()}
+    offsets = {k: [(one, -centre[k]) for one in coefficients[k].loadings] for k in np.flatnonzero(centre).tolist()}
     origin_at, sds = baseline, range(0)
     if settings.is_classic:
         origin_at, sds = np.zeros_like(baseline), range(len(terms), len(covariates))
@@ -284,10 +281,6 @@ def _require_plain_sizes(coefficients: Sequence[Coefficient], largest: Floats) -
 
 Offsets = list[tuple[Loading, float]]
 """What a coefficient adds to some slots for everybody, per unit."""
-
-
-def _from_baseline(loadings: Iterable[Loading], baseline: float) -> Offsets:
-    return [(loading, -baseline) for loading in loadings]
 
 
 def _about_origin(answers: Answers, baseline: float) -> Offsets:

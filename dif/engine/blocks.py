@@ -120,11 +120,8 @@ class Block:
         """One (slot, ...) array from its parts, and zero elsewhere. `steps` is (score, item, ...), from score 1."""
         slots = self.slots
         joined = np.zeros((slots.size, *steps.shape[2:]))
-        joined[slots.steps], joined[slots.mean], joined[slots.spread] = (
-            steps.reshape(-1, *steps.shape[2:]),
-            mean,
-            spread,
-        )
+        joined[slots.steps] = steps.reshape(-1, *steps.shape[2:])
+        joined[slots.mean], joined[slots.spread] = mean, spread
         return joined
 
     def total(self, vectors: Floats, weights: Floats) -> Floats:

@@ -25,6 +25,8 @@ _ZERO = 1e-3
 _REACH = 0.015
 # Newton's steps between two checks of the rule, and the checks after which a search counts as lost.
 _CLIMB, _MOST_CLIMBS = 15, 12
+_LEAST_BLOCK = 2_000  # probabilities that take as long as a block's calls to NumPy
+_ON_GRID, _ON_GRID_IN_CLUSTERS = 5, 250  # how many times more each probability costs there
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,12 @@ def estimate(model: Model, method: str, start: Floats, held: Flags, like: Likeli
         parameters = np.where(vanishing, 0.0, optimum.parameters)
         optimum = replace(optimum, parameters=parameters, point=likelihood(parameters))
     return Estimate(likelihood, optimum, held)
+
+
+def work_of(model: Model) -> int:
+    """About what a fit costs, counted in answer probabilities."""
+    each = (_ON_GRID_IN_CLUSTERS if model.n_clusters else _ON_GRID) if model.by_pattern else 1
+    return each * sum(max(block.chosen[1:].size, _LEAST_BLOCK) for block in model.blocks)
 
 
 def _quadrature(model: Model, like: Likelihood | None) -> tuple[Quadrature, bool]:

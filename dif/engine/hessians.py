@@ -131,10 +131,8 @@ def set_slot(total: Floats, block: Block, slot: int, row: Floats, weights: Float
 
 def _sum_of_matrices(block: Block, matrices: Floats, weights: Floats, features: Ints, slots: Ints) -> Floats:
     """Among some features, whose rows in the (slot, slot, cell) matrices are `slots`."""
-    sums, covariate = (
-        _weighted_products(matrices, block.features.covariates, weights),
-        block.features.covariate[features],
-    )
+    sums = _weighted_products(matrices, block.features.covariates, weights)
+    covariate = block.features.covariate[features]
     total: Floats = sums[slots[:, None] * len(matrices) + slots, covariate[:, None], covariate]
     return total
 

@@ -74,12 +74,9 @@ class AlongCovariate(Kinds):
     def of(cls, block: Block) -> "AlongCovariate | None":
         covariates = block.features.covariates
         numeric = np.flatnonzero(((covariates != 0) & (covariates != 1)).any(axis=1))
+        thresholds_move = block.family.needs_order and block.features.vary_in(block.slots.items)
         # Thresholds that near each other are a pole at no distance.
-        if (
-            not len(numeric)
-            or not _can_interpolate(block)
-            or (block.family.needs_order and block.features.vary_in(block.slots.items))
-        ):
+        if not len(numeric) or thresholds_move or not _can_interpolate(block):
             return None
         values = covariates[numeric]
         low, high = values[:, values[0].argmin()], values[:, values[0].argmax()]
@@ -93,9 +90,8 @@ class AlongCovariate(Kinds):
         """Fewer cells with the same sums, or None. Some of their sizes are negative."""
         slots, moves = self.block.slots, np.abs(self.block.coefficients(parameters)[:, self._numeric] @ self._rates)
         in_logits = moves[slots.steps].max() + moves[slots.mean]
-        n_points = _n_points(
-            in_logits + _LEVER * (moves[slots.slopes].max(initial=0) + moves[slots.spread :].max()), n_nodes
-        )
+        in_logits += _LEVER * (moves[slots.slopes].max(initial=0) + moves[slots.spread :].max())
+        n_points = _n_points(in_logits, n_nodes)
         if 2 * n_points * len(self.first) > len(self.of_cell):
             return None
         if n_points not in self._at_points:

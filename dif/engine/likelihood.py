@@ -35,7 +35,7 @@ class Likelihood:
         return replace(point, loglik=point.loglik - penalty.cost(parameters))
 
     def summed(self, parameters: Floats) -> Point:
-        loglik, gradient, information = 0.0, np.zeros(len(parameters)), self.empty_information()
+        loglik, gradient, information = 0.0, np.zeros(len(parameters)), Information(self.model.partition)
         for number, block in enumerate(self.model.blocks):
             logliks, gradients, hessian = self.cells(number, parameters)
             loglik += float(logliks @ block.size)
@@ -46,9 +46,6 @@ class Likelihood:
     @cached_property
     def cluster_rows(self) -> ClusterRows:
         return ClusterRows(self.model)
-
-    def empty_information(self) -> Information:
-        return Information(self.model.partition)
 
     def cells(self, number: int, parameters: Floats) -> tuple[Floats, Floats, Curvature]:
         """The log-likelihood, gradient and Hessian of an average person in each cell of a block."""

@@ -19,6 +19,7 @@ from dif.engine.hessians import (
 )
 from dif.engine.tables import Patterns, Tables
 from rasch.common.arrays import Flags, Floats
+from rasch.common.factors.family import FactorCurves
 from rasch.common.families.family import Weigh
 from rasch.common.integration import PatternIntegrals, weighing
 
@@ -88,9 +89,10 @@ class PersonGrid(PatternIntegrals):
             set_slot(total, block, block.slots.mean + number, self._covariances_with(number), weights)
         add_within_trait(total, block, self._trait_hessian, weights)
         weighted = self.posterior * weights
-        for items, matrices in self.curves.joint_hessians(self.given, weighted, with_slopes):
-            add_within_set(total, block, items, matrices)
-        if tables.shares_items:
+        if isinstance(self.curves, FactorCurves):
+            for items, matrices in self.curves.joint_hessians(self.given, weighted, with_slopes):
+                add_within_set(total, block, items, matrices)
+        elif tables.shares_items:
             first, second, place = block.item_pairs
             total[first, second] += self._summed_item_hessians(weighted).ravel()[place]
         else:
@@ -154,9 +156,8 @@ class PersonGrid(PatternIntegrals):
             with_theta = self.tables.theta[:, 0] @ deviations
             crossed[:, slots.slopes] += self.given.points @ (with_theta[:, :, None] * covariates)
         items, trait = np.flatnonzero(features.slot < slots.mean)[:, None], np.flatnonzero(features.slot >= slots.mean)
-        total[items, trait] += (
-            2 * crossed[features.slot[trait] - slots.mean, features.slot[items], features.covariate[trait]]
-        )
+        in_trait = features.slot[trait] - slots.mean
+        total[items, trait] += 2 * crossed[in_trait, features.slot[items], features.covariate[trait]]
 
     def _root(self) -> tuple[Floats, list[int]]:
         """(slot, term, cell): its products, summed over the terms, are the posterior covariance of the gradient.

@@ -15,6 +15,7 @@ from dif.engine.blocks import Block, Model
 from dif.engine.clusters import ClusterEffects
 from dif.engine.hessians import Curvature
 from dif.engine.likelihood import ClusteredPoint, Likelihood
+from dif.engine.solving.information import Information
 from dif.engine.solving.modes import find_modes
 from rasch.common.arrays import Flags, Floats
 from rasch.common.integration import normalise
@@ -166,7 +167,7 @@ class Quadrature(Likelihood):
         size = sum(block.chosen[1:].size for block in self.model.blocks) * self.person_nodes * self.cluster_nodes
         kept = list(self._at_nodes(parameters, v)) if size <= _KEPT else None
         loglik, posterior = _weigh(log_weights, kept or self._at_nodes(parameters, v))
-        information = self.empty_information()
+        information = Information(self.model.partition)
         at_nodes, (with_omega, with_v) = rows.zeros(len(v)), rows.zeros(2)
         slope, bend = np.zeros((2, *v.shape))  # first and second derivatives in the cluster's effect
         for nodes, persons in kept or self._at_nodes(parameters, v):

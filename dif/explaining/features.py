@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dif.design.covariates import Profiles
-from dif.formula import Factor, Term, parse, require_text
+from dif.design.settings import columns_of
+from dif.formula import Factor, Term, parse, require_text, term_name
 from rasch.common.arrays import Flags, Floats
 from rasch.common.columns import as_names, require_columns
 from rasch.common.covariates import Variable, require_plain_size
@@ -41,21 +42,20 @@ class FeatureColumns:
         parsed = [(Factor(name),) for name in table.columns] if terms is None else _parsed(terms, table.columns)
         if not parsed:
             raise DataError("There is no feature. Give a column for each, beside the items' names.")
-        names = list(dict.fromkeys(factor.column for term in parsed for factor in term))
+        names = columns_of(parsed)
         require_columns(table, [*names, *categorical, *reference])
         variables = [_checked(table, name, categorical) for name in names]
         profiles = Profiles.of(variables, len(items), reference)
         columns = profiles.expand(parsed, np.inf)
-        levels = {coding.name: coding.levels[coding.reference] for coding in profiles.codings if coding.levels}
         notes = tuple(_as_number(variable.name) for variable in variables if _could_be_codes(variable))
         values = np.column_stack([profiles.column(column)[profiles.of_row] for column in columns])
-        found = cls(values, tuple(columns), levels, notes)
+        found = cls(values, tuple(columns), profiles.reference_levels, notes)
         found.require_distinct(np.ones(len(items), dtype=bool), np.zeros(len(items), dtype=bool), 1)
         return found
 
     @property
     def names(self) -> list[str]:
-        return [":".join(map(str, column)) for column in self.columns]
+        return list(map(term_name, self.columns))
 
     @property
     def features(self) -> list[str]:

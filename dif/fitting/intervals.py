@@ -86,10 +86,7 @@ def _along(near: Estimate, parameter: int, value: float) -> Floats:
     parameters, information = near.optimum.parameters, near.optimum.point.information
     unit = (np.arange(len(parameters)) == parameter).astype(float)
     tangent = unit - information.inverse(near.held).times(information.times(unit[:, None])[:, 0])
-    moved: Floats = parameters + np.where(near.likelihood.model.is_linear, tangent, 0.0) * (
-        value - parameters[parameter]
-    )
-    return moved
+    return np.where(near.likelihood.model.is_linear, parameters + tangent * (value - parameters[parameter]), parameters)
 
 
 def _target(solution: Solution, parameter: int, level: float) -> float:

@@ -22,8 +22,10 @@ _FACTOR_POINTS = 128
 def trait_nodes(equations: Equations, covariates: Floats) -> tuple[Floats, Floats]:
     """(node, profile) values of the trait, and their weights."""
     z, weights, shape = equations.standard_traits(covariates, N_NODES)
-    theta, weights = equations.mean @ covariates + equations.sds(covariates) * z[:, shape], weights[:, shape]
-    if equations.cluster_sd:
+    is_normal = not len(equations.shapes)  # a cluster's effect then only widens the trait, and needs no nodes
+    sds = np.hypot(equations.sds(covariates), equations.cluster_sd * is_normal)
+    theta, weights = equations.mean @ covariates + sds * z[:, shape], weights[:, shape]
+    if equations.cluster_sd and not is_normal:
         v, chances = np.polynomial.hermite_e.hermegauss(_CLUSTER_NODES)
         theta = np.concatenate([theta + equations.cluster_sd * effect for effect in v])
         weights = np.kron(chances[:, None] / chances.sum(), weights)

@@ -38,10 +38,8 @@ def notes_on(reported: Reported, infinite: Flags, undetermined: Flags) -> Iterat
     def names(which: Flags) -> Note:
         return named(design.names[position] for position in np.flatnonzero(which))
 
-    unasked = (
-        movers(solution.identification.directions)
-        | idle_slopes(problem, problem.model, solution.identification.pivots)[1]
-    )
+    found = solution.identification
+    unasked = movers(found.directions) | idle_slopes(problem, problem.model, found.pivots)[1]
     never_asked = undetermined & unasked[design.parameter[: len(undetermined)]]
     if never_asked.any():
         yield Note(

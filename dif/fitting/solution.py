@@ -9,7 +9,6 @@ import numpy as np
 from dif.design.clustering import coefficient_df
 from dif.design.equations import Equations
 from dif.design.priors import hump_parameters
-from dif.engine.cells import Role
 from dif.engine.classic.separation import Limit, find_limit, movers, on_patterns, reached_limit
 from dif.engine.estimation import Estimate, estimate
 from dif.engine.solving.information import Inverse
@@ -70,9 +69,7 @@ class Solution:
         return float(np.average(self.equations.sds(problem.design.covariates) ** 2, weights=problem.profile_weights))
 
     def sd_jacobian(self, covariates: Floats) -> Floats:
-        """(profile, parameter): how the trait's standard deviation moves, at (column, profile) covariates."""
-        jacobian = self.problem.design.jacobian(Role.SPREAD, covariates, len(self.parameters))
-        return jacobian * self.equations.sds(covariates)[:, None] if self.equations.log_spread else jacobian
+        return self.problem.design.sd_jacobian(self.parameters, covariates)
 
     @property
     def converged(self) -> bool:
@@ -99,9 +96,8 @@ class Solution:
         if support is None or not self.cluster_robust:
             return np.full(problem.n_parameters, problem.sample.sampling.df if self.design_based else np.inf)
         df, free = np.full(problem.n_parameters, len(support.inflation) - 1.0), design.parameter >= 0
-        np.minimum.at(
-            df, design.parameter[free], coefficient_df(support, problem.sample, problem.profiles, design)[free]
-        )
+        by_coefficient = coefficient_df(support, problem.sample, problem.profiles, design)
+        np.minimum.at(df, design.parameter[free], by_coefficient[free])
         return df
 
     def joint_df(self, parameters: Ints | Flags) -> float:
@@ -151,14 +147,11 @@ class Solution:
     def trait_limits(self) -> Floats:
         """For each profile: 0 where its mean trait has a finite estimate, else an infinity or NaN."""
         design, directions = self.problem.design, self.limit.directions
-        moved = np.flatnonzero(
-            (design.kinds == "trait") & (design.parameter >= 0) & movers(directions)[design.parameter]
-        )
-        if not len(moved):
+        moved = (design.kinds == "trait") & (design.parameter >= 0) & movers(directions)[design.parameter]
+        if not moved.any():
             return np.zeros(design.covariates.shape[1])
-        loadings = (design.covariates[design.column[moved]].T / design.scale[moved]) @ directions[
-            design.parameter[moved]
-        ]
+        columns = design.covariates[design.column[moved]].T / design.scale[moved]
+        loadings = columns @ directions[design.parameter[moved]]
         distinct, which = np.unique(loadings, axis=0, return_inverse=True)
         return np.array([self.limit.destination(loading) for loading in distinct])[which]
 
@@ -173,7 +166,8 @@ def solve(problem: Problem, near: Solution | None = None) -> Solution:
     start, like = starting_values(problem, limit), None
     _require_order(problem, limit, start)
     if near is not None and problem.design.log_spread and near.problem.design.log_spread:
-        start = _values_of(near, problem, start, limit.pivots)
+        if _can_start_from(near, limit):
+            start = _by_name(near.problem, near.parameters, problem, start)
         if problem.n_parameters - near.problem.n_parameters <= _FEW_MORE:
             like = near.estimate.likelihood
     found = estimate(limit.model, problem.settings.method, start, limit.pivots, like)
@@ -220,15 +214,10 @@ def _at_reached_limit(solution: Solution) -> Solution:
     )
 
 
-def _values_of(near: Solution, problem: Problem, start: Floats, held: Flags) -> Floats:
-    """Coefficients that the other fit lacks start at zero.
-
-    The fresh `start` serves where either fit is at a limit, or the other has an empty floor, which it could not leave.
-    """
+def _can_start_from(near: Solution, limit: Limit) -> bool:
+    """Not where either fit is at a limit, or the other has an empty floor, which the search could not leave."""
     empty_floor = (np.abs(near.parameters[hump_parameters(near.problem.design, first=1)]) < _EMPTY_HUMP).any()
-    if held.any() or near.limit.pivots.any() or empty_floor:
-        return start
-    return _by_name(near.problem, near.parameters, problem, start)
+    return not (limit.pivots.any() or near.limit.pivots.any() or empty_floor)
 
 
 def _by_name(source: Problem, parameters: Floats, problem: Problem, start: Floats) -> Floats:

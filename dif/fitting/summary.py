@@ -7,6 +7,7 @@ import pandas as pd
 
 from dif.design.priors import LARGEST_FACTOR_SLOPE
 from dif.engine.classic.separation import movers
+from dif.engine.estimation import work_of
 from dif.engine.latent.shapes import HUMPS, SHAPE_NAMES
 from dif.engine.quadrature import Quadrature
 from dif.fitting.intervals import infinite_bound
@@ -24,10 +25,7 @@ from rasch.common.significance import critical_values, two_sided
 
 # A profile bound takes several refits. Past this many answer probabilities in all, they are left until asked for.
 _BOUNDS_BUDGET = 400_000
-# How many times more each probability costs in a model with slopes or a shape.
-_BY_PATTERN, _BY_PATTERN_IN_CLUSTERS = 5, 250
 _VANISHED_FACTOR = 0.05  # logits: such slopes add under 0.001 to the items' correlations, and are on their way to zero
-_LEAST_BLOCK = 2_000  # probabilities that take as long as a block's calls to NumPy
 
 
 def summarise(solution: Solution, *, bounds: bool = True) -> Fit:
@@ -98,10 +96,9 @@ def _spread_model(problem: Problem) -> str:
 
 
 def _reference_levels(problem: Problem) -> dict[str, str]:
-    terms = problem.formulas.terms
-    whole = dict.fromkeys(factor.column for term in terms for factor in term if factor.level is None)
-    variables = [problem.profiles.variables[name] for name in whole]
-    return {column.name: column.levels.levels[column.reference] for column in variables if column.levels is not None}
+    whole = dict.fromkeys(factor.column for term in problem.formulas.terms for factor in term if factor.level is None)
+    levels = problem.profiles.reference_levels
+    return {name: levels[name] for name in whole if name in levels}
 
 
 def _estimates(solution: Solution, finite: Floats) -> Floats:
@@ -132,9 +129,7 @@ def _standard_errors(reported: Reported, estimates: Floats, notes: list[str]) ->
 
 def _slopes(solution: Solution, estimates: Floats, errors: Floats) -> pd.DataFrame:
     items, is_slope = solution.problem.settings.items, solution.problem.design.kinds == "slope"
-    values = (
-        np.column_stack([estimates, errors])[is_slope] if is_slope.any() else np.tile([1.0, np.nan], (len(items), 1))
-    )
+    values = np.column_stack([estimates, errors])[is_slope] if is_slope.any() else [[1.0, np.nan]] * len(items)
     return pd.DataFrame(values, pd.Index(items, name="item"), ["estimate", "se"])
 
 
@@ -206,10 +201,7 @@ def _bounds(
     solution: Solution, positions: np.ndarray, infinities: Floats, wanted: bool, notes: list[str]
 ) -> tuple[Floats, Floats]:
     design, finite = solution.problem.design, np.full(len(positions), np.nan)
-    model = solution.problem.model
-    work = len(positions) * sum(max(block.chosen[1:].size, _LEAST_BLOCK) for block in model.blocks)
-    if model.by_pattern:
-        work *= _BY_PATTERN_IN_CLUSTERS if model.n_clusters else _BY_PATTERN
+    work = len(positions) * work_of(solution.problem.model)
     if len(positions) and solution.problem.settings.method == "pql":
         notes.append("Without a likelihood, an infinite coefficient has no profile bound.")
     elif len(positions) and (work > _BOUNDS_BUDGET or not wanted):
@@ -243,6 +235,5 @@ def _cluster_effects(solution: Solution) -> pd.DataFrame | None:
     se = np.sqrt(effects.variances + np.maximum(from_parameters, 0))
     margin, means = solution.problem.sample.sampling.critical_value() * se, effects.means + 0.0
     columns = {"estimate": means, "se": se, "lower": means - margin, "upper": means + margin}
-    return pd.DataFrame(
-        {"n_persons": clusters.sizes.astype(int)} | columns, pd.Index(clusters.labels, name=clusters.name)
-    )
+    index = pd.Index(clusters.labels, name=clusters.name)
+    return pd.DataFrame({"n_persons": clusters.sizes.astype(int)} | columns, index)

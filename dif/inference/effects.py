@@ -10,6 +10,7 @@ from dif.design.distribution import groupings
 from dif.design.equations import Equations
 from dif.design.layout import Layout
 from dif.design.settings import columns_of
+from dif.fitting.moments import N_NODES, trait_nodes
 from dif.fitting.results import Fit, solution_of
 from dif.fitting.solution import Solution, solve
 from dif.fitting.summary import summarise
@@ -24,9 +25,6 @@ from rasch.common.results import Result
 
 # Values of the trait, in standard deviations from a person's mean, among which the largest difference is sought.
 _MIDDLE = np.linspace(-2.5, 2.5, 51)
-# An even grid stays accurate where a large variance makes the item curves steep.
-_N_NODES = 101
-_N_CLUSTER_NODES = 7
 _VALUES_AT_A_TIME = 1_000_000
 _SIDES = ("up to", "above")
 
@@ -162,22 +160,10 @@ def _without_dif(solution: Solution) -> Equations:
 
 def _sum_scores(equations: Equations, covariates: Floats) -> Floats:
     """(1 + point, profile): the expected sum score over the trait's distribution, then at each point of `_MIDDLE`."""
-    v, v_chances = np.zeros(1), np.ones(1)
-    if equations.cluster_sd and len(equations.shapes):  # two normal parts add up to one, and need no nodes of their own
-        v, v_chances = np.polynomial.hermite_e.hermegauss(_N_CLUSTER_NODES)
-    stride = max(_VALUES_AT_A_TIME // (_N_NODES * equations.steps[..., 0].size), 1)
-    pieces = []
+    stride, pieces = max(_VALUES_AT_A_TIME // (N_NODES * equations.possible.size), 1), []
     for some in np.split(covariates, range(stride, covariates.shape[1], stride), axis=1):
-        means, sds = equations.mean @ some, equations.sds(some)
-        whole_sds = np.hypot(sds, equations.cluster_sd)
-        z, chances, shape = equations.standard_traits(some, _N_NODES)
-        theta = means + (sds if len(v) > 1 else whole_sds) * z[:, shape]
-        at_nodes = [_sum_score(equations, some, theta + equations.cluster_sd * node) for node in v]
-        average = (np.average(at_nodes, axis=0, weights=v_chances) * chances[:, shape]).sum(axis=0)
-        pieces.append(np.vstack([average, _sum_score(equations, some, means + whole_sds * _MIDDLE[:, None])]))
+        theta, weights = trait_nodes(equations, some)
+        middle = equations.mean @ some + np.hypot(equations.sds(some), equations.cluster_sd) * _MIDDLE[:, None]
+        at_nodes, at_points = (equations.curves(some, each).expected.sum(axis=0) for each in (theta, middle))
+        pieces.append(np.vstack([(at_nodes * weights).sum(axis=0), at_points]))
     return np.hstack(pieces)
-
-
-def _sum_score(equations: Equations, covariates: Floats, theta: Floats) -> Floats:
-    totals: Floats = equations.curves(covariates, theta).expected.sum(axis=0)
-    return totals

@@ -76,9 +76,8 @@ def of_restriction(
         return TestResult.not_testable(name, "the two models are the same")
     if not (restricted.optimum.converged and large.converged):
         return TestResult.not_testable(name, "a model did not converge")
-    if (
-        statistic < -_ROUNDING and not priors.any()
-    ):  # with tested priors, the larger model may pay for more than it gains
+    # With tested priors, the larger model may pay for more than it gains.
+    if statistic < -_ROUNDING and not priors.any():
         return TestResult.not_testable(name, "the larger model fits worse, so it stopped at a local maximum")
     if boundary and df == 1 and large.sds[-1] == 0:
         statistic = 0.0

@@ -52,12 +52,8 @@ def placement(small: Solution, large: Solution) -> Floats | None:
     if others is None:
         return None
     # With equal slopes, a gap in the trait is the same as equal DIF on every item. With others it is not.
-    tied = one.constraints.get("equal") or other.constraints.get("equal")
-    if (
-        tied
-        and one.slopes != "equal"
-        and _other_roles(small.problem, large.problem, arbitrary[:, None], (Role.MEAN,)) is None
-    ):
+    tied = one.slopes != "equal" and (one.constraints.get("equal") or other.constraints.get("equal"))
+    if tied and _other_roles(small.problem, large.problem, arbitrary[:, None], (Role.MEAN,)) is None:
         return None
     target = _Logits(small.problem, large.problem, arbitrary)
     reproduced = _reproduce(target, large)

@@ -35,12 +35,8 @@ class CorrelationTable:
         np.fill_diagonal(values[-1], sizes)
         values[:, first, second] = values[:, second, first] = pairs.T
         index, kinds = pd.Index(names, name="scale", tupleize_cols=False), (float, float, float, float, bool, int)
-        return CorrelationTable(
-            *(
-                pd.DataFrame(each.astype(kind), index, index.rename(None))
-                for each, kind in zip(values, kinds, strict=True)
-            )
-        )
+        frames = [pd.DataFrame(each, index, index.rename(None)) for each in values]
+        return CorrelationTable(*(frame.astype(kind) for frame, kind in zip(frames, kinds, strict=True)))
 
     @property
     def pairs(self) -> pd.DataFrame:

@@ -30,6 +30,18 @@ def normal_weights(z: Floats) -> Floats:
     return np.asarray(density / density.sum())
 
 
+def nodes_needed(
+    width: Floats | float, precision: Floats, slopes: Floats, bend: float = 3.0, spacing: float = 1.1
+) -> int:
+    """For an even grid whose `spacing` is in standard deviations of a posterior with this precision.
+
+    At 1.1, sums over it are right to about 1e-6. With few items the posterior is far from normal: a logistic curve of
+    slope a has poles at pi / a from the real line, so a spacing h errs by about exp(-2 pi^2 / (a h)). Counting `bend`
+    times the steepest a^2 as precision keeps that error as small. `slopes` has the items along its first axis.
+    """
+    return int((width * np.sqrt(precision + bend * (slopes**2).max(axis=0))).max() / spacing) + 2
+
+
 def weighing(weights: Floats) -> Weigh:
     """The one sum that has these (node, cell) weights."""
 

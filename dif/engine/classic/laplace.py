@@ -15,6 +15,7 @@ from dif.engine.classic.conditional import Predictors, person_modes
 from dif.engine.clusters import ClusterEffects
 from dif.engine.hessians import Hessian, with_diagonal
 from dif.engine.likelihood import ClusteredPoint, Likelihood
+from dif.engine.solving.information import Information
 from dif.engine.solving.modes import find_modes
 from rasch.common.arrays import Floats
 
@@ -89,14 +90,8 @@ class LaplaceDerivatives:
         their factor: Dtheta, De, DI and Dtau, and last those in eta alone.
         """
         persons = self.persons
-        at, tau, d, j, sd, of_tau = (
-            persons.at,
-            persons.tau,
-            persons.d,
-            persons.j,
-            persons.sd,
-            persons.block.slots.spread,
-        )
+        at, tau, d, j, sd = persons.at, persons.tau, persons.d, persons.j, persons.sd
+        of_tau = persons.block.slots.spread
         gradient = at.gradient() - self.d_log_d / 2 + on_j * self.d_j + on_e * self.d_e
         gradient[of_tau] += at.residual**2 / 2
         k_i = 0.0 if self.pql else on_j / d**2 - tau / (2 * d)
@@ -175,7 +170,7 @@ class Laplace(Likelihood):
 
         loglik, f_tt = -(v**2) / 2 - np.log(d) / 2, np.zeros_like(v)
         scores, d_e, d_j, f_t = rows.zeros(4)
-        information = self.empty_information()
+        information = Information(self.model.partition)
         for number, block in enumerate(self.model.blocks):
             clusters = block.clusters
             persons = self._persons(number, parameters, omega * v[clusters])

@@ -138,15 +138,8 @@ def _confirmed(model: Model, estimate: Floats, suspects: list[Flags], held: Flag
         if all(np.array_equal(one, other) for one, other in zip(suspects, confirmed, strict=True)):
             margins = [_margins(block, mask, directions) for block, mask in zip(limit.blocks, suspects, strict=True)]
             distinct = np.unique(np.concatenate(margins).round(9), axis=0)
-            return Limit(
-                limit,
-                limit,
-                estimate - directions @ escape,
-                directions,
-                pivots,
-                distinct,
-                escape / (distinct @ escape).min(),
-            )
+            start = estimate - directions @ escape
+            return Limit(limit, limit, start, directions, pivots, distinct, escape / (distinct @ escape).min())
         suspects = confirmed
     return None
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.factors.sets import ItemSet, SetIntegrals, integrals_of
-from rasch.common.families.family import Family, Given, ItemCurves, Tally, Weigh
+from rasch.common.families.family import Family, Given, ItemCurves, Weigh
 
 # Items without a factor go in sets of this many. A set's work goes with the square of its size, and each costs calls.
 _PLAIN_AT_A_TIME = 8
@@ -74,12 +74,9 @@ class FactorCurves(ItemCurves):
     def add_constant_scores(self, given: Given, out: Floats) -> None:
         """The kernels hold everything."""
 
-    def hessians(self, given: Given, tally: Tally, with_slopes: bool) -> Floats:
-        """`joint_hessians` hold everything."""
-        n_slots = len(self._slots(with_slopes))
-        return np.zeros((n_slots, n_slots, len(self.slopes), tally(None).shape[-1]))
-
     def joint_hessians(self, given: Given, weights: Floats, with_slopes: bool) -> Iterator[tuple[Ints, Floats]]:
+        """In place of `hessians`, for each set: its items' positions, and (slot, item, slot, item, cell) second
+        derivatives, summed with (node, cell) weights. Cells that share their curves are summed too."""
         slots = self._slots(with_slopes)
         return ((items, each.hessian(weights)[slots][:, :, slots]) for items, each in self._by_set(given))
 

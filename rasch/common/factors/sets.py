@@ -15,13 +15,10 @@ from rasch.common.answers import Scores
 from rasch.common.arrays import Flags, Floats, group_rows
 from rasch.common.curves import chances_of_sum
 from rasch.common.families.family import Family, Given, ItemCurves, summed
-from rasch.common.integration import normal_weights, normalise
+from rasch.common.integration import nodes_needed, normal_weights, normalise
 
-# An even grid of the factor reaches this many standard deviations. Spaced by 1.1 of those of the narrowest posterior,
-# it is right to about 1e-7.
-_REACH, _SPACING, _MOST_NODES = 5.0, 1.1, 81
-# A logistic curve's bend counts as this much information, times its squared slope. See `dif.calibration.grids`.
-_BEND = 1.5
+# The factor's grid, in its standard deviations. The work goes with its nodes, so half the usual `bend` must do.
+_REACH, _MOST_NODES, _BEND = 5.0, 81, 1.5
 _LEAST_CHANCE = 1e-300
 
 
@@ -82,8 +79,8 @@ class ItemSet:
 def _factor_nodes(curves: ItemCurves, factor_slopes: Floats) -> Floats:
     if not factor_slopes.any():
         return np.zeros(1)
-    precision = 1 + factor_slopes**2 @ curves.easiness_information.max(axis=(1, 2)) + _BEND * (factor_slopes**2).max()
-    return np.linspace(-_REACH, _REACH, min(int(2 * _REACH * np.sqrt(precision) / _SPACING) + 2, _MOST_NODES))
+    precision = 1 + factor_slopes**2 @ curves.easiness_information.max(axis=(1, 2))
+    return np.linspace(-_REACH, _REACH, min(nodes_needed(2 * _REACH, precision, factor_slopes, _BEND), _MOST_NODES))
 
 
 class _Derivatives:
@@ -195,9 +192,8 @@ class _SharedCurves(SetIntegrals):
         gradient = given_factor.gradient.reshape(n_slots, n_items, -1, n_scores)
         pairs = joint @ (answers[:, None] * answers).reshape(-1, answers.shape[1]).T
         pairs = pairs.reshape(-1, n_scores, n_items, n_scores, n_items)
-        half = gradient.transpose(1, 2, 0, 3) @ pairs.transpose(2, 0, 1, 3, 4).reshape(
-            n_items, len(joint), n_scores, -1
-        )
+        by_first = pairs.transpose(2, 0, 1, 3, 4).reshape(n_items, len(joint), n_scores, -1)
+        half = gradient.transpose(1, 2, 0, 3) @ by_first
         half = half.reshape(n_items, -1, n_slots, n_scores, n_items).transpose(4, 2, 0, 1, 3)
         total = half.reshape(n_items, n_slots * n_items, -1) @ gradient.reshape(n_slots, n_items, -1).transpose(1, 2, 0)
         total = total.transpose(1, 2, 0).reshape(n_slots, n_items, n_slots, n_items)

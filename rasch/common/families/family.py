@@ -161,14 +161,12 @@ class ItemCurves(ABC):
     def add_constant_scores(self, given: Given, out: Floats) -> None:
         """Add that part to a (slot, item, cell) array."""
 
-    @abstractmethod
     def hessians(self, given: Given, tally: Tally, with_slopes: bool) -> Floats:
-        """(slot, slot, item, cell): the log probabilities' second derivatives, summed with the tallied weights."""
+        """(slot, slot, item, cell): the log probabilities' second derivatives, summed with the tallied weights.
 
-    def joint_hessians(self, given: Given, weights: Floats, with_slopes: bool) -> Iterator[tuple[Ints, Floats]]:
-        """What sets of items add that are not independent given theta: their positions, and (slot, item, slot, item,
-        cell) second derivatives, summed with (node, cell) weights. Cells that share their curves are summed too."""
-        return iter(())
+        Only items that are independent given theta have them.
+        """
+        raise NotImplementedError
 
     def common_scores(self, with_slopes: bool) -> Floats | None:
         """(slot, item, node, cell): the kernels' derivatives, if the answer adds only its score times theta to the
