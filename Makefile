@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: appendix test check peers
+.PHONY: appendix test numerical-test check peers
 
 appendix: .venv/base
 	$(BIN)/raschdif run tables/protest.toml
 
 test: appendix .venv/dev
 	$(BIN)/pytest -n auto
+
+# The study, and the tests of the estimates. Those of files, layout and wording are left out.
+numerical-test: appendix .venv/dev
+	$(BIN)/pytest -n auto tests/rasch tests/dif tests/raschdif/endorsement tests/raschdif/heterogeneity \
+		tests/raschdif/test_banks.py tests/raschdif/test_calibrations.py tests/raschdif/study/test_protest.py
 
 check: .venv/dev
 	$(BIN)/ruff check .

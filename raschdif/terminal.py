@@ -1,6 +1,7 @@
 """Text for a stream that lacks some characters, as Windows' does when the output goes to a file."""
 
 import codecs
+import os
 import sys
 
 ERRORS = "raschdif"
@@ -24,3 +25,8 @@ def for_stdout(text: str) -> str:
     """The text in the characters that `print` can write."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return text.encode(encoding, ERRORS).decode(encoding)
+
+
+def discard_output() -> None:
+    """For when its reader has gone, so that printing fails no more."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,27 +1,30 @@
 """A whole study from the command line, and the reading of large files."""
 
 import compileall
-import re
-import resource
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import ROOT, isolated, markdown
+from benchmarks.harness import ROOT, SURVEYS, isolated, markdown
 from benchmarks.workloads import survey
 
 COLUMNS = ["q1", "q2", "q3", "q4", "lib", "age"]
-ROUNDS = 3
+ROUNDS = 5
 
 
-def command_seconds(*arguments: object) -> float:
-    """The CPU time of a new Python process."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def clock_seconds(*arguments: object) -> tuple[float, float]:
+    """The time until a new Python process first prints, and until it ends."""
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE) as process:
+        process.stdout.read(1)
+        first = time.perf_counter() - start
+        process.stdout.read()
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return first, time.perf_counter() - start
 
 
 def run_study(study: Path, folder: Path) -> None:
@@ -31,29 +34,33 @@ def run_study(study: Path, folder: Path) -> None:
 
 
 def study_row(name: str, study: Path, folder: Path) -> list[str]:
-    run = ["-m", "raschdif", "run", study, "--out"]
+    run = ["-m", "raschdif", "run", study, "--quiet", "--out"]
     # In turns, so that both meet the same load; into a new folder each time, so that every file is written.
-    rounds = [(command_seconds(*run, folder / str(k)), command_seconds("-c", "import pandas")) for k in range(ROUNDS)]
-    seconds, pandas = map(min, zip(*rounds, strict=True))
+    rounds = [(*clock_seconds(*run, folder / str(k)), clock_seconds("-c", "import pandas")[1]) for k in range(ROUNDS)]
+    findings, whole, pandas = map(min, zip(*rounds, strict=True))
     _, peak = isolated(run_study, study, folder / "peak")
-    return [name, f"{seconds:.2f}", f"{pandas:.2f}", f"{seconds / pandas:.1f}", f"{peak:.0f}"]
+    n_files = sum(path.is_file() for path in (folder / "peak").rglob("*"))
+    times = [f"{seconds:.2f} ({seconds / pandas:.1f})" for seconds in (findings, whole)]
+    return [name, f"{pandas:.2f}", *times, str(n_files), f"{peak:.0f}"]
 
 
 def study_table(folder: Path) -> str:
     for package in ("rasch", "dif", "raschdif"):  # as pip does on installing, and has done for pandas
         compileall.compile_dir(ROOT / package, quiet=1)
-    data, first, plain = folder / "first.csv", folder / "first.toml", folder / "plain.toml"
-    survey(6_000, 14).to_csv(data, index=False)
+    small, large, alone = (folder / f"{name}.toml" for name in ("small", "large", "alone"))
+    clock_seconds("-m", "raschdif", "init", SURVEYS / "depression.csv", "--out", small)
+    alone.write_text("workers = 1\n" + small.read_text("utf-8"), "utf-8")
+    survey(6_000, 14).to_csv(data := folder / "large.csv", index=False)
     items = [f"q{k}" for k in range(1, 15)]
-    command_seconds("-m", "raschdif", "init", data, "--items", *items, "--group", "lib", "--out", first)
-    plain.write_text(re.sub(r"(?m)^figures = .*", "figures = []", first.read_text("utf-8")), "utf-8")
+    clock_seconds("-m", "raschdif", "init", data, "--items", *items, "--group", "lib", "--out", large)
     studies = {
+        "What `init` writes for the DESC-II: 799 patients, 10 five-point items and four groups": small,
+        "The same, with `workers = 1`": alone,
+        "What `init` writes for 6,000 simulated persons, 14 binary items and two groups": large,
         "The protest study": ROOT / "tables" / "protest.toml",
-        "What `init` writes for 6,000 persons, 14 items and two groups": first,
-        "The same, with `figures = []`": plain,
     }
     rows = [study_row(name, study, folder / study.stem) for name, study in studies.items()]
-    return markdown(["Study", "Seconds", "`import pandas`", "Times as long", "Peak MB"], rows)
+    return markdown(["Study", "`import pandas`", "Findings printed", "Whole run", "Files", "Peak MB"], rows)
 
 
 def read_seconds(path: Path, with_pandas: bool) -> float:
@@ -94,7 +101,8 @@ def section() -> str:
     with tempfile.TemporaryDirectory() as folder:
         return f"""## Studies and files
 
-`raschdif run`, in CPU seconds of a new process, the least of {ROUNDS} runs:
+`raschdif run` in a new process on {os.cpu_count()} cores, in seconds by the clock, the least of {ROUNDS} runs. In
+parentheses, as a multiple of `import pandas`. Peak memory leaves out the other processes that draw figures.
 
 {study_table(Path(folder))}
 

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import io
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -76,8 +75,12 @@ def run(study: Path, /, *, out: Path | None = None, quiet: bool = False) -> None
     quiet
         Print the findings, but no tables.
     """
-    done = raschdif.run(study, out=out, progress=raschdif.progress_bar)
-    print(done.ending if quiet else repr(done))
+    gc.disable()  # imports leave no garbage to search for, now or later
+    from raschdif.cli.studies import run_and_print
+
+    gc.freeze()
+    gc.enable()
+    run_and_print(study, out, quiet=quiet)
 
 
 @app.command(sort_key=1)
@@ -251,7 +254,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Error: there is not enough memory. Try fewer items, groups or terms.", file=sys.stderr)
         return 1
     except BrokenPipeError:  # as in `raschdif inspect FILE | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        terminal.discard_output()
     except (raschdif.DataError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import string
 from collections import Counter
 from dataclasses import replace
 from itertools import islice
@@ -49,11 +50,8 @@ def read_delimited(request: Request) -> Survey:
 
 def _as_utf8(request: Request) -> tuple[bytes, str | None]:
     """The file's text, and its encoding if that had to be guessed."""
-    import chardet
-
     content, file = request.path.read_bytes(), request.path.name
-    era, size = chardet.EncodingEra.MODERN_WEB, len(content) or 1
-    encoding = request.encoding or chardet.detect(content, encoding_era=era, max_bytes=size)["encoding"]
+    encoding = request.encoding or _encoding_of(content)
     if encoding is None:
         raise DataError(f"{file} is not a text file. Give it the ending of its format, such as .xlsx.")
     try:
@@ -66,6 +64,14 @@ def _as_utf8(request: Request) -> tuple[bytes, str | None]:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     certain = request.encoding or encoding.lower().startswith(("ascii", "utf"))
     return text, None if certain else encoding
+
+
+def _encoding_of(content: bytes) -> str | None:
+    if not content.translate(None, string.printable.encode()):  # which saves loading chardet's models
+        return "ascii"
+    import chardet
+
+    return chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content))["encoding"]
 
 
 def _delimiter(text: bytes, request: Request) -> str:

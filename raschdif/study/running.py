@@ -1,15 +1,17 @@
 """`run`: from a study file to its appendix."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from rasch.common.errors import DataError
 from rasch.common.replications import Progress
 from raschdif import privacy
 from raschdif.document import Appendix, Section, Table
-from raschdif.document.formats import text
+from raschdif.document.formats import image_kinds, text
 from raschdif.document.naming import numbered
 from raschdif.document.outline import Bullets, Paragraph, first_page, outline
 from raschdif.study.calibrations import calibration_files
@@ -21,6 +23,7 @@ from raschdif.study.data.shareable import Words
 from raschdif.study.data.small_groups import persons_in, smallest_for
 from raschdif.study.loading import load
 from raschdif.study.options import option_sections
+from raschdif.study.output.drawing import draw, drawing_processes
 from raschdif.study.output.omissions import with_omissions
 from raschdif.study.output.outputs import last_run, publish
 from raschdif.study.output.persons import person_files
@@ -51,19 +54,32 @@ class Run:
     @property
     def findings(self) -> str:
         """The first page of the documents, as text."""
-        return text.in_sequence(first_page(self.appendix))
+        return findings(self.appendix)
 
     @property
     def ending(self) -> str:
         """What the command line prints last: the findings, the notes, and where the files are."""
-        return "\n\n".join(filter(None, [self.findings, *self.notes, f"The results are in {self.folder}"]))
+        return "\n\n".join(filter(None, [self.findings, closing(self)]))
 
     def __repr__(self) -> str:
-        parts = outline(self.appendix)
-        opening = [block for block in parts.opening if isinstance(block, Paragraph)]
-        results = [block for block in parts.main if isinstance(block, Table | Bullets)]
-        results += [block for block in parts.detail if isinstance(block, Bullets)]
-        return for_stdout("\n\n".join([self.appendix.title, text.in_sequence([*opening, *results]), self.ending]))
+        return for_stdout(f"{main_tables(self.appendix)}\n\n{self.ending}")
+
+
+def main_tables(appendix: Appendix) -> str:
+    """The title, the main tables and the notes, as text."""
+    parts = outline(appendix)
+    opening = [block for block in parts.opening if isinstance(block, Paragraph)]
+    results = [block for block in parts.main if isinstance(block, Table | Bullets)]
+    results += [block for block in parts.detail if isinstance(block, Bullets)]
+    return f"{appendix.title}\n\n{text.in_sequence([*opening, *results])}"
+
+
+def findings(appendix: Appendix) -> str:
+    return text.in_sequence(first_page(appendix))
+
+
+def closing(done: Run) -> str:
+    return "\n\n".join([*done.notes, f"The results are in {done.folder}"])
 
 
 def run(
@@ -71,15 +87,49 @@ def run(
     *,
     out: str | os.PathLike[str] | None = None,
     progress: Callable[[str], Progress | None] = lambda description: None,
+    analysed: Callable[[Appendix], object] = lambda appendix: None,
 ) -> Run:
     """Run every analysis in a study file, and write its tables, figures and results.json.
 
     `out` replaces the study's own output folder. `progress=raschdif.progress_bar` shows a bar for each long step.
+    `analysed` is called with the appendix as soon as its numbers are known, before any figure or file is made.
     """
     path = Path(study).expanduser()
     settings = load(path)
     folder = _own_folder(path, settings) if out is None else Path(out).expanduser()
     last_run(folder)  # a folder that cannot be used is refused before the work, not after it
+    output = settings.output
+    with drawing_processes(settings.workers if output.figures else 1) as processes:
+        found = _analyse(settings, path, progress)
+        analysed(appendix := found.appendix)
+        if output.figures:
+            draw(appendix.figures, image_kinds(output.formats, output.figures), processes, progress("Figures"))
+    notes = publish(
+        appendix,
+        folder,
+        settings=found.settings,
+        formats=output.formats,
+        figures=output.figures,
+        tables=output.tables,
+        study=path,
+        inputs=found.inputs,
+        libraries=[name for analysis in settings.analyses.values() for name in analysis.libraries],
+        attachments=found.attachments,
+    )
+    return Run(appendix, folder, (*found.advice, *notes))
+
+
+@dataclass(frozen=True, eq=False)
+class _Analysed:
+    appendix: Appendix
+    settings: Mapping[str, object]
+    """As they may be shared."""
+    inputs: Mapping[str, Path]
+    attachments: Mapping[str, bytes]
+    advice: Sequence[str]
+
+
+def _analyse(settings: Study, path: Path, progress: Callable[[str], Progress | None]) -> _Analysed:
     inputs = {"data": path.parent / settings.data.file}
     prepared = prepare(settings, inputs["data"])
     shared, words = study_rows(prepared), Words(prepared)
@@ -108,30 +158,24 @@ def run(
     persons = [(table, contexts[key].samples[table.sample]) for key, one in outcomes.items() for table in one.persons]
     appendix = numbered(Appendix(settings.title, _tables_in_place(sections), settings.about, settings.data_note))
     calibrations = calibration_files(outcomes, prepared, words)
-    notes = publish(
-        appendix,
-        folder,
-        settings=words.settings(),
-        formats=settings.output.formats,
-        figures=settings.output.figures,
-        study=path,
-        inputs=inputs,
-        libraries=[name for analysis in settings.analyses.values() for name in analysis.libraries],
-        attachments=person_files(persons, settings.data.id, settings.waves) | calibrations,
-        progress=progress("Figures"),
-    )
-    return Run(appendix, folder, (*prepared.advice, *notes))
+    attachments = person_files(persons, settings.data.id, settings.waves) | calibrations
+    return _Analysed(appendix, words.settings(), inputs, attachments, prepared.advice)
 
 
 def _under_the_rule(analysis: Analysis, context: Context, study: Study) -> Outcome:
     """Run with the study's smallest group in force, as it also is whenever one of the figures is drawn."""
-    in_force = privacy.at_least(context.smallest_group, rows_are_persons=study.design.person is False)
-    outcome = in_force(analysis.run)(context)
+    in_force = partial(_with_smallest_group, context.smallest_group, study.design.person is False)
+    outcome: Outcome = in_force(analysis.run, context)
     sections = [
-        replace(section, figures=[replace(figure, draw=in_force(figure.draw)) for figure in section.figures])
+        replace(section, figures=[replace(figure, draw=partial(in_force, figure.draw)) for figure in section.figures])
         for section in outcome.sections
     ]
     return replace(outcome, sections=sections)
+
+
+def _with_smallest_group(persons: int, rows_are_persons: bool, function: Callable[[Any], Any], argument: object) -> Any:
+    with privacy.at_least(persons, rows_are_persons=rows_are_persons):
+        return function(argument)
 
 
 def _own_folder(path: Path, study: Study) -> Path:

@@ -119,11 +119,13 @@ class Output(SectionSettings):
     folder: PathText | None = None
     formats: OneOrMore[str] = Field(default=list(TABLE_FORMATS))
     figures: OneOrMore[str] = Field(default=list(FIGURE_FORMATS))
+    tables: OneOrMore[str] | None = None
+    """The formats in which each table gets a file of its own. By default they are `formats`."""
 
-    @field_validator("formats", "figures")
+    @field_validator("formats", "figures", "tables")
     @classmethod
     def _known(cls, names: list[str], info: Any) -> list[str]:
-        known = TABLE_FORMATS if info.field_name == "formats" else FIGURE_FORMATS
+        known = FIGURE_FORMATS if info.field_name == "figures" else TABLE_FORMATS
         for name in names:
             if name not in known:
                 raise ValueError(f"There is no format {name!r}. {suggestion(name, known)}")

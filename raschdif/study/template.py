@@ -362,8 +362,9 @@ def _analyses(
 # "No DIF" = {{}}
 
 [output]
-formats = ["text", "word", "latex", "html", "csv"]   # also "markdown" and "excel"
-figures = ["pdf", "png"]   # also "svg"; [] for none"""
+formats = ["word", "html"]   # a document in each; also "latex", "markdown", "text" and "excel"
+tables = []   # formats in which each table gets a file of its own: any of those, and "csv"
+figures = ["png"]   # also "pdf" and "svg"; [] draws none"""
 
 
 def _other_columns(data: pd.DataFrame, persons: "pd.Series[Any]", names: Sequence[str]) -> str:

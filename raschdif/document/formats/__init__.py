@@ -1,7 +1,7 @@
 """Tables, figures and appendices as files: one renderer for each format, imported when it is first used."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -23,18 +23,23 @@ TABLE_FORMATS = {
 }
 """Each is a module here, whose functions `table` and, except for CSV, `document` give the bytes of a file."""
 FIGURE_FORMATS = ("pdf", "svg", "png")
+_LINKED, _EMBEDDED = {"latex": "pdf", "markdown": "png"}, {"word": "png", "html": "svg"}
 
 
 def files(
-    appendix: AppendixContent, formats: Iterable[str], figure_formats: Iterable[str] = ()
+    appendix: AppendixContent,
+    formats: Iterable[str],
+    figure_formats: Iterable[str] = (),
+    table_formats: Iterable[str] | None = None,
 ) -> Iterator[tuple[str, bytes]]:
     """Every file of an appendix, as a path within the output folder and its content.
 
-    Each table has a file in each format, and each format but CSV has one document. Without figure formats the
-    documents hold no figures and nothing is drawn.
+    Each format but CSV has one document. Each table has a file in `table_formats`, by default in all the formats.
+    Without figure formats the documents hold no figures and nothing is drawn.
     """
     formats, figure_formats = list(dict.fromkeys(formats)), list(dict.fromkeys(figure_formats))
-    for name in formats:
+    single = formats if table_formats is None else [*table_formats, *{"csv"}.intersection(formats)]
+    for name in (*formats, *single):
         require_option("A table format", name, list(TABLE_FORMATS))
     for name in figure_formats:
         require_option("A figure format", name, FIGURE_FORMATS)
@@ -42,22 +47,24 @@ def files(
         appendix = replace(appendix, sections=[replace(section, figures=()) for section in appendix.sections])
     appendix = numbered(appendix)
     yield from _figure_files(appendix, formats, figure_formats)
-    for name in formats:
+    for name in dict.fromkeys([*formats, *single]):
         renderer = import_module(f"{__name__}.{name}")
-        for table in appendix.tables:
+        for table in appendix.tables if name in single else ():
             yield f"{name}/{table.name}{TABLE_FORMATS[name]}", renderer.table(table)
-        if name != "csv":
+        if name in formats and name != "csv":
             yield f"{'report' if name == 'html' else 'appendix'}{TABLE_FORMATS[name]}", renderer.document(appendix)
 
 
+def image_kinds(formats: Collection[str], asked: Iterable[str]) -> list[str]:
+    """Those that were asked for, and those that the documents link to or hold."""
+    return list(dict.fromkeys([*asked, *(kind for name, kind in (_LINKED | _EMBEDDED).items() if name in formats)]))
+
+
 def _figure_files(appendix: AppendixContent, formats: list[str], asked: list[str]) -> Iterator[tuple[str, bytes]]:
-    """The figures in the formats asked for, and in those that LaTeX and Markdown documents link to."""
-    linked = [image for name, image in (("latex", "pdf"), ("markdown", "png")) if name in formats]
-    embedded = [image for name, image in (("word", "png"), ("html", "svg")) if name in formats]
     for figure in appendix.figures:
-        images.prepare(figure, asked + linked + embedded)
-        for name in dict.fromkeys(asked + linked):
-            yield images.path(figure, name), images.image(figure, name)
+        images.prepare(figure, image_kinds(formats, asked))
+        for kind in image_kinds(_LINKED.keys() & formats, asked):
+            yield images.path(figure, kind), images.image(figure, kind)
 
 
 def save(exhibit: TableContent | FigureContent | AppendixContent, path: str | os.PathLike[str]) -> None:

@@ -1,16 +1,22 @@
 """Figures as PDF, SVG and PNG, drawn without pyplot and without changing matplotlib's settings."""
 
 import io
+import struct
 import warnings
-from collections.abc import Iterable
+import zlib
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from raschdif.document.section import FigureContent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
+_DPI = 300
 _SETTINGS: dict[str, Any] = {
     "text.parse_math": False,  # a label such as $x$ is text
     "font.size": 8.5,
@@ -31,17 +37,13 @@ _SETTINGS: dict[str, Any] = {
     "lines.linewidth": 1.1,
     "lines.markersize": 4,
     "lines.markeredgewidth": 0.8,
-    "savefig.dpi": 300,
+    "savefig.dpi": _DPI,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.fonttype": "none",
     "svg.hashsalt": "raschdif",  # otherwise the ids are random
 }
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "svg": {"metadata": {"Date": None}},
-    "png": {"pil_kwargs": {"compress_level": 2}},  # the default takes twice as long
-    "pdf": {"metadata": {"CreationDate": None}},
-}
-"""Without a date, the same plot gives the same file. PDF comes last, since its font is changed for it."""
+_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+"""Without a date, the same plot gives the same file."""
 
 
 def _style() -> AbstractContextManager[None]:
@@ -81,26 +83,56 @@ def prepare(figure: FigureContent, kinds: Iterable[str]) -> None:
     made |= _saved(canvas, wanted)
 
 
-def _saved(canvas: "Canvas", kinds: Iterable[str]) -> dict[str, bytes]:
+def warm_up() -> None:
+    """Load what matplotlib needs for its first figure."""
+
+    def draw(canvas: "Canvas") -> None:
+        canvas.subplots()
+
+    prepare(FigureContent("", "", draw, (1, 1)), ["png", "svg"])
+
+
+def _saved(canvas: "Canvas", kinds: Collection[str]) -> dict[str, bytes]:
+    from matplotlib.backend_bases import FigureCanvasBase
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
     from raschdif.document.formats.glyphs import use_small_font
 
     saved = {}
     with _style():
-        FigureCanvasAgg(canvas)
+        canvas.set_dpi(_DPI)  # so that the layout and the PNG share their measurements of the text
+        raster = FigureCanvasAgg(canvas)
         for axis in (axis for axes in canvas.axes for axis in (axes.xaxis, axes.yaxis) if not axis.get_label_text()):
             axis.set_label_coords(0.5, 0.5)  # or matplotlib measures every tick to find a place for the empty label
         if engine := canvas.get_layout_engine():
             engine.execute(canvas)
         canvas.set_layout_engine(None)
-        for kind in sorted(kinds, key=list(_OPTIONS).index):
-            if kind == "pdf":
+        if "png" in kinds:
+            raster.draw()  # type: ignore[no-untyped-call]
+            saved["png"] = _png(np.asarray(raster.buffer_rgba()))  # type: ignore[no-untyped-call]
+        FigureCanvasBase(canvas)  # lets go of the pixels, which would otherwise wait for the garbage collector
+        for kind in (kind for kind in _UNDATED if kind in kinds):
+            if kind == "pdf":  # which comes last, for this
                 use_small_font(canvas)
-            content = io.BytesIO()
-            canvas.savefig(content, format=kind, **_OPTIONS[kind])
+            canvas.savefig(content := io.BytesIO(), format=kind, metadata=_UNDATED[kind])
             saved[kind] = content.getvalue()
     return saved
+
+
+def _png(pixels: NDArray[np.uint8]) -> bytes:
+    """Of rows by columns by RGBA. Pillow takes four times as long, trying filters that make a plot no smaller."""
+    height, width, _ = pixels.shape
+    rows = np.zeros((height, 1 + 4 * width), np.uint8)  # each opens with the number of its filter, 0 for none
+    rows[:, 1:] = pixels.reshape(height, -1)
+    per_metre = round(_DPI / 0.0254)
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 6, 0, 0, 0),  # 8 bits a channel; 6 is RGBA
+        b"pHYs" + struct.pack(">IIB", per_metre, per_metre, 1),
+        b"IDAT" + zlib.compress(rows.data, 2),
+        b"IEND",
+    ]
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
 def image(figure: FigureContent, kind: str) -> bytes:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 _FEWEST_OBSERVED = 5
-_MOST_CATEGORY_PANELS = 60
+_MOST_CATEGORY_PANELS = 24
+"""Two pages."""
 _SHORT_SCALE = 15
 _CROWDED = "There are too many groups to tell apart: each is drawn in grey."
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from rasch.common.errors import DataError
-from rasch.common.replications import Progress
 from raschdif.document import Appendix
 from raschdif.document.formats import FIGURE_FORMATS, TABLE_FORMATS, files
 from raschdif.document.outline import sourced_findings
@@ -28,23 +27,18 @@ def publish(
     settings: Mapping[str, object],
     formats: Iterable[str] = tuple(TABLE_FORMATS),
     figures: Iterable[str] = FIGURE_FORMATS,
+    tables: Iterable[str] | None = None,
     study: Path | None = None,
     inputs: Mapping[str, Path] | None = None,
     libraries: Iterable[str] = (),
     attachments: Mapping[str, bytes] | None = None,
-    progress: Progress | None = None,
 ) -> list[str]:
     """Write an appendix in place of the folder's last one, wholly or not at all. Returns any notes on the files.
 
     `inputs` are the data files, by the keys that name them; `libraries` are those that had a hand in the numbers.
     """
     folder, inputs = Path(folder), inputs or {}
-    contents, drawn = dict(attachments or {}), set()
-    for name, content in files(appendix, formats, figures):
-        contents[name] = content
-        if progress and name.startswith("figures/") and Path(name).stem not in drawn:
-            drawn.add(Path(name).stem)
-            progress(len(drawn), len(appendix.figures))
+    contents = {**(attachments or {}), **dict(files(appendix, formats, figures, tables))}
     contents[record.FILE_NAME] = record.dumps(
         {
             "title": appendix.title,

@@ -22,7 +22,7 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 
 
 def without_figures(path):
-    path.write_text(path.read_text(encoding="utf-8").replace('["pdf", "png"]', "[]"), encoding="utf-8")
+    path.write_text(path.read_text(encoding="utf-8").replace('["png"]', "[]"), encoding="utf-8")
 
 
 def test_inspect_shows_labels_codes_and_missing_counts(capsys):
@@ -40,7 +40,7 @@ def test_init_writes_a_study_that_runs(tmp_path, capsys, file):
     without_figures(tmp_path / f"{file.stem}.toml")
     assert main(["run", f"{file.stem}.toml"]) == 0
     assert "Rows read, left out and analysed" in capsys.readouterr().out
-    assert (tmp_path / f"{file.stem}-results" / "appendix.docx").exists()
+    assert sorted(files_in(tmp_path / f"{file.stem}-results")) == ["appendix.docx", "report.html", "results.json"]
 
 
 def test_init_does_not_guess_which_code_is_yes(tmp_path, capsys):
@@ -84,6 +84,32 @@ def test_ctrl_c_is_no_traceback(monkeypatch, capsys):
     monkeypatch.setattr("raschdif.study.running.load", interrupt)
     assert main(["run", "study.toml"]) == 130
     assert capsys.readouterr().err.startswith("Interrupted.")
+
+
+def test_findings_come_before_the_files_and_are_disowned_if_those_fail(tmp_path, monkeypatch, capsys):
+    study = str(write_study(tmp_path, CASES / "clean.csv", f"[scales.S]\n{ITEMS}\n[rasch]\n"))
+    assert main(["run", study, "--quiet"]) == 0
+    findings, _, rest = capsys.readouterr().out.partition("Writing the files ...")
+    assert "Does it hold together?" in findings
+    assert rest.strip() == f"The results are in {tmp_path / 'study-results'}"
+
+    def full_disk(path, content):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    assert main(["run", study, "--quiet", "--out", "other"]) == 1
+    printed = capsys.readouterr()
+    assert printed.out == f"{findings}Writing the files ...\n\n"
+    assert printed.err.startswith("The run did not finish: the findings above are not saved in any file.\nError: ")
+    assert not (tmp_path / "other").exists()
+
+
+def test_the_files_are_written_although_nobody_reads_the_findings(tmp_path):
+    study = write_study(tmp_path, CASES / "clean.csv", f"[scales.S]\n{ITEMS}\n[rasch]\nproperties = false\n")
+    with subprocess.Popen([sys.executable, "-m", "raschdif", "run", study], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0
+    assert (tmp_path / "study-results" / "results.json").exists()
 
 
 def test_a_refusal_is_one_line_and_an_exit_status():

@@ -32,6 +32,21 @@ def test_stale_files_go_and_foreign_ones_stay(tmp_path):
     assert not (tmp_path / "markdown").exists()
 
 
+@pytest.mark.parametrize(
+    ("formats", "tables", "expected"),
+    [
+        (["text"], None, ["appendix.txt", "text/one.txt"]),
+        (["text"], [], ["appendix.txt"]),
+        (["text"], ["latex"], ["appendix.txt", "latex/one.tex"]),
+        (["text", "csv"], [], ["appendix.txt", "csv/one.csv"]),
+    ],
+)
+def test_single_tables_have_formats_of_their_own(tmp_path, formats, tables, expected):
+    section = raschdif.Section("Fits", [Table("one", "One", [Column("Item")], [("a",)])])
+    publish(raschdif.Appendix("Title", [section]), tmp_path, settings={}, formats=formats, tables=tables)
+    assert files_in(tmp_path).keys() == {*expected, "results.json"}
+
+
 def test_an_unchanged_run_rewrites_nothing(tmp_path):
     write(tmp_path, ["one"])
     before = {path: path.stat().st_ino for path in tmp_path.rglob("*")}
