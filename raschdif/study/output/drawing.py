@@ -52,11 +52,13 @@ def drawing_processes(workers: int | None) -> Iterator[list[Process]]:
 
 
 def _n_processes(workers: int | None) -> int:
-    from joblib import cpu_count
-
     if getattr(sys, "frozen", False) or not Path(sys.executable or "").name.lower().startswith("python"):
         return 1  # inside another program, such as Stata, which must not be started again
-    return min(workers if workers and workers > 0 else int(cpu_count()), _MOST_PROCESSES)
+    if workers is None or workers < 1:
+        from joblib import cpu_count
+
+        workers = int(cpu_count())
+    return min(workers, _MOST_PROCESSES)
 
 
 def _started() -> Process:
@@ -88,17 +90,15 @@ def draw(
         if processes and (job := _packed((figures, kinds, places, _fonts()))):
             for process in processes:  # in threads, since a process that is still starting reads nothing
                 threading.Thread(target=_send, args=(process, job), daemon=True).start()
-        for number, (figure, place) in enumerate(zip(figures, places, strict=True)):
-            if progress:
-                progress(number, len(figures))
+        for number, (figure, place) in enumerate(zip(figures, places, strict=True), start=1):
             if _claimed(place):
                 images.prepare(figure, kinds)
+            if progress:
+                progress(number, len(figures))
         for figure, place in zip(figures, places, strict=True):
             if not figure.images.keys() >= set(kinds) and _delivered(place, processes):
                 figure.images.update({kind: (place / kind).read_bytes() for kind in kinds})
             images.prepare(figure, kinds)
-    if progress and figures:
-        progress(len(figures), len(figures))
 
 
 def _fonts() -> list[Any] | None:

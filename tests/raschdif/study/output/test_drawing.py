@@ -4,8 +4,8 @@ import io
 import os
 import subprocess
 import sys
-import time
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,38 +20,37 @@ from raschdif.study.output import drawing
 KINDS = ["png", "svg", "pdf"]
 
 
-def when_another_has_taken(last):
-    """A progress report that holds this process back, so that the other one meets every figure first."""
-
-    def wait(done, total):
-        deadline = time.monotonic() + 120
-        while not last() and time.monotonic() < deadline:
-            time.sleep(0.01)
-
-    return wait
+@pytest.fixture
+def other(monkeypatch):
+    """Another process, which has ended before this one looks at any figure."""
+    claimed = drawing._claimed
+    with drawing.drawing_processes(2) as others:
+        monkeypatch.setattr(drawing, "_claimed", lambda place: (others[0].wait(300), claimed(place))[1])
+        yield others
 
 
-def test_another_process_draws_the_same_files(tmp_path, monkeypatch):
+def test_another_process_draws_the_same_files(tmp_path, monkeypatch, other):
     body = '[scales.S]\nitems = ["quad", "deriv", "elasticity", "integral"]\n[labels]\nquad = "教育"\n'
     body += '[rasch]\nby = "group"\nproperties = false\n[screen]\ngroup = "group"\n'
-    study = write_study(tmp_path, survey_path("math_exam.csv"), body, top="workers = 1", output="")
-    alone = raschdif.run(study).appendix.figures
-    copies = [figure.__class__(figure.name, figure.title, figure.draw, figure.size) for figure in alone]
-    monkeypatch.setattr(images, "_drawn", lambda *_, **__: pytest.fail("This process drew a figure."))
-    with drawing.drawing_processes(2) as others:
-        drawing.draw(copies, KINDS, others, when_another_has_taken(lambda: others[0].poll() is not None))
-    assert len(alone) > 4
-    assert [figure.images for figure in copies] == [figure.images for figure in alone]
+    figures = raschdif.run(write_study(tmp_path, survey_path("math_exam.csv"), body)).appendix.figures
+    copies = [replace(figure) for figure in figures]
+    with monkeypatch.context() as patched:
+        patched.setattr(images, "_drawn", lambda *_, **__: pytest.fail("This process drew a figure."))
+        drawing.draw(copies, KINDS, other, None)
+    assert len(figures) > 4
+    for figure, copy in zip(figures, copies, strict=True):
+        images.prepare(figure, KINDS)
+        assert copy.images == figure.images
 
 
-def test_a_warning_in_another_process_is_left_to_this_one():
+def test_a_warning_in_another_process_is_left_to_this_one(other):
     def draw(canvas):
         canvas.subplots()
         warnings.warn(f"In process {os.getpid()}.", stacklevel=1)
 
     figure = raschdif.Figure("one", "One", draw)
-    with drawing.drawing_processes(2) as others, pytest.warns(UserWarning, match=f"In process {os.getpid()}\\."):
-        drawing.draw([figure], KINDS, others, when_another_has_taken(lambda: others[0].poll() is not None))
+    with pytest.warns(UserWarning, match=f"In process {os.getpid()}\\."):
+        drawing.draw([figure], KINDS, other, None)
     assert figure.images.keys() == set(KINDS)
 
 
