@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rasch.checks.matching import Performance, option_differences
 from rasch.common.answers import read_answers
-from rasch.common.arrays import Floats, Ints, group_rows, ratio
+from rasch.common.arrays import Floats, Ints, ratio
 from rasch.common.choices import KEY, MISSING, OMITTED, WRONG, Choices, read_choices
 from rasch.common.columns import Categories, as_names, categories
 from rasch.common.doubts.declarations import is_as_coded
@@ -235,10 +235,8 @@ class _Takers:
         for band in np.unique(bands).tolist():
             inside = bands == band
             totals = np.bincount(self.item.chosen[known[inside]], weight[inside], len(self.item.names))
-            mean, n = (
-                np.average(rest[inside], weights=weight[inside]),
-                _headcount(self.sampling, self.rows[known[inside]]),
-            )
+            mean = np.average(rest[inside], weights=weight[inside])
+            n = _headcount(self.sampling, self.rows[known[inside]])
             for option, total in zip(self.item.names, totals, strict=True):
                 yield option, band + 1, float(mean), n, total / totals.sum()
 
@@ -259,7 +257,7 @@ def _standardised(values: Floats, weight: Floats) -> Floats:
 
 def _headcount(sampling: Sampling, rows: Ints) -> int:
     if sampling.person is not None:
-        return len(group_rows([sampling.person[rows]], len(rows))[1])
+        return len(np.unique(sampling.person[rows]))
     return len(rows) if sampling.counts is None else round(sampling.counts[rows].sum())
 
 

@@ -152,9 +152,7 @@ class ScaleCalibration(Result):
         The columns `as_coded` are scored as they stand, although they seem to be coded otherwise than the fitted ones.
         """
         recipe = self._recipe or Recipe()
-        items = (
-            asked_items(self.codes, columns_in(Path(path).expanduser(), reading)) if self.is_published else self.codes
-        )
+        items = asked_items(self.codes, columns_in(Path(path), reading)) if self.is_published else self.codes
         sources = recipe.sources([*items, *self._covariates(self._method(method))])
         as_text = [name for name in recipe.as_text if name in sources]
         trusted = recipe.sources(as_names(as_coded))
@@ -223,8 +221,7 @@ def _opened(keys: StoredRasch | StoredDif, name: str) -> ScaleCalibration:
         raise text.damaged(name, error) from error
     scorer = scorer_from(keys)
     columns = tuple(scorer.columns()) if isinstance(scorer, DifScorer) else ()
-    notes = tuple(keys.notes)
-    codes = scorer.questions.codes
+    codes, notes = scorer.questions.codes, tuple(keys.notes)
     return ScaleCalibration(keys.model, codes, columns, keys.n_persons, scorer.norm, notes, keys, scorer, recipe)
 
 

@@ -12,7 +12,7 @@ from rasch.cml.sample import Calibration
 from rasch.cml.sufficient import runs
 from rasch.common.arrays import Floats, Ints
 from rasch.common.bounds import require_within
-from rasch.common.significance import TestResult, rao_scott, rao_scott_from_root
+from rasch.common.significance import TestResult, rao_scott, rao_scott_from_sums
 
 _LEAST_SHARE = 0.01  # ignoring a direction with less makes a chi-square too small by under 0.01
 
@@ -108,7 +108,9 @@ def design_corrected(
     df, design_df = ends[-1] - fitted_away.shape[1], sampling.select(fitted.informative).df
     if sampling.n_root_rows < ends[-1]:
         root = sampling.covariance_root(blocks, ends[-1])
-        return rao_scott_from_root(name, statistic, df, root - root @ fitted_away @ fitted_away.T, design_df, note)
+        root = root - root @ fitted_away @ fitted_away.T
+        products = root @ root.T  # with the same nonzero eigenvalues as root' root, which is too large to form
+        return rao_scott_from_sums(name, statistic, df, (products.trace(), (products**2).sum()), design_df, note)
     covariance = sampling.covariance_of_parts(blocks, ends[-1])
     covariance -= fitted_away @ (fitted_away.T @ covariance)
     covariance -= (covariance @ fitted_away) @ fitted_away.T

@@ -30,6 +30,14 @@ class Choices:
     chosen: Ints
     """Each row's position in `names`, or -1 for a blank."""
 
+    @classmethod
+    def of(cls, names: Sequence[str], chosen: Ints, kinds: Mapping[str, Flags], key: str) -> "Choices":
+        """Each entry is of the first of these kinds that marks it, or else wrong. A key that nobody chose is added."""
+        found = np.select(list(kinds.values()), list(kinds), WRONG)
+        if not kinds[KEY].any():
+            names, found = [*names, key], np.append(found, KEY)
+        return cls(names, found, chosen).tidied()
+
     @property
     def are_options(self) -> Flags:
         return np.isin(self.kinds, (KEY, WRONG))
@@ -82,14 +90,11 @@ def read_choices(
         )
         if (is_key.astype(int) + is_omitted + is_missing > 1).any():
             raise DataError(f"A value of {item!r} is in two of `key`, `omitted` and `missing_codes`. Keep it in one.")
-        names = list(column.levels)
-        kinds = np.select([is_key, is_omitted, is_missing], [KEY, OMITTED, MISSING], WRONG)
-        if not is_key.any():
-            if not among(right[item], in_test, {}).any():  # a key that nobody chose may still be an option of the test
-                raise DataError(
-                    f"Nobody answered {item!r}, or any other item, with its key {right[item]!r}. Its answers are "
-                    f"{listing(names) or 'all blank'}. Correct the key."
-                )
-            names, kinds = [*names, " or ".join(map(level_name, right[item]))], np.append(kinds, KEY)
-        found[item] = Choices(names, kinds, column.codes).tidied()
+        if not is_key.any() and not among(right[item], in_test, {}).any():
+            raise DataError(
+                f"Nobody answered {item!r}, or any other item, with its key {right[item]!r}. Its answers are "
+                f"{listing(column.levels) or 'all blank'}. Correct the key."
+            )
+        kinds = {KEY: is_key, OMITTED: is_omitted, MISSING: is_missing}
+        found[item] = Choices.of(column.levels, column.codes, kinds, " or ".join(map(level_name, right[item])))
     return found

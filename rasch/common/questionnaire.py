@@ -76,16 +76,8 @@ class Questionnaire:
         if len(items := list(compress(self.codes, judged))) < 2:
             return
         evidence = replace(evidence, scores=evidence.scores[judged])
-        signs = directions(evidence, items)
-        readings = CodeOrders(
-            evidence,
-            signs,
-            self.tops[judged],
-            log_weights[:, judged],
-            slopes[judged],
-            self.n_persons,
-            family.of_items(judged),
-        )
+        model = log_weights[:, judged], slopes[judged], self.n_persons, family.of_items(judged)
+        readings = CodeOrders(evidence, directions(evidence, items), self.tops[judged], *model)
         best = readings.best()
         if not (changed := (best != readings.as_coded).any(axis=1)).any():
             return

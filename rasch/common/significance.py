@@ -74,16 +74,6 @@ def rao_scott(name: str, statistic: float, df: int, effects: Floats, design_df: 
     return rao_scott_from_sums(name, statistic, df, (total, squares), design_df, note)
 
 
-def rao_scott_from_root(
-    name: str, statistic: float, df: int, root: Floats, design_df: float, note: str = ""
-) -> TestResult:
-    """The same where the design effects are the eigenvalues of root' root, which is too large to form."""
-    products = root @ root.T
-    return rao_scott_from_sums(
-        name, statistic, df, (float(np.trace(products)), float((products**2).sum())), design_df, note
-    )
-
-
 def rao_scott_from_sums(
     name: str, statistic: float, df: int, sums: tuple[float, float], design_df: float, note: str
 ) -> TestResult:

@@ -25,14 +25,7 @@ from rasch.common.families.guessing import Guessing
 from rasch.common.questionnaire import Questionnaire
 from rasch.fitting import scorer_of
 from rasch.scoring import RaschScorer
-from raschdif.calibration.schema import (
-    CONSTANT,
-    FORMAT,
-    RaschItem,
-    StoredColumn,
-    StoredDif,
-    StoredRasch,
-)
+from raschdif.calibration.schema import CONSTANT, FORMAT, RaschItem, StoredColumn, StoredDif, StoredRasch
 from raschdif.privacy import SMALLEST_GROUP
 
 
@@ -46,10 +39,10 @@ def stored(
     heading = {"program": "raschdif", "calibration_format": FORMAT, "n_persons": fit.n_persons}
     if isinstance(fit, rasch.Fit):
         return StoredRasch.model_validate(heading | _rasch_keys(scorer_of(fit, norm)))
-    scorer, n_withheld = learn_scorer(fit, smallest_group)
-    keys = _dif_keys(scorer)
     if norm is not None:
         raise DataError("norm is for a Rasch fit with fixed items. A DIF fit's scale is linked to no other.")
+    scorer, n_withheld = learn_scorer(fit, smallest_group)
+    keys = _dif_keys(scorer)
     if n_withheld:
         keys["notes"] = [
             f"Groups of fewer than {smallest_group} persons ({counted(n_withheld, 'person')} in all) are left out of "

@@ -29,9 +29,8 @@ def _summary(column: FileColumn) -> str | None:
     others = [value for value in column.values if isinstance(value, int | float) and value != last]
     if not others or any(value % 1 for value in others) or not (last % 1 or last > 2 * max(others) + 1):
         return None
-    above = np.array([value if isinstance(value, int | float) else np.nan for value in column.values])[
-        column.codes[:-1]
-    ]
+    numbers = np.array([value if isinstance(value, int | float) else np.nan for value in column.values])
+    above = numbers[column.codes[:-1]]
     if last in above or np.isnan(above).all():
         return None
     if np.nansum(above) == last:

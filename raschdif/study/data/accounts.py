@@ -100,10 +100,11 @@ def _lines(column: Recoded, rows: Flags, words: Words) -> Iterator[_Line]:
         if found:
             yield _Line(codes, words.shown(move.becomes) if column.rule.levels else move.becomes, sum(found.values()))
     # The file's reasons for missing values are counted over all its rows, so leaving some out hides their counts.
-    reasons = sorted(source.reasons)
-    parts = [([why], source.reasons[why]) for why in reasons]
-    for whys, count in parts if n_blank == sum(source.reasons.values()) else [(reasons, n_blank)] * bool(n_blank):
-        yield _Line(words.codes(whys, source.labels), MISSING_TARGET, count)
+    if n_blank == sum(source.reasons.values()):
+        for why, count in sorted(source.reasons.items()):
+            yield _Line(words.codes([why], source.labels), MISSING_TARGET, count)
+    elif n_blank:
+        yield _Line(words.codes(sorted(source.reasons), source.labels), MISSING_TARGET, n_blank)
 
 
 def _recode_table(prepared: Prepared, lines: _Lines, shared: SharedRows) -> Table:
@@ -142,7 +143,7 @@ def _reason(reason: str | Filtered, words: Words) -> str:
 
 
 def _steps(flow: Flow, words: Words) -> list[tuple[str, int]]:
-    left_out = [(f"Left out: {_reason(reason, words)}", count) for reason, count in flow.steps]
+    left_out = [(f"Left out: {_reason(reason, words)}", count) for reason, count in flow.steps.items()]
     return [("Read from the file", len(flow.rows)), *left_out, ("Analysed", int(flow.rows.sum()))]
 
 

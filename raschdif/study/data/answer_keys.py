@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rasch.common.arrays import Flags
-from rasch.common.choices import KEY, MISSING, OMITTED, WRONG, Choices
+from rasch.common.choices import KEY, MISSING, OMITTED, Choices
 from rasch.common.doubts.codes import means_no_answer, stray_codes
 from rasch.common.doubts.declarations import if_as_coded
 from rasch.common.errors import DataError, listing
@@ -90,11 +90,8 @@ def choices_in(scale: ScaleSettings, items: Mapping[str, Recoded]) -> dict[str, 
         item, right = items[name], scale.right_answers[name]
         names = [str(source.labels.get(value) or level_name(value)) for value in source.values]
         is_omitted = ~options[name] | np.array([means_no_answer(text) for text in names], dtype=bool)
-        is_key = source.pick(right)
-        kinds = np.select([is_key, source.pick(item.rule.missing), is_omitted], [KEY, MISSING, OMITTED], WRONG)
-        if not is_key.any():
-            names, kinds = [*names, in_words(right)], np.append(kinds, KEY)
-        found[name] = Choices(names, kinds, source.codes).tidied()
+        kinds = {KEY: source.pick(right), MISSING: source.pick(item.rule.missing), OMITTED: is_omitted}
+        found[name] = Choices.of(names, source.codes, kinds, in_words(right))
     return found
 
 

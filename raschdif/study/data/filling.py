@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rasch.common.doubts.panels import has_many_gaps, refuse_unfilled, stands_once
@@ -29,10 +28,10 @@ def filled(study: Study, raw: pd.DataFrame, uses: Mapping[str, ColumnUse], path:
     ids = raw[study.source_of(person)]
     if ids.dropna().is_unique:
         return raw
-    raw, everyone = raw.copy(deep=False), np.ones(len(raw), dtype=bool)
+    raw = raw.copy(deep=False)
     for column, name in {study.source_of(name): name for name in names if name != person}.items():
-        source = Source.of(raw, column, everyone)
-        is_known = np.append(~source.pick(study.rule_of(name).missing), False)[source.codes]
+        source = Source.of(raw, column)
+        is_known = source.rows_with(~source.pick(study.rule_of(name).missing))
         if is_known.all() or len(source.values) < 2:  # a lone code marks some rows, and describes no person
             continue
         known = raw[column].where(is_known)

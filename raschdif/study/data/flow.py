@@ -1,7 +1,7 @@
 """Which rows of the file are still in, and why the others are not."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ class Filtered:
 @dataclass(frozen=True, eq=False)
 class Flow:
     rows: Flags
-    steps: tuple[tuple[str | Filtered, int], ...] = ()
+    steps: Mapping[str | Filtered, int] = field(default_factory=dict)
     """Each reason for leaving rows out, in order, and how many of the remaining rows it took."""
     notes: tuple[str, ...] = ()
     """On any step that a reader would not expect."""
@@ -41,13 +41,15 @@ class Flow:
             raise DataError("The data file has column names but no rows. Export it again.")
         return cls(np.ones(n_rows, dtype=bool))
 
-    def without(self, rows: Flags, reason: str | Filtered) -> "Flow":
+    def without(self, rows: Flags, reason: str | Filtered, *notes: str) -> "Flow":
+        """A reason that comes up again adds to its count."""
         count = int((self.rows & rows).sum())
         if not count and not isinstance(reason, Filtered):
             return self
-        flow = Flow(self.rows & ~rows, (*self.steps, (reason, count)), self.notes)
+        steps = {**self.steps, reason: self.steps.get(reason, 0) + count}
+        flow = Flow(self.rows & ~rows, steps, tuple(dict.fromkeys([*self.notes, *notes])))
         if not flow.rows.any():
-            reasons = listing(f"{reason} ({counted(count, 'row')})" for reason, count in flow.steps)
+            reasons = listing(f"{reason} ({counted(count, 'row')})" for reason, count in steps.items())
             raise DataError(f"No rows are left to analyse: {reasons}. Check the filters and the missing codes.")
         return flow
 
@@ -63,7 +65,7 @@ class Flow:
 
 
 def _matching(data: pd.DataFrame, column: str, codes: list[object], key: str, *, each_must_occur: bool) -> Flags:
-    source = Source.of(data, column, np.ones(len(data), dtype=bool))
+    source = Source.of(data, column)
     source.refuse_near_misses(codes, key)
     if not all(isinstance(code, dict) for code in codes):
         refuse_merged_numbers(data, column)
@@ -74,4 +76,4 @@ def _matching(data: pd.DataFrame, column: str, codes: list[object], key: str, *,
         if (each_must_occur or wrong_kind) and not source.pick([code]).any():
             values = [shown(value, source.labels) for value in source.values[:1000]]
             raise DataError(f"{key}: column {column!r} is never {in_words([code])}. {suggestion(code, values)}")
-    return np.append(source.pick(codes), False)[source.codes]
+    return source.rows_with(source.pick(codes))

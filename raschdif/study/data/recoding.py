@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rasch.common.arrays import Flags, Ints
+from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.columns import MERGED_NUMBERS, VALUE_LABELS, categories, numbers, refuse_merged_numbers, value_labels
 from rasch.common.doubts.declarations import AS_CODED
 from rasch.common.errors import DataError, counted, listing
@@ -72,8 +72,8 @@ class Source:
     """Why values are missing in the file, and in how many of all its rows."""
 
     @classmethod
-    def of(cls, data: pd.DataFrame, name: str, rows: Flags) -> "Source":
-        codes, values = pd.factorize(data[name].where(rows), sort=True)
+    def of(cls, data: pd.DataFrame, name: str, rows: Flags | None = None) -> "Source":
+        codes, values = pd.factorize(data[name] if rows is None else data[name].where(rows), sort=True)
         counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
         codes = codes.astype(np.min_scalar_type(-len(values) - 1))  # they are kept for every item
         reasons = data.attrs.get(MISSING, {}).get(name, {})
@@ -81,6 +81,10 @@ class Source:
 
     def pick(self, codes: Sequence[Any]) -> Flags:
         return picked(codes, self.values, self.labels)
+
+    def rows_with(self, flags: Flags) -> Flags:
+        """The rows that have one of these values."""
+        return np.append(flags, False)[self.codes]
 
     def counted(self, flags: Flags) -> dict[str, int]:
         """Values as a message shows them, with their counts."""
@@ -178,7 +182,7 @@ def _mapped(source: Source, rule: Recode, missing: Flags, key: str) -> Recoded:
 
 
 def _unmapped(data: pd.DataFrame, source: Source, missing: Flags) -> Recoded:
-    values = data[source.name].where(np.append(~missing, False)[source.codes])
+    values = data[source.name].where(source.rows_with(~missing))
     labels = source.labels
     if missing.any() and not pd.api.types.is_numeric_dtype(values):  # numbers, perhaps, once "refused" is gone
         variables = {"text": FileColumn.of(values, value_labels=labels)}
@@ -206,6 +210,12 @@ def _as_declared(result: Recoded, rule: Recode, key: str) -> Recoded:
     except DataError as error:
         raise DataError(f"{key}.reference: {error}") from error
     return replace(result, values=values, labels={}, reference=reference)
+
+
+def counts_in(column: "pd.Series[Any]") -> Floats:
+    """With 0 for whatever is no count, which the design's reader will refuse."""
+    counts = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=0)
+    return np.where(np.isfinite(counts) & (counts > 0), counts, 0)
 
 
 def with_columns(data: pd.DataFrame, columns: Mapping[str, Recoded]) -> pd.DataFrame:

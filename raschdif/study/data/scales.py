@@ -19,7 +19,7 @@ from rasch.common.doubts.order import directions, opposed_items
 from rasch.common.errors import DataError, counted, listing
 from raschdif.study.coding import Coding, Recode, in_words
 from raschdif.study.data.answer_keys import choices_in, keyed_rules, refuse_needed
-from raschdif.study.data.recoding import Recoded, Source, UnaccountedCodes, recoded
+from raschdif.study.data.recoding import Recoded, Source, UnaccountedCodes, counts_in, recoded
 from raschdif.study.protocol import blamed_on
 from raschdif.study.schema import ScaleSettings, Study
 
@@ -102,9 +102,8 @@ class CheckedScale:
 
 def check_scale(study: Study, name: str, items: Mapping[str, Recoded], raw: pd.DataFrame, rows: Flags) -> CheckedScale:
     """The methods' own checks of the items, in the file's codes."""
-    scale, counts = study.scales[name], None
-    if study.design.counts:  # the design's reader refuses those that are no counts
-        counts = pd.to_numeric(raw[study.source_of(study.design.counts)], errors="coerce").fillna(0).to_numpy(float)
+    scale = study.scales[name]
+    counts = counts_in(raw[study.source_of(study.design.counts)]) if study.design.counts else None
     scores = {item: column.in_steps() for item, column in items.items()}
     inside = (rows & np.any([values >= 0 for values in scores.values()], axis=0)).astype(float)
     choices = choices_in(scale, {item: items[item] for item in _keyed_items(study, scale)})

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import compress
 from pathlib import PureWindowsPath
 from typing import Any
@@ -38,7 +38,7 @@ class Words:
         self._study, self._persons = study, persons_in(prepared)
         # A study that lowers the smallest group means to keep its groups, and not to print what people wrote.
         self._smallest = max(study.data.smallest_group, privacy.SMALLEST_GROUP)
-        self._column = cache(lambda name: Source.of(data, name, np.ones(len(data), dtype=bool)))
+        self._column = cache(partial(Source.of, data))
         items = [(name, item) for scale in prepared.items.values() for name, item in scale.items()]
         sources = [column.origin for _, column in (*prepared.recodes.items(), *items) if column.origin]
         sources += [self._column(name) for name in data.columns if _has_words(data, name)]
@@ -133,9 +133,9 @@ class Words:
     def _common(self, sources: Iterable[Source]) -> Iterator[str]:
         """What enough persons gave. One who wrote the same in every column is still one."""
         givers: dict[str, list[Ints]] = {}
+        enough = self._persons.rows_for(self._smallest)
         for source in sources:
             labels = {shown(code, source.labels): label for code, label in source.labels.items()}
-            enough = self._persons.rows_for(self._smallest)
             yield from (labels.get(why, why) for why, rows in source.reasons.items() if rows >= enough)
             is_common = self._persons.in_groups(source.codes) >= self._smallest
             if not self._could_be_a_panel(source):
@@ -159,7 +159,7 @@ def unsealed(keys: Any, data: pd.DataFrame) -> Any:
     return _with_codes(keys, lambda code: texts.get(code, code))
 
 
-def _with_codes(keys: Any, changed: Callable[[str], str], are_codes: bool = False) -> Any:
+def _with_codes(keys: Any, changed: Callable[[str], object], are_codes: bool = False) -> Any:
     if isinstance(keys, Mapping):
         return {key: _with_codes(inner, changed, are_codes or key in _HOLD_TEXTS) for key, inner in keys.items()}
     if isinstance(keys, list):
@@ -177,15 +177,11 @@ def _has_words(data: pd.DataFrame, name: str) -> bool:
     return bool(value_labels(data, name)) or not pd.api.types.is_numeric_dtype(data[name])
 
 
-def _listed(keys: Any, are_codes: bool = False) -> Iterator[str]:
+def _listed(keys: Any) -> list[str]:
     """The texts that a study's keys give as codes."""
-    if isinstance(keys, Mapping):
-        for key, inner in keys.items():
-            yield from _listed(inner, are_codes or key in _HOLD_TEXTS)
-    elif isinstance(keys, list):
-        yield from (text for inner in keys for text in _listed(inner, are_codes))
-    elif isinstance(keys, str) and are_codes:
-        yield keys
+    texts: list[str] = []
+    _with_codes(keys, texts.append)
+    return texts
 
 
 def _answer_words(study: Study) -> Iterator[object]:

@@ -1,7 +1,7 @@
 """Leaving out, before any analysis sees them, the persons whom its results would single out."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from rasch.common.errors import DataError, counted
 from raschdif import privacy
 from raschdif.study.data.flow import Flow
 from raschdif.study.data.preparing import Prepared
+from raschdif.study.data.recoding import counts_in
 from raschdif.study.protocol import ColumnUse, ScaleAnalysis, blamed_on
 
 SampleKey = tuple[str, str]
@@ -45,9 +46,8 @@ def persons_in(prepared: Prepared) -> privacy.Headcount:
     if design.person:  # a row without an ID is a person by itself
         codes, known = pd.factorize(data[design.person])
         of_row = np.where(codes < 0, len(known) + np.cumsum(codes < 0) - 1, codes)
-    if design.counts:  # the design's reader refuses those that are no counts
-        counts = pd.to_numeric(data[design.counts], errors="coerce").to_numpy(float, na_value=0)
-        counts = np.nan_to_num(counts, posinf=0).clip(min=0)
+    if design.counts:
+        counts = counts_in(data[design.counts])
     return privacy.Headcount(of_row, counts)
 
 
@@ -65,7 +65,7 @@ def shared_rows(prepared: Prepared, usable: Mapping[SampleKey, Flow]) -> SharedR
     with privacy.at_least(prepared.study.data.smallest_group):
         while not is_settled:  # leaving some out can single out others
             for (key, name), flow in flows.items():
-                with blamed_on(f"Sample {name!r}" if name else f"[{key}]"):
+                with blamed_on(_named((key, name))):
                     flows[key, name] = _without_small_groups(prepared, flow, prepared.uses[key], persons)
             is_settled = True
             for (_, answered, samples), out in zip(answers, withheld, strict=True):
@@ -120,20 +120,21 @@ def _totals(prepared: Prepared, key: str, rows: Flags) -> Iterator[Ints]:
         yield np.where(is_shown[grouping + 1], grouping, -1)
 
 
+def _named(sample: SampleKey) -> str:
+    return f"Sample {sample[1]!r}" if sample[1] else f"[{sample[0]}]"
+
+
 def _without_singled_out(flow: Flow, rows: Flags, sample: SampleKey) -> Flow:
-    if not (flow.rows & rows).any():
-        return flow
     if not (flow.rows & ~rows).any():
-        where = f"Sample {sample[1]!r}" if sample[1] else f"[{sample[0]}]"
         raise DataError(
-            f"{where}: its rows fall into sets of {privacy.too_few()}, so its results would be about individuals. "
-            "Use larger samples and groups, or lower smallest_group under [data]."
+            f"{_named(sample)}: its rows fall into sets of {privacy.too_few()}, so its results would be about "
+            "individuals. Use larger samples and groups, or lower smallest_group under [data]."
         )
     note = (
         f"Where two tables would differ by {privacy.too_few()}, those persons are left out of both, since the "
         "difference would give away their answers. The table of rows counts them."
     )
-    return _without(flow, rows, "would be singled out by comparing tables", note)
+    return flow.without(rows, "would be singled out by comparing tables", note)
 
 
 def _without_small_groups(prepared: Prepared, flow: Flow, use: ColumnUse, persons: privacy.Headcount) -> Flow:
@@ -155,19 +156,11 @@ def _without_small_groups(prepared: Prepared, flow: Flow, use: ColumnUse, person
                     f"Every group by {by} has {privacy.too_few()}, so its results would be about individuals. {_REMEDY}"
                 )
             n_small = int(privacy.is_small(sizes).sum())
-            flow = _without(flow, rows, f"{counted(n_small, 'group')} by {by} with {privacy.too_few()}", note)
+            flow = flow.without(rows, f"{counted(n_small, 'group')} by {by} with {privacy.too_few()}", note)
         if use.terms:
             rows = _set_apart_by_terms(data, use, flow.rows, persons)
-            flow = _without(flow, rows, f"{privacy.too_few()} would have a coefficient to themselves", note)
+            flow = flow.without(rows, f"{privacy.too_few()} would have a coefficient to themselves", note)
     return flow
-
-
-def _without(flow: Flow, rows: Flags, reason: str, note: str) -> Flow:
-    """A reason that comes up again adds to its count."""
-    if (rest := flow.without(rows, reason)) is flow:
-        return flow
-    steps = {step: sum(count for other, count in rest.steps if other == step) for step, _ in rest.steps}
-    return replace(rest, steps=tuple(steps.items()), notes=tuple(dict.fromkeys([*flow.notes, note])))
 
 
 def _compared(data: pd.DataFrame, use: ColumnUse) -> list[tuple[str, ...]]:
