@@ -8,7 +8,6 @@ from rasch.common.answers import Scale
 from rasch.common.columns import as_names
 from rasch.common.errors import DataError
 from rasch.common.replications import Progress, generator
-from raschdif.endorsement.data.blocks import with_share_covariate
 from raschdif.endorsement.data.population import census_population, sample_population
 from raschdif.endorsement.data.survey import read_survey
 from raschdif.endorsement.options import Priors, Sampler, require_interval
@@ -108,8 +107,6 @@ def fit(
         weights=weights,
         cluster=cluster,
     )
-    if not unit_cuts:  # with cut points of their own, the units' ideal points are not pooled
-        survey = with_share_covariate(survey)
     named = None if positive is None else as_names(positive)
     model = build_model(survey, link=link, positive=named, unit_cuts=bool(unit_cuts), priors=priors)
     population = sample_population(survey) if census is None else census_population(survey, census, census_count)

@@ -8,9 +8,10 @@ import pandas as pd
 
 from rasch.common.answers import Scale
 from rasch.common.arrays import Flags, Floats, Ints
+from rasch.common.errors import counted
 from rasch.common.results import Result
 from rasch.common.sampling import sum_rows
-from raschdif.endorsement.data.blocks import mixed_units, shares_differ
+from rasch.common.significance import critical_values, two_sided
 from raschdif.endorsement.data.survey import EndorsementSurvey, read_survey
 from raschdif.endorsement.options import require_interval
 from raschdif.endorsement.regression.clustered import ClusteredRegression, indicators
@@ -107,7 +108,9 @@ def baselines(
 def baselines_of(survey: EndorsementSurvey, interval: float) -> Baselines:
     notes, counts, fieldwork = list(survey.notes), survey.answer_counts[1:], survey.fieldwork
     cluster, clustered = fieldwork.cluster, fieldwork.cluster_column is not None
-    if not clustered and not mixed_units(survey).any():
+    by_unit_counts = survey.answer_counts.sum(axis=2)
+    within_units = bool((by_unit_counts[0] * by_unit_counts[1:]).any())
+    if not clustered and not within_units:
         cluster, clustered = survey.units.codes, True
         notes.append("No unit has both control and endorsed answers, so standard errors are clustered by unit.")
     design_based = clustered or fieldwork.declared
@@ -121,11 +124,10 @@ def baselines_of(survey: EndorsementSurvey, interval: float) -> Baselines:
         cluster=cluster[person],
     )
     actors = {"actor": survey.actors}
-    blocked = shares_differ(survey, within_regions=False)
-    difference = _design_difference if design_based or blocked else _welch_difference
-    compared = stacked if blocked else replace(stacked, unit=np.zeros_like(stacked.unit))
-    if blocked:
-        notes.append("Units differ in their share of endorsed answers, so differences in means are taken within units.")
+    difference = _design_difference if design_based or survey.unit_column is not None else _welch_difference
+    compared = stacked if within_units else replace(stacked, unit=np.zeros_like(stacked.unit))
+    if within_units and survey.unit_column is not None:
+        notes.append(_on_units(survey.answer_counts))
     estimates = np.array(
         [
             difference(compared.select((policy == j) & np.isin(stacked.endorser, [0, k])))
@@ -159,15 +161,21 @@ def baselines_of(survey: EndorsementSurvey, interval: float) -> Baselines:
     )
 
 
+def _on_units(counts: Ints) -> str:
+    """`counts` has the answers by endorser, unit and policy."""
+    note = "Differences in means are taken within units, and averaged by the units' sizes."
+    if alone := counts[1:, counts[0] == 0].sum() + counts[0, ~counts[1:].any(axis=0)].sum():
+        note += f" That leaves out {counted(alone, 'answer')} with none to compare with, on that policy in that unit."
+    return note
+
+
 def _frame(labels: Mapping[str, Sequence[str]], answers: Ints, estimates: Floats, interval: float) -> pd.DataFrame:
     """`estimates` has a row for each combination of the labels: the estimate, its standard error and its df."""
-    from scipy.special import stdtr, stdtrit
-
     estimate, se, df = estimates.T
-    margin = stdtrit(df, (1 + interval) / 2) * se
+    margin = critical_values(df, interval) * se
     frame = pd.MultiIndex.from_product(list(labels.values()), names=list(labels)).to_frame(index=False)
     frame = frame.assign(estimate=estimate, se=se, lower=estimate - margin, upper=estimate + margin)
-    return frame.assign(p_value=2 * stdtr(df, -np.abs(estimate / se)), answers=answers.ravel())
+    return frame.assign(p_value=two_sided(estimate / se, df), answers=answers.ravel())
 
 
 def _welch_difference(answers: _Stacked) -> tuple[float, float, float]:

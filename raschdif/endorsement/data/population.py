@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rasch.common.arrays import Floats, Ints, group_rows
+from rasch.common.arrays import Flags, Floats, Ints, group_rows
 from rasch.common.columns import Categories, categories, numbers, require_columns, value_counts
 from rasch.common.covariates import positions
 from rasch.common.errors import DataError, counted, listing, suggestion
 from rasch.common.sampling import read_sampling, sum_rows
+from raschdif.endorsement.data.covariates import Covariates
 from raschdif.endorsement.data.survey import EndorsementSurvey
 
 
@@ -42,25 +43,26 @@ def census_population(survey: EndorsementSurvey, census: pd.DataFrame, count: st
         counts = read_sampling(census, weights=count).weights
         assert counts is not None
         unit = matched(census, places[0], survey.units) if places else np.zeros(len(census), dtype=np.int64)
-        terms = [coded_terms(census, name, surveyed) for name, surveyed in survey.covariates.columns.items()]
+        matrix = coded_terms(survey.covariates, census)
     except DataError as error:
         raise DataError(f"In the census: {error}") from error
-    matrix = (np.hstack([np.empty((len(census), 0)), *terms]) - survey.covariates.centre) / survey.covariates.scale
     return _averaged("census", survey, unit, matrix, counts)
 
 
-def coded_terms(table: pd.DataFrame, column: str, surveyed: Categories | Floats) -> Floats:
-    """By row and term: a covariate of another table in the survey's terms, before they are centred and scaled."""
-    if isinstance(surveyed, Categories):
-        return np.eye(len(surveyed.levels))[matched(table, column, surveyed), 1:]
-    return _like_surveyed(table, column, surveyed)[:, None]
+def coded_terms(covariates: Covariates, table: pd.DataFrame) -> Floats:
+    """As `Covariates.coded`, but the columns that the table has must hold values like the survey's."""
+    for column, surveyed in covariates.columns.items():
+        if column in table and surveyed.levels:
+            matched(table, column, surveyed.levels)
+        elif column in table:
+            _require_like_surveyed(table, column, surveyed.values)
+    return covariates.coded(table)
 
 
 def matched(table: pd.DataFrame, column: str, surveyed: Categories) -> Ints:
     """Each row's level of a column that the survey has too, found by its name or by its code."""
     found = categories(table, column)
-    if n_blank := int((found.codes < 0).sum()):
-        raise DataError(f"Column {column!r} is blank in {counted(n_blank, 'row')}. Fill them in, or drop them.")
+    _require_filled(column, found.codes < 0)
     position = positions(found.levels, found.values, surveyed.levels, surveyed.values)
     if len(strays := np.array(found.levels, dtype=object)[found.codes[position[found.codes] < 0]]):
         raise DataError(
@@ -71,11 +73,14 @@ def matched(table: pd.DataFrame, column: str, surveyed: Categories) -> Ints:
     return codes
 
 
-def _like_surveyed(census: pd.DataFrame, column: str, surveyed: Floats) -> Floats:
-    """Each row's value of a numeric column that the survey has too, if it is in about the surveyed range."""
-    values, levels = numbers(census, column), np.unique(surveyed)
-    if n_blank := int(np.isnan(values).sum()):
-        raise DataError(f"Column {column!r} is blank in {counted(n_blank, 'row')}. Fill them in, or drop them.")
+def _require_filled(column: str, blank: Flags) -> None:
+    if blank.any():
+        raise DataError(f"Column {column!r} is blank in {counted(blank.sum(), 'row')}. Fill them in, or drop them.")
+
+
+def _require_like_surveyed(table: pd.DataFrame, column: str, surveyed: Floats) -> None:
+    values, levels = numbers(table, column), np.unique(surveyed)
+    _require_filled(column, np.isnan(values))
     # A measurement may pass the sample's extremes by a little. A code may not.
     margin = 0 if len(levels) <= 12 else (levels[-1] - levels[0]) / 2
     if len(strays := values[(values < levels[0] - margin) | (values > levels[-1] + margin)]):
@@ -83,7 +88,6 @@ def _like_surveyed(census: pd.DataFrame, column: str, surveyed: Floats) -> Float
             f"Column {column!r} has {value_counts(strays)}, but the respondents' values run from {levels[0]:g} to "
             f"{levels[-1]:g}. Code it as the survey does."
         )
-    return values
 
 
 def _averaged(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from rasch.common.columns import Categories, as_names, categories, require_colum
 from rasch.common.covariates import Variable
 from rasch.common.errors import DataError, counted, left_out, listing, suggestion
 from rasch.common.sampling import read_sampling
+from raschdif.endorsement.data.chances import curved_chances
 from raschdif.endorsement.data.covariates import Covariates, first_redundant, read_covariates
 from raschdif.endorsement.data.endorsers import read_endorsers
 from raschdif.endorsement.data.fieldwork import Fieldwork, read_clusters
@@ -51,6 +52,8 @@ class EndorsementSurvey:
     covariates: Covariates
     unit_covariates: Covariates
     """Its matrix has a row for each unit."""
+    chances: Floats
+    """Further terms for the ideal point alone: see `curved_chances`."""
     fieldwork: Fieldwork
     notes: tuple[str, ...]
 
@@ -71,11 +74,11 @@ class EndorsementSurvey:
         counts: list[int] = []
         for covariates, persons in ((self.covariates, None), (self.unit_covariates, self.unit_persons)):
             for column in covariates.columns.values():
-                if isinstance(column, Categories):
-                    sizes = np.bincount(column.codes, persons)
+                if column.levels:
+                    sizes = np.bincount(column.values, persons)
                     counts += np.minimum(sizes[1:], sizes[0]).tolist()
                 else:
-                    counts.append(len(self.scores) - int(np.bincount(pd.factorize(column)[0], persons).max()))
+                    counts.append(len(self.scores) - int(np.bincount(pd.factorize(column.values)[0], persons).max()))
         return np.array(counts, dtype=np.int64)
 
     @cached_property
@@ -143,6 +146,9 @@ def read_survey(
     for column in [*places[1:], *of_units]:
         _require_one_value(kept, column, units, first, "region" if column == region else "value")
     clusters = read_clusters(data.loc[used, list(dict.fromkeys(groupings))], cluster, units.codes, notes)
+    fieldwork = Fieldwork(weights, person_weights, cluster, clusters)
+    coded = read_covariates(kept, personal, declared, person_weights)
+    chances = curved_chances(endorser, units.codes, coded.matrix, coded.is_number, person_weights, fieldwork.n_clusters)
     survey = EndorsementSurvey(
         used=used,
         policies=tuple(map(str, answers)),
@@ -156,9 +162,10 @@ def read_survey(
         units=units,
         regions=regions.levels,
         unit_region=regions.codes[first],
-        covariates=_centred(read_covariates(kept, personal, declared), person_weights),
+        covariates=coded,
         unit_covariates=read_covariates(kept.iloc[first], of_units, declared),
-        fieldwork=Fieldwork(weights, person_weights, cluster, clusters),
+        chances=chances,
+        fieldwork=fieldwork,
         notes=tuple(notes),
     )
     _require_controls(survey)
@@ -224,12 +231,6 @@ def _weighted_rows(data: pd.DataFrame, column: str, used: Flags, notes: list[str
     if n_zero := int((weights == 0).sum()):
         notes.append(left_out(n_zero, "a weight of zero"))
     return positive, weights[weights > 0]
-
-
-def _centred(covariates: Covariates, weights: Floats) -> Covariates:
-    """About the weighted means, so that the mean ideal point is zero in the population that the sample stands for."""
-    means = weights @ covariates.matrix / len(weights)
-    return replace(covariates, centre=covariates.centre + means * covariates.scale, matrix=covariates.matrix - means)
 
 
 def _occurring(

@@ -108,10 +108,10 @@ def correlate(
         notes.append("Each correlation leaves out the units that lack a finite value of either variable.")
     if table["of_estimates"].isna().any():
         notes.append(f"A correlation is not estimable from fewer than {FEWEST_UNITS} units, or a constant.")
-    if (table["estimate"].abs() == 1).any():
+    if (table[["lower", "upper"]].abs() == 1).any(axis=None):
         notes.append(
-            "A correlation of 1 or -1 arises where the units' estimates differ by little more than their errors. Its "
-            "size is then not known, so go by its interval."
+            "An interval reaches 1 or −1 where the units' estimates differ by little more than their errors. The data "
+            "then say little about the correlation's size."
         )
     if (table["first"] == "probit").any():
         notes.append("The ordered probit has no posterior, so only its point estimates are correlated.")

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from rasch.common.columns import Categories
 from rasch.common.errors import DataError, suggestion
 from rasch.common.results import Result
 from raschdif.endorsement.data.population import TargetPopulation, coded_terms, matched
@@ -102,12 +101,8 @@ def _with_values(
             raise DataError(f"{column!r} is not a respondents' covariate in this model. {suggestion(column, known)}")
         if not pd.api.types.is_scalar(value):
             raise DataError(f"{column!r} must have one value. Give each value a profile of its own.")
-    means, shares, start = population.covariates.copy(), population.shares, 0
-    for column, surveyed in covariates.columns.items():
-        terms = slice(start, start + (len(surveyed.levels) - 1 if isinstance(surveyed, Categories) else 1))
-        if column in values:
-            means[:, terms] = (coded_terms(row, column, surveyed) - covariates.centre[terms]) / covariates.scale[terms]
-        start = terms.stop
+    stated, shares = coded_terms(covariates, row), population.shares
+    means = np.where(np.isnan(stated), population.covariates, stated)
     if survey.unit_column is not None and survey.unit_column in values:
         shares = np.eye(len(shares))[matched(row, survey.unit_column, survey.units)[0]]
     return replace(population, covariates=means, shares=shares)

@@ -76,7 +76,7 @@ def person_parameters(draws: Draws) -> Iterator[PersonParameters]:
         source_support = draws.by_source("levels")[0, n].T[unit] + personal
         source_support[:, 0] = 0
         yield PersonParameters(
-            ideal=draws.unit_ideals[0, n][unit] + personal[:, 0],
+            ideal=draws.unit_ideals[0, n][unit] + personal[:, 0] + survey.chances @ draws.block("chance_effects")[0, n],
             source_support=source_support,
             source_variances=variances,
             support=np.take_along_axis(source_support, source, axis=1) * np.sign(slopes),

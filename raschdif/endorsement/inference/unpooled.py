@@ -72,7 +72,7 @@ def population_correlation(
     levels: UnpooledLevels, first: UnitVariable, second: UnitVariable, region: Ints, interval: float
 ) -> dict[str, float]:
     """The `estimate`, `lower` and `upper`, over the units that have both variables."""
-    from scipy.special import stdtrit
+    from scipy.special import stdtr, stdtrit
 
     known = np.isfinite(first.values + second.values)
     values = np.column_stack([first.values, second.values])[known]
@@ -95,12 +95,15 @@ def population_correlation(
     variances = true_variances + error_variances
     count = (weights @ variances).prod() / (weights**2 @ (variances.prod(axis=1) + errors[:, 0, 1] ** 2))
     count = max(count * _independent_share(values, region[known]), FEWEST_UNITS)
-    # This margin, on Fisher's scale, excludes zero exactly when the usual t test of a correlation rejects.
-    margin = np.arcsinh(stdtrit(count - 2, (1 + interval) / 2) / np.sqrt(count - 2))
-    limits = np.tanh(np.arctanh(attenuated) + np.array([-margin, 0, margin]))
-    lower, estimate, upper = np.clip(limits / attenuation, -1, 1)
+    # With sqrt(df) sinh(z - estimate) taken as Student's t, zero is excluded exactly when the usual t test rejects.
+    df, centre, reach = count - 2, np.arctanh(abs(attenuated)), np.arctanh(min(attenuation, 1 - 1e-12))
+    # Dividing by a small attenuation can pass 1. The estimate is the median of the part that a correlation can reach.
+    median = stdtr(df, np.sqrt(df) * np.sinh(np.array([-reach, reach]) - centre)).mean()
+    quantiles = stdtrit(df, np.array([(1 - interval) / 2, max(median, 1e-300), (1 + interval) / 2]))
+    found = np.clip(np.tanh(centre + np.arcsinh(quantiles / np.sqrt(df))) / attenuation, -1, 1)
     # The attenuation is an estimate too, so the interval never rules out the attenuated value.
-    return {"estimate": estimate, "lower": min(lower, attenuated), "upper": max(upper, attenuated)}
+    held = np.copysign(1, attenuated) * np.append(found, abs(attenuated))
+    return {"estimate": held[1], "lower": held.min(), "upper": held.max()}
 
 
 def _moments(values: Floats, errors: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -32,6 +32,10 @@ def model_methods(posterior: Posterior, labels: Labels) -> Iterator[Text]:
         within = f" within {len(survey.regions)} regions" if len(survey.regions) > 1 else ""
         cuts = ", each with its own cut points," if model.unit_cuts else ""
         yield f"It varied over {counted(len(survey.units.levels), 'unit')}{cuts} and was partially pooled{within}."
+    if not model.basic:
+        yield "Pooling was adjusted for each actor's share of a unit's answers, whether or not the shares differed."
+    if survey.chances.shape[1]:
+        yield "Ideal points were also adjusted for the chance of each endorser, as a spline in the numeric covariates."
     yield from _design_methods(posterior)
     ends = in_words(f"from {scale[0]} to {scale[-1]}" for scale in survey.scale)
     yield f"Answers ran {ends} in order of rising support for the policy."

@@ -42,13 +42,10 @@ def _blocks(model: Structure, vector: Floats) -> Blocks:
 
 @kernel
 def _offsets(model: Structure, raw: Floats) -> Floats:
-    """What the unit covariates add to each coefficient's prior mean."""
-    n_units, n_columns = model.unit_covariates.shape
-    first = len(raw) - model.n_sources * n_columns
+    """What the unit covariates and shares add to each coefficient's prior mean."""
     offsets = np.zeros(len(raw))
-    for i in range(model.n_sources * n_units):
-        for m in range(n_columns):
-            offsets[i] += model.unit_covariates[i % n_units, m] * raw[first + i // n_units * n_columns + m]
+    for n, value in enumerate(model.offset_values):
+        offsets[model.offset_places[n, 0]] += value * raw[model.offset_places[n, 1]]
     return offsets
 
 
@@ -130,11 +127,8 @@ def _pools_back(model: Structure, position: Floats, natural: Floats, d_natural: 
             d_offsets[i] -= d_means[p] * weight / precision[p]
     for p, q in enumerate(raw_variances):
         d_raw_variances[p] = d_variances[p] * model.pool_power * variances[p] * _expit(-q) + 1 - 2 * _expit(q)
-    n_units, n_columns = model.unit_covariates.shape
-    first = len(raw) - model.n_sources * n_columns
-    for i in range(model.n_sources * n_units):
-        for m in range(n_columns):
-            d_raw[first + i // n_units * n_columns + m] += model.unit_covariates[i % n_units, m] * d_offsets[i]
+    for n, value in enumerate(model.offset_values):
+        d_raw[model.offset_places[n, 1]] += value * d_offsets[model.offset_places[n, 0]]
 
 
 @kernel
@@ -249,6 +243,8 @@ def _site_means(data: RespondentPatterns, model: Structure, coefficients: Floats
         ideal = coefficients[unit] - location if model.unit_ideals else 0.0
         for m in range(n_columns):
             ideal += covariates[cell, m] * effects[m]
+        for m in range(data.cell_chances.shape[1]):
+            ideal += data.cell_chances[cell, m] * effects[np.uint64(model.n_sources * n_columns + m)]
         for site in range(data.site_start[cell], data.site_start[cell + 1]):
             source, policy, support = data.site_source[site], data.site_policy[site], 0.0
             if source > 0:
@@ -282,6 +278,8 @@ def _site_means_back(
                     d_effects[np.uint64(source * n_columns + m)] += covariates[cell, m] * d_support
         for m in range(n_columns):
             d_effects[m] += covariates[cell, m] * d_ideal
+        for m in range(data.cell_chances.shape[1]):
+            d_effects[np.uint64(model.n_sources * n_columns + m)] += data.cell_chances[cell, m] * d_ideal
         if model.unit_ideals:
             d_coefficients[unit] += d_ideal
             d_location -= d_ideal

@@ -24,14 +24,14 @@ from raschdif.endorsement.data.clusters import has_clusters_within_units
 from raschdif.endorsement.limits import MAX_CLUSTERED_COEFFICIENTS
 from raschdif.endorsement.regression.clustered import ClusteredRegression
 from raschdif.endorsement.sampler.geometry import PEAK_PRIOR_SD, likelihood_peak
-from raschdif.endorsement.sampler.model import SupportModel
+from raschdif.endorsement.sampler.model import IN_LIKELIHOOD, SupportModel
 from raschdif.endorsement.sampler.working_model import WorkingModel, working_model
 
 
 def allow_for_design(model: SupportModel, interval: float) -> SupportModel:
     """The model with its likelihood flattened, or the same model where the design leaves nothing to allow for."""
     survey = model.survey
-    n_coefficients = model.sizes["levels"] + model.sizes["effects"]
+    n_coefficients = sum(model.sizes[block] for block in IN_LIKELIHOOD)
     if has_clusters_within_units(survey):
         remedy = "Use fewer units, actors or covariates."
         require_within(n_coefficients, MAX_CLUSTERED_COEFFICIENTS, "coefficients in a model with clusters", remedy)
@@ -51,7 +51,7 @@ def allow_for_design(model: SupportModel, interval: float) -> SupportModel:
     kept = slice(n_coefficients)
     ratios, vectors = eigh(actual[kept, kept], believed[kept, kept])
     flattening = believed[kept, kept] @ (vectors / np.sqrt(ratios)) @ vectors.T
-    anchor = np.concatenate([peak["levels"], peak["effects"]])
+    anchor = np.concatenate([peak[block] for block in IN_LIKELIHOOD])
     structure = model.structure._replace(anchor=anchor, flattening=np.ascontiguousarray(flattening))
     return replace(model, structure=structure, design_df=df)
 

@@ -57,6 +57,7 @@ class Draws:
         units, effects = drawn.unit_ideals, drawn.by_source("effects")[:, :, 0]
         covariance = (matrix.T * survey.fieldwork.weights) @ matrix / len(matrix)
         between = (units * (units + 2 * effects @ sample.covariates.T)) @ sample.shares
+        between += (drawn.block("chance_effects") ** 2).sum(axis=-1)
         sd: Floats = np.sqrt(1 + between + (effects @ covariance * effects).sum(axis=-1))
         return sd
 
@@ -87,7 +88,7 @@ class Draws:
         It is the endorsed answers, times the share of the policy's latent variance that is due to the ideal point.
         """
         squares = self.block("slopes")[:, :, None] ** 2
-        information = self.model.survey.answer_counts[1:, 0] * squares / (squares + self.model.link_variance)
+        information = self.model.survey.answer_counts[1:].sum(axis=1) * squares / (squares + self.model.link_variance)
         weights: Floats = information / information.sum(axis=-1, keepdims=True)
         return weights
 

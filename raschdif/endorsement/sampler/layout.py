@@ -27,6 +27,7 @@ class RespondentPatterns(NamedTuple):
     """By group, into the cells."""
     cell_unit: Ints
     cell_covariates: Floats
+    cell_chances: Floats
     site_start: Ints
     """By cell, into the sites."""
     site_source: Ints
@@ -49,16 +50,18 @@ class RespondentPatterns(NamedTuple):
 class Structure(NamedTuple):
     """The priors, and the change of variables that the sampler works in.
 
-    The coefficients are three matrices, flattened, each with a row for the ideal point and one for each source: unit
-    levels, covariate effects, and effects of unit covariates. A position is the coefficients, the pools' means, the
-    pools' variances, the slopes, the cut points and the sources' variances, all unconstrained.
+    The coefficients are the blocks of `SupportModel.sizes` before the pools. Those of units and covariates have a row
+    for the ideal point and one for each source. A position is the coefficients, the pools' means, the pools' variances,
+    the slopes, the cut points and the sources' variances, all unconstrained.
     """
 
     n_sources: int
     """The control included."""
     unit_share: Floats
     """Each unit's share of the respondents, or of their weights."""
-    unit_covariates: Floats
+    offset_places: Ints
+    offset_values: Floats
+    """Each pair of places is a unit's level and a coefficient. That times the value adds to the level's prior mean."""
     unit_ideals: bool
     """False where the units' own cut points absorb their ideal points."""
     location_precision: float

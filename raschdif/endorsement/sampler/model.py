@@ -1,12 +1,15 @@
 """A survey and the choice of model, as the arrays of the compiled density."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from rasch.common.arrays import Floats, Ints, group_rows
 from rasch.common.bounds import require_within
 from rasch.common.errors import DataError, require_option, suggestion
+from rasch.common.sampling import sum_rows
+from raschdif.endorsement.data.chances import SHARE_SD, unit_shares
 from raschdif.endorsement.data.fieldwork import likelihood_weights
 from raschdif.endorsement.data.survey import EndorsementSurvey
 from raschdif.endorsement.limits import MAX_PARAMETERS
@@ -22,6 +25,9 @@ LINKS = {
         [0.5103324862, 0.8952787224, 1.5875149094, 2.9006727537, 5.3690702428, 9.774953741, 17.6289932537],
     ),
 }
+
+IN_LIKELIHOOD = ("levels", "effects", "chance_effects")
+"""The first blocks of a position: the coefficients that the answers depend on directly."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +61,9 @@ class SupportModel:
         return {
             "levels": n_sources * len(self.survey.units.levels),
             "effects": n_sources * len(self.survey.covariates.terms),
+            "chance_effects": self.survey.chances.shape[1],
             "unit_effects": n_sources * len(self.survey.unit_covariates.terms),
+            "share_effects": 0 if self.basic else 2 * len(self.survey.actors),
             "pool_means": n_pools,
             "pool_variances": n_pools,
             "slopes": len(self.survey.policies),
@@ -144,6 +152,7 @@ def _patterns(
         group_start=_starts(cell_group, len(survey.units.levels) if unit_cuts else 1),
         cell_unit=unit[cell_person].astype(np.uint32),
         cell_covariates=np.ascontiguousarray(covariates[cell_person]),
+        cell_chances=np.ascontiguousarray(survey.chances[cell_person]),
         site_start=_starts(cell[site_answer], n_cells),
         site_source=answer_source[site_answer].astype(np.uint32),
         site_policy=signed[site_answer],
@@ -160,8 +169,7 @@ def _patterns(
 def _structure(survey: EndorsementSurvey, n_sources: int, kinds: Ints, unit_cuts: bool, priors: Priors) -> Structure:
     """Pools run by region within the ideal point and each actor or, in the basic model, by term within actor."""
     n_units, n_terms = len(survey.units.levels), len(survey.covariates.terms)
-    shapes = [(n_sources, n) for n in (n_units, n_terms, len(survey.unit_covariates.terms))]
-    levels, effects, unit_effects = (np.full(shape, -1) for shape in shapes)
+    levels, effects = np.full((n_sources, n_units), -1), np.full((n_sources, n_terms), -1)
     unit_ideals = survey.unit_column is not None and not unit_cuts
     if survey.unit_column is None:
         actor = np.arange(n_sources - 1)[:, None] // len(survey.policies)
@@ -171,16 +179,19 @@ def _structure(survey: EndorsementSurvey, n_sources: int, kinds: Ints, unit_cuts
         first = 0 if unit_ideals else 1
         levels[first:] = np.arange(n_sources - first)[:, None] * len(survey.regions) + survey.unit_region
         pool_sd = np.repeat([priors.ideal_sd, *[priors.support_sd] * len(survey.actors)][first:], len(survey.regions))
-    pool = np.concatenate([levels.ravel(), effects.ravel(), unit_effects.ravel()])
+    offsets, offset_sd = _unit_terms(survey, priors)
+    sds = [np.ones(levels.size), np.full(effects.size + survey.chances.shape[1], priors.effect_sd), offset_sd]
+    pool = np.concatenate([levels.ravel(), effects.ravel(), np.full(survey.chances.shape[1] + len(offset_sd), -1)])
     return Structure(
         n_sources=n_sources,
         unit_share=np.bincount(survey.units.codes, survey.fieldwork.weights) / len(survey.scores),
-        unit_covariates=survey.unit_covariates.matrix,
+        offset_places=np.column_stack([offsets.row, len(pool) - len(offset_sd) + offsets.col]).astype(np.uint32),
+        offset_values=offsets.data,
         unit_ideals=unit_ideals,
         location_precision=len(survey.scores) / 3 if unit_ideals else 0.0,
         pool=pool,
         pool_sd=pool_sd.astype(float),
-        coefficient_sd=np.where(np.arange(len(pool)) < levels.size, 1.0, priors.effect_sd),
+        coefficient_sd=np.concatenate(sds),
         guess=np.zeros(len(pool)),
         guess_precision=np.zeros(len(pool)),
         slope_kind=kinds,
@@ -193,6 +204,21 @@ def _structure(survey: EndorsementSurvey, n_sources: int, kinds: Ints, unit_cuts
         anchor=np.zeros(0),
         flattening=np.zeros((0, 0)),
     )
+
+
+def _unit_terms(survey: EndorsementSurvey, priors: Priors) -> tuple[Any, Floats]:
+    """A sparse matrix by level and by effect of a unit covariate or share, and the prior sd of each effect."""
+    from scipy.sparse import block_diag, coo_array, hstack
+
+    if survey.unit_column is None:
+        return coo_array((1, 0)), np.zeros(0)
+    answers = (survey.endorser[:, :, None] == np.arange(len(survey.actors) + 1)).sum(axis=1)
+    answers = sum_rows(answers, survey.units.codes, len(survey.unit_region), survey.fieldwork.weights)
+    for_ideal, for_support = unit_shares(answers, survey.unit_region)
+    covariates = block_diag([survey.unit_covariates.matrix] * (len(survey.actors) + 1))
+    shares = block_diag([for_ideal, *for_support.T[:, :, None]])
+    sds = np.repeat([priors.effect_sd, SHARE_SD], [covariates.shape[1], shares.shape[1]])
+    return hstack([covariates, shares], format="coo"), sds
 
 
 def answer_correlations(scores: Ints, weights: Floats | None = None) -> Floats:

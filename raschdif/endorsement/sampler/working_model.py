@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from rasch.common.arrays import Floats, Ints
 from raschdif.endorsement.regression.clustered import indicators
-from raschdif.endorsement.sampler.model import SupportModel
+from raschdif.endorsement.sampler.model import IN_LIKELIHOOD, SupportModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class WorkingModel:
 
     outcome: Floats
     design: csr_array
-    """The columns are the model's levels and effects, and then an intercept for each set of cut points."""
+    """The columns are the model's coefficients, and then an intercept for each set of cut points."""
     person: Ints
     ideal_shift: Floats
     """What one more of the ideal point adds to each row."""
@@ -49,7 +49,8 @@ def working_model(model: SupportModel, peak: dict[str, Floats], cluster: Ints) -
         n_terms = covariates.shape[1]
         places = np.repeat(np.arange(len(person)), n_terms), (of_source[:, None] * n_terms + np.arange(n_terms)).ravel()
         effects = csr_array((covariates.ravel(), places), shape=(len(person), n_sources * n_terms))
-        return hstack([levels, effects], format="csr")
+        chances = csr_array(survey.chances[person] * (slopes * (of_source == 0))[:, None])
+        return hstack([levels, effects, chances], format="csr")
 
     ideal = columns(np.zeros_like(source), slope, model.structure.unit_ideals)
     support = columns(source, support_slope, True)
@@ -57,7 +58,7 @@ def working_model(model: SupportModel, peak: dict[str, Floats], cluster: Ints) -
         intercepts = indicators(unit * n_policies + policy, n_units * n_policies)
     else:
         intercepts = indicators(policy, n_policies)
-    predicted = (ideal + support) @ np.concatenate([peak["levels"], peak["effects"]])
+    predicted = (ideal + support) @ np.concatenate([peak[block] for block in IN_LIKELIHOOD])
     noise = model.link_variance + slope**2 * peak["omega2"][source]
     outcome = np.empty(len(person))
     for j in range(n_policies):

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from rasch.common.arrays import Flags
-from rasch.common.columns import Categories, categories, numbers
+from rasch.common.columns import categories, numbers
 from rasch.common.covariates import positions
 from rasch.common.errors import DataError, require_option
 from raschdif import endorsement
@@ -166,10 +166,10 @@ class EndorsementSettings(Analysis):
         return census.loc[~np.append(is_withheld & ~is_surveyed, False)[cells.codes]]
 
     def _refuse_small_profiles(self, survey: EndorsementSurvey) -> None:
-        columns = {**survey.covariates.columns, str(self.unit): survey.units}
+        columns = {name: one.levels for name, one in survey.covariates.columns.items()} | {str(self.unit): survey.units}
         for name, profile in self.profiles.items():
             for column, value in profile.items():
-                if isinstance(found := columns.get(column), Categories):
+                if found := columns.get(column):
                     (level,) = matched(pd.DataFrame({column: [value]}), column, found)
                     if is_small(np.count_nonzero(found.codes == level)):
                         raise DataError(

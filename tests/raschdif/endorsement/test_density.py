@@ -8,7 +8,8 @@ from scipy.special import expit, ndtr
 from raschdif.endorsement import Design, Priors, simulate
 from raschdif.endorsement.data.survey import read_survey
 from raschdif.endorsement.sampler.density import constrain, log_posterior
-from raschdif.endorsement.sampler.model import LINKS, build_model
+from raschdif.endorsement.sampler.geometry import _start
+from raschdif.endorsement.sampler.model import IN_LIKELIHOOD, LINKS, build_model
 
 SMALL = {"persons": 48, "units": 4, "regions": 2, "actors": 2}
 SHAPES = {
@@ -41,7 +42,7 @@ def build(shape):
     n = len(model.structure.pool)
     structure = model.structure._replace(guess=rng.normal(0, 0.4, n), guess_precision=rng.uniform(0, 20, n))
     if "covariates" in survey_options:  # as with weights or clusters
-        m = model.sizes["levels"] + model.sizes["effects"]
+        m = sum(model.sizes[block] for block in IN_LIKELIHOOD)
         structure = structure._replace(anchor=rng.normal(0, 0.3, m), flattening=rng.normal(np.eye(m) / 2, 0.05))
     position = rng.normal(0, 0.5, sum(model.sizes.values()))
     model.blocks(position)["pool_variances"][:] -= 2
@@ -68,7 +69,8 @@ def brute_force(model, natural):
             actor, answer, slope = survey.endorser[i, j], survey.scores[i, j], parts["slopes"][j]
             k = (actor - 1) * len(survey.policies) + j + 1 if model.basic else actor
             support = levels[k, unit] + effects[k] @ z + np.sqrt(parts["omega2"][k]) * s if actor else 0 * s
-            latent = slope * (ideals[unit] + effects[0] @ z + x[:, None]) + abs(slope) * support
+            ideal = ideals[unit] + effects[0] @ z + parts["chance_effects"] @ survey.chances[i]
+            latent = slope * (ideal + x[:, None]) + abs(slope) * support
             ends = [-np.inf, *own[j], np.inf]
             integrand *= (
                 (cdf(ends[answer + 1] - latent) - cdf(ends[answer] - latent))
@@ -95,7 +97,9 @@ def test_likelihood_matches_brute_force_integration(shape):
 
 
 def test_the_grid_follows_steep_slopes():
-    model, structure, position = build("binary, three policies")
+    """With cut points from the margins. Random ones make some answers all but impossible, and the table less exact."""
+    model, structure, _ = build("binary, three policies")
+    position, structure = _start(model), structure._replace(guess=0 * structure.guess)
     model.blocks(position)["slopes"][:] = np.log([6, 3, 8])
     model.blocks(position)["omega2"][:] = -4
     value, natural = likelihood(model, structure, position)
@@ -118,6 +122,9 @@ def test_gradient_matches_finite_differences(shape):
 def test_prior_and_jacobian_match_the_stated_model():
     model, structure, position = build("covariates of both kinds")
     survey = model.survey
+    counts = survey.answer_counts.sum(axis=2)
+    shares = (counts[1:] / counts.sum(axis=0)).reshape(2, 2, 2)  # by actor, region and unit
+    shares = (shares - shares.mean(axis=2, keepdims=True)).reshape(2, 4)
 
     def with_sds(at):
         natural = constrain(model.patterns, structure, at)[1]
@@ -129,10 +136,14 @@ def test_prior_and_jacobian_match_the_stated_model():
         parts = model.blocks(with_sds(at))
         means, sds = (parts[name].reshape(3, 2)[:, survey.unit_region] for name in ("pool_means", "pool_variances"))
         means = means + parts["unit_effects"].reshape(3, 1) @ survey.unit_covariates.matrix.T
+        means += np.vstack([parts["share_effects"][:2] @ shares, parts["share_effects"][2:, None] * shares])
         terms = [
+            stats.norm.logpdf(parts["share_effects"], 0, 2),
             stats.norm.logpdf(parts["levels"].reshape(3, 4), means, sds),
             stats.norm.logpdf(parts["pool_means"].reshape(3, 2), 0, [[5], [2], [2]]),
-            stats.norm.logpdf([*parts["effects"], *parts["unit_effects"], parts["omega2"][0]]),
+            stats.norm.logpdf(
+                [*parts["effects"], *parts["chance_effects"], *parts["unit_effects"], parts["omega2"][0]]
+            ),
             stats.norm.logpdf(parts["slopes"], 0, 5),
             stats.norm.logpdf(parts["cuts"], 0, 3),
         ]

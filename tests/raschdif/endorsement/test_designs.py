@@ -11,8 +11,6 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from rasch.common.errors import DataError
 from raschdif import endorsement
-from raschdif.endorsement.data.blocks import SHARE_TERM, with_share_covariate
-from raschdif.endorsement.data.survey import read_survey
 from raschdif.endorsement.regression.clustered import ClusteredRegression, indicators
 
 COLUMNS = {"answers": {name: name for name in "abc"}, "endorsers": "version"}
@@ -92,10 +90,32 @@ def test_blocks_with_their_own_chances_of_endorsement_are_compared_within():
     data = answered(np.arange(1500) % 5 < np.where(block < 15, 1, 4), block / 15, 0, block=block)
     within = smf.ols("a ~ I(version == 'actor') + C(block)", data).fit().params.filter(like="actor").item()
     assert endorsement.baselines(data, **COLUMNS, unit="block").differences["estimate"][0] == pytest.approx(within)
-    survey = with_share_covariate(read_survey(data, **COLUMNS, control="control", unit="block"))
-    np.testing.assert_allclose(survey.unit_covariates.columns[SHARE_TERM], np.repeat([0.2, 0.8], 15))
-    plain = read_survey(example(), **columns(), control="control", unit="district")
-    assert with_share_covariate(plain) is plain
+
+
+def test_answers_with_no_comparison_in_their_unit_are_counted():
+    data = answered(np.arange(90) % 2 * (np.arange(90) < 60) == 1, 0, 0, block=np.arange(90) // 30)
+    assert "leaves out 90 answers" in endorsement.baselines(data, **COLUMNS, unit="block").notes[0]
+
+
+def test_actors_who_were_asked_in_different_places_get_no_support_from_them():
+    """Half of every unit is endorsed. Pooling the units' ideal points as they are gives about 0.3 and -0.3."""
+    block = np.arange(100).repeat(16)
+    data = answered(np.arange(1600) % 2 == 1, np.where(block < 50, 0.5, -0.5), 0, block=block)
+    data["version"] = data["version"].mask((data["version"] == "actor") & (block >= 50), "other")
+    post = endorsement.fit(data, **COLUMNS, unit="block", sampler=SHORT)
+    assert post.n_persons == 1600
+    assert abs(post.by_actor["mean"].diff().iloc[1]) < 0.25  # twice its standard error
+
+
+def test_a_chance_that_bends_with_a_number_gives_no_support():
+    """The young and the old have higher ideal points, and meet the actor more. A straight line gives about 0.4."""
+    rng = np.random.default_rng(3)
+    age = rng.normal(size=1500)
+    data = answered(rng.random(1500) < np.where(np.abs(age) > 0.7, 0.75, 0.25), np.abs(age) * 1.5, 0, age=age)
+    post = endorsement.fit(data, **COLUMNS, covariates="age", sampler=SHORT)
+    assert post.by_actor["mean"].item() == pytest.approx(0, abs=0.12)
+    spread = post.ideal_sd["mean"].item() * post.slopes["mean"].mean()
+    assert spread == pytest.approx(np.sqrt(1 + np.var(1.5 * np.abs(age))), abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,19 @@ def test_without_errors_the_interval_excludes_zero_when_the_t_test_rejects():
     assert (found["estimate"], found["lower"]) == pytest.approx((test.statistic, 0), abs=1e-8)
 
 
+def test_units_that_are_mostly_error_give_no_perfect_correlation():
+    """As in the example: 12 units whose support has an sd of 0.11 and an error of 0.2, and a correlation of -0.58."""
+    rng, found = np.random.default_rng(0), []
+    for x, other, error in rng.normal(size=(300, 3, 12)):
+        levels = UnpooledLevels((0.11 * x + 0.2 * error)[:, None], *np.full((2, 12, 1, 1), 0.04))
+        variables = levels.variable(np.ones((12, 1))), UnitVariable(0.815 * other - 0.58 * x, np.zeros((12, 1)))
+        found.append(population_correlation(levels, *variables, np.zeros(12, dtype=int), 0.9))
+    found = pd.DataFrame(found)
+    assert found["estimate"].abs().max() < 0.95
+    assert found["estimate"].between(found["lower"], found["upper"]).all()
+    assert ((found["lower"] < -0.58) & (found["upper"] > -0.58)).mean() > 0.86
+
+
 def test_noise_is_seldom_found_to_correlate():
     post, rng = gappy_posterior(), np.random.default_rng(0)
     levels = unpooled.unpooled_levels(post.draws.model, post.population)
