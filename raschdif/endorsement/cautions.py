@@ -1,12 +1,14 @@
 """The notes that a posterior carries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rasch.common.errors import counted, listing
 from rasch.common.notes import Note, named, quoted
+from raschdif.endorsement.refusals import direction
 from raschdif.endorsement.sampler.draws import Draws
 from raschdif.endorsement.sampler.layout import POSITIVE
 from raschdif.endorsement.sampler.model import SupportModel, answer_correlations
@@ -21,8 +23,11 @@ _STATUS_NOTES = {
 }
 
 
-def cautions(draws: Draws, support: pd.DataFrame, by_policy: pd.DataFrame | None) -> Iterator[str]:
+def cautions(draws: Draws, frames: Mapping[str, Any]) -> Iterator[str]:
+    support, by_policy, by_actor = frames["support"], frames["by_policy"], frames["by_actor"]
     yield from draws.model.survey.notes
+    if len(doubtful := by_actor.loc[direction(by_actor) != direction(frames["bounds"]), "actor"]):
+        yield Note("Refusals could explain the estimates for ", named(doubtful), ".", advice="See `bounds`.")
     for status, sentence in _STATUS_NOTES.items():
         if len(rows := support[support["status"] == status]):
             yield f"{sentence}: {_actors_in_units(rows)}."

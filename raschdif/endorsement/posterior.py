@@ -10,6 +10,7 @@ from rasch.common.results import Result
 from raschdif.endorsement.cautions import cautions
 from raschdif.endorsement.data.population import TargetPopulation, census_population
 from raschdif.endorsement.estimates import cut_labels, parameter_frames, support_frames, unit_support
+from raschdif.endorsement.refusals import refusal_frames
 from raschdif.endorsement.sampler.draws import Draws
 from raschdif.mcmc.libraries import load_arviz
 
@@ -20,9 +21,9 @@ POPULATIONS = {"sample": "the sample", "weighted": "the weighted sample", "censu
 class Posterior(Result):
     """Support for each actor, as `endorsement.fit` estimates it.
 
-    Every frame has the posterior `mean` and `sd`, the interval's `lower` and `upper` ends, the effective draws `ess`,
-    and `r_hat`. A frame by unit, region or covariate also counts the `persons` behind each row. Support, ideal points
-    and effects are in standard deviations of the respondents' ideal points.
+    Every frame of estimates has the posterior `mean` and `sd`, the interval's `lower` and `upper` ends, the effective
+    draws `ess`, and `r_hat`. A frame by unit, region or covariate also counts the `persons` behind each row. Support,
+    ideal points and effects are in standard deviations of the respondents' ideal points.
 
     Attributes
     ----------
@@ -34,6 +35,7 @@ class Posterior(Result):
         Support for each actor in each region.
     by_actor
         The headline: support for each actor in the whole population, pooled over the policies that were asked about.
+        It counts the `respondents` who answered under that actor.
     overall
         One row: `by_actor` averaged over the actors.
     by_policy
@@ -42,6 +44,12 @@ class Posterior(Result):
     any_policy
         By actor: mean support over all the policies that could have been asked about, of which those asked are a
         sample. With few policies its interval is very wide. None in a model with units.
+    refusals
+        By endorser: the `persons` who met it, the questions `asked` and `refused`, and the weighted `share` refused.
+        For an actor, the `difference` from the control among like respondents, its `se`, and Holm's `p_value`.
+    bounds
+        By actor: the `least` and `most` that support would be if the refusals in that difference hid the lowest or the
+        highest answers. `lower` and `upper` add sampling error. `worst_lower` and `worst_upper` do so for all refusals.
     effects
         By covariate and actor: the effect on support of a level against the first level, or of one more of a number.
     ideal_points
@@ -79,6 +87,8 @@ class Posterior(Result):
     by_policy: pd.DataFrame | None
     any_policy: pd.DataFrame | None
     overall: pd.DataFrame
+    refusals: pd.DataFrame
+    bounds: pd.DataFrame
     effects: pd.DataFrame
     ideal_points: pd.DataFrame | None
     ideal_effects: pd.DataFrame
@@ -181,13 +191,14 @@ class Posterior(Result):
 
 def summarise(draws: Draws, population: TargetPopulation, index: pd.Index, interval: float, r_hat: float) -> Posterior:
     frames = support_frames(draws, population, interval)
+    frames |= refusal_frames(draws, frames["by_actor"], interval)
     return Posterior(
         **frames,
         **parameter_frames(draws, interval),
         interval=interval,
         r_hat=r_hat,
         divergences=int(draws.diverging.sum()),
-        notes=tuple(cautions(draws, frames["support"], frames["by_policy"])),
+        notes=tuple(cautions(draws, frames)),
         population=population,
         draws=draws,
         index=index,

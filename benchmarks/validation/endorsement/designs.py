@@ -8,9 +8,11 @@ from benchmarks.endorsement_designs import WORLDS, World
 from benchmarks.harness import markdown
 from raschdif import endorsement
 
-SHORT = endorsement.Sampler(chains=2, draws=100, warmup=50, r_hat=1.2, ess=40)
+SHORT = endorsement.Sampler(chains=2, draws=200, warmup=50, r_hat=1.2, ess=40)
 RUNS = 100
-LARGER = 60
+INTERVAL = 0.95
+BASELINE_RUNS = 50
+LARGER = 40
 """The baselines' true values come from one survey with this many times the villages."""
 CORRELATED = World(units=12, regions=4, villages=3, unit_sd=0.4)
 CORRELATED_STREAM = 7
@@ -25,27 +27,29 @@ def _with_error(values, digits=3):
     return f"{np.mean(values):.{digits}f} ({np.std(values, ddof=1) / np.sqrt(len(values)):.{digits}f})"
 
 
-def _percent(values):
+def percent(values):
     return f"{np.mean(values):.1%} ({100 * np.std(values, ddof=1) / np.sqrt(len(values)):.1f})"
 
 
-def _fitted(world, stream, run, **options):
+def fitted(world, stream, run, **options):
     rng = np.random.default_rng([stream, run])
     units = world.draw_units(rng)
     data = world.draw(units, rng)
+    options |= {"covariates": "z"} if world.number else {}
     return endorsement.fit(data, **world.keywords(), **options, sampler=SHORT, seed=run, workers=1), units, rng
 
 
 def model_row(world, stream):
     runs = []
     for run in range(RUNS):
-        post, units, _ = _fitted(world, stream, run)
-        truth, shares = world.truth(units), endorsement.supporters(post, draws=200).by_actor
-        covered = _covered(post.by_actor, truth.mean()), _covered(post.support, truth)
-        runs.append([post.by_actor["mean"].item() - truth.mean(), *covered, _covered(shares, world.supporters(units))])
+        post, units, _ = fitted(world, stream, run, interval=INTERVAL)
+        truth, shares = world.truth(units), endorsement.supporters(post, draws=400).by_actor
+        overall, by_unit, shares = (frame.query("actor == 'actor'") for frame in (post.by_actor, post.support, shares))
+        covered = _covered(overall, truth.mean()), _covered(by_unit, truth), _covered(shares, world.supporters(units))
+        runs.append([overall["mean"].item() - truth.mean(), *covered])
     errors, overall, by_unit, supporters = np.transpose(runs)
-    by_unit = _percent(by_unit) if world.units > 1 else ""
-    return [len(runs), _with_error(errors), _percent(overall), by_unit, _percent(supporters)]
+    by_unit = percent(by_unit) if world.units > 1 else ""
+    return [len(runs), _with_error(errors), percent(overall), by_unit, percent(supporters)]
 
 
 def baseline_row(world, stream):
@@ -53,19 +57,19 @@ def baseline_row(world, stream):
     units = world.draw_units(rng)
     truth = endorsement.baselines(replace(world, villages=LARGER * world.villages).draw(units, rng), **world.keywords())
     runs = []
-    for _ in range(RUNS):
-        found = endorsement.baselines(world.draw(units, rng), **world.keywords())
+    for _ in range(BASELINE_RUNS):
+        found = endorsement.baselines(world.draw(units, rng), **world.keywords(), interval=INTERVAL)
         pairs = [(found.differences, truth.differences), (found.probit, truth.probit)]
         if world.units > 1:
             pairs.append((found.probit_by_unit, truth.probit_by_unit))
         runs.append([_covered(frame, true["estimate"]) for frame, true in pairs])
-    return [len(runs), *map(_percent, np.transpose(runs)), ""][:4]
+    return [len(runs), *map(percent, np.transpose(runs)), ""][:4]
 
 
 def correlation_rows():
     world, results = CORRELATED, {}
     for run in range(RUNS):
-        post, (_, support), rng = _fitted(world, CORRELATED_STREAM, run, region="region")
+        post, (_, support), rng = fitted(world, CORRELATED_STREAM, run, region="region")
         cases = [("Support and the ideal point, unrelated", 0, endorsement.correlate(post).table.iloc[0])]
         for _ in range(OUTSIDE_DRAWS):
             related = TRUE_CORRELATION * support / world.unit_sd
@@ -79,27 +83,32 @@ def correlation_rows():
                 cases.append((name, truth, endorsement.correlate(post, outside, "outside").table.iloc[0]))
         for name, truth, row in cases:
             missed = [not row[f"{kind}lower"] <= truth <= row[f"{kind}upper"] for kind in ("", "fixed_")]
-            results.setdefault(name, []).append(missed)
+            results.setdefault(name, []).append([row["estimate"], *missed])
     for name, missed in results.items():
-        by_run = np.reshape(missed, (RUNS, -1, 2)).mean(axis=1)
-        yield [name, len(missed), *map(_percent, by_run.T)]
+        estimates, *by_run = np.reshape(missed, (RUNS, -1, 3)).mean(axis=1).T
+        yield [name, len(missed), _with_error(estimates, 2), *map(percent, by_run)]
 
 
 def section():
     model, baselines = [], []
     for stream, (name, world) in enumerate(WORLDS.items()):
         model.append([name, *model_row(world, stream)])
-        baselines.append([name, *baseline_row(world, stream)])
+        if not world.number:  # the baselines take no covariates
+            baselines.append([name, *baseline_row(world, stream)])
         print(model[-1], baselines[-1], flush=True)
+    headers = ["Variables", "Intervals", "Mean estimate", "Default interval", "Fixed interval"]
     return f"""## Endorsement experiments: field designs
 
 Simulated surveys of 800 to 960 respondents, with one actor and three policies (`benchmarks/endorsement_designs.py`).
 The surveys are small and the chains short ({SHORT.chains} × {SHORT.draws} draws) so that many can be run.
-All intervals are 90%. Monte Carlo errors are in parentheses.
+Intervals are {INTERVAL:.0%}. Monte Carlo errors are in parentheses.
 
 | Design | What it has |
 |---|---|
+| Coin flips | 20 units. Everyone has a chance of 15% of meeting the actor. |
 | Blocks | 20 units. Those with the higher ideal points are 80% endorsed, and the others 20%. |
+| Different places | 20 units. 50% meet the actor and 10% a rival where opinion and support are high; else reversed. |
+| Follows a number | The chance is 75% or 25% by a covariate. Ideal points follow it in a parabola. |
 | Unequal arms | 15% meet the actor, and their support has a standard deviation of 2. |
 | Assigned by village | 40 villages get one version each. They differ in ideal point, support and opinion of policies. |
 | Weights | A fifth of the population, who support the actor more, are 55% of the sample. No covariate marks them. |
@@ -113,9 +122,9 @@ The baselines' coverage, of their own values in a survey {LARGER} times as large
 
 {markdown(["Design", "Surveys", "Differences in means", "Ordered probit", "Ordered probit by unit"], baselines)}
 
-How often `correlate` misses the true correlation, in {RUNS} surveys of {CORRELATED.units} units in
+How often `correlate`'s 90% interval misses the true correlation, in {RUNS} surveys of {CORRELATED.units} units in
 {CORRELATED.regions} regions, with 60 respondents in each unit. It should be 10%. The fixed interval describes only the
 surveyed units.
 
-{markdown(["Variables", "Intervals", "Default interval", "Fixed interval"], list(correlation_rows()))}
+{markdown(headers, list(correlation_rows()))}
 """

@@ -18,7 +18,7 @@ from raschdif.endorsement.limits import MAX_ACTORS
 def read_endorsers(
     data: pd.DataFrame, columns: Sequence[str], answered: Flags, control: object, actors: Sequence[object] | None
 ) -> tuple[tuple[str, ...], Ints]:
-    """The control and then the actors, and each answer's place among them. -1 is no answer."""
+    """The control and then the actors, and each question's place among them, answered or not. -1 is none."""
     found = [categories(data, column) for column in columns]
     for column, in_column, given in zip(columns, found, answered.T, strict=True):
         require_within(
@@ -55,12 +55,8 @@ def read_endorsers(
         raise DataError(f"Every answer in {listing(map(repr, columns))} is a control. Check the endorser columns.")
     require_within(len(others), MAX_ACTORS, "actors", "Check the endorser columns.")
     order = [named(control), *(others if actors is None else _as_listed([named(a) for a in actors], counts[others]))]
-    endorser = np.full(answered.shape, -1)
-    for j, (in_column, level_names) in enumerate(zip(found, names, strict=True)):
-        endorser[answered[:, j], j] = pd.Index(order).get_indexer(pd.Index(level_names))[
-            in_column.codes[answered[:, j]]
-        ]
-    return tuple(order), endorser
+    places = [np.append(pd.Index(order).get_indexer(pd.Index(level_names)), -1) for level_names in names]
+    return tuple(order), np.column_stack([place[one.codes] for place, one in zip(places, found, strict=True)])
 
 
 def _names(found: Sequence[Categories]) -> list[list[str]]:

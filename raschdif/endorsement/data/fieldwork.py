@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rasch.common.arrays import Floats, Ints, group_rows
+from rasch.common.arrays import Flags, Floats, Ints, group_rows
 from rasch.common.columns import categories
 from rasch.common.errors import DataError, counted
 
@@ -28,6 +28,22 @@ class Fieldwork:
     @property
     def n_clusters(self) -> int:
         return int(self.cluster.max()) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    """Everyone who was asked, with those who answered nothing. Arrays have a row for each."""
+
+    endorser: Ints
+    """By policy: 0 for the control, 1 for the first actor, and so on; -1 where none is on record."""
+    refused: Flags
+    """By policy: whether there is an endorser and no answer."""
+    unit: Ints
+    region: Ints
+    cluster: Ints
+    weights: Floats
+    covariates: Floats
+    """The model's terms, with the mean where one is missing, and those of the chances."""
 
 
 def read_clusters(data: pd.DataFrame, column: str | None, unit: Ints, notes: list[str]) -> Ints:

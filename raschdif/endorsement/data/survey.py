@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from rasch.common.answers import Scale, read_answers
-from rasch.common.arrays import Flags, Floats, Ints
+from rasch.common.arrays import Flags, Floats, Ints, group_rows
 from rasch.common.bounds import require_grouping, require_within
-from rasch.common.columns import Categories, as_names, categories, require_columns, value_labels
+from rasch.common.columns import Categories, as_names, categories, numbers, require_columns, value_labels
 from rasch.common.covariates import Variable
 from rasch.common.errors import DataError, counted, left_out, listing, suggestion
 from rasch.common.sampling import read_sampling
 from raschdif.endorsement.data.chances import curved_chances
 from raschdif.endorsement.data.covariates import Covariates, first_redundant, read_covariates
 from raschdif.endorsement.data.endorsers import read_endorsers
-from raschdif.endorsement.data.fieldwork import Fieldwork, read_clusters
+from raschdif.endorsement.data.fieldwork import Asked, Fieldwork, read_clusters
 from raschdif.endorsement.limits import MAX_POLICIES, MAX_UNITS
 
 EVERYONE = "All"
@@ -55,6 +55,7 @@ class EndorsementSurvey:
     chances: Floats
     """Further terms for the ideal point alone: see `curved_chances`."""
     fieldwork: Fieldwork
+    asked: Asked
     notes: tuple[str, ...]
 
     @cached_property
@@ -133,14 +134,17 @@ def read_survey(
         if scale is None or (isinstance(scale, Mapping) and column not in scale):
             _require_direction(data, column, found)
     read.check(data, one_way=False)
-    used, notes = _usable_rows(data, read.scores >= 0, [*groupings, *personal, *of_units], [*groupings, *declared])
+    answered = read.scores >= 0
+    used, notes = _usable_rows(data, answered, [*groupings, *personal, *of_units], [*groupings, *declared])
     person_weights = np.ones(int(used.sum()))
     if weights is not None:
         used, person_weights = _weighted_rows(data, weights, used, notes)
     kept = data.loc[used, list(roles)]
     codes, scores = _occurring(read.items, read.codes, read.scores[used], notes)
     listed = None if actors is None else as_names(actors)  # type: ignore[arg-type]
-    names, endorser = read_endorsers(kept, endorser_columns, scores >= 0, control, listed)
+    rows = used | ~answered.any(axis=1)
+    names, met = read_endorsers(data.loc[rows], endorser_columns, answered[rows], control, listed)
+    endorser = np.where(scores >= 0, met[used[rows]], -1)
     units, regions = _grouping(kept, unit), _grouping(kept, region)
     first = np.unique(units.codes, return_index=True)[1]
     for column in [*places[1:], *of_units]:
@@ -149,6 +153,7 @@ def read_survey(
     fieldwork = Fieldwork(weights, person_weights, cluster, clusters)
     coded = read_covariates(kept, personal, declared, person_weights)
     chances = curved_chances(endorser, units.codes, coded.matrix, coded.is_number, person_weights, fieldwork.n_clusters)
+    asked = _asked(data.loc[rows], met, answered[rows], coded, (unit, region, cluster), weights, notes)
     survey = EndorsementSurvey(
         used=used,
         policies=tuple(map(str, answers)),
@@ -166,6 +171,7 @@ def read_survey(
         unit_covariates=read_covariates(kept.iloc[first], of_units, declared),
         chances=chances,
         fieldwork=fieldwork,
+        asked=asked,
         notes=tuple(notes),
     )
     _require_controls(survey)
@@ -231,6 +237,30 @@ def _weighted_rows(data: pd.DataFrame, column: str, used: Flags, notes: list[str
     if n_zero := int((weights == 0).sum()):
         notes.append(left_out(n_zero, "a weight of zero"))
     return positive, weights[weights > 0]
+
+
+def _asked(
+    data: pd.DataFrame,
+    endorser: Ints,
+    answered: Flags,
+    covariates: Covariates,
+    groupings: tuple[str | None, str | None, str | None],
+    weights_column: str | None,
+    notes: list[str],
+) -> Asked:
+    """From the rows that are used and those with no answer. The groupings are the unit, the region and the cluster."""
+    codes = np.array([np.zeros(len(data), int) if name is None else categories(data, name).codes for name in groupings])
+    weights = np.ones(len(data)) if weights_column is None else numbers(data, weights_column)
+    rows = (codes >= 0).all(axis=0) & (weights > 0)
+    if n_unknown := int((~answered & ~(rows[:, None] & (endorser >= 0)))[weights != 0].sum()):
+        notes.append(
+            f"Not counted as refusals: {counted(n_unknown, 'blank answer')} whose endorser, place or weight is unknown."
+        )
+    endorser, weights, (unit, region, cluster) = endorser[rows], weights[rows] / weights[rows].mean(), codes[:, rows]
+    cluster = np.arange(len(unit)) if groupings[2] is None else group_rows([unit, cluster], len(unit))[0]
+    terms = np.nan_to_num(covariates.coded(data)[rows])
+    terms = np.hstack([terms, curved_chances(endorser, unit, terms, covariates.is_number, weights, cluster.max() + 1)])
+    return Asked(endorser, (endorser >= 0) & ~answered[rows], unit, region, cluster, weights, terms)
 
 
 def _occurring(

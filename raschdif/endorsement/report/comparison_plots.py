@@ -14,10 +14,10 @@ from raschdif.endorsement.inference.predictive import PredictiveCheck
 from raschdif.endorsement.inference.roc import RocComparison
 from raschdif.endorsement.report.naming import OVERLAP_NOTE, add_names
 from raschdif.endorsement.report.withholding import shareable, withheld_notes
-from raschdif.endorsement.report.wording import signed, variable_names
+from raschdif.endorsement.report.wording import variable_names
 from raschdif.exhibits import register_figures
 from raschdif.exhibits.kit import style
-from raschdif.exhibits.kit.wording import Labels, in_words, label
+from raschdif.exhibits.kit.wording import Labels, in_words, label, signed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas

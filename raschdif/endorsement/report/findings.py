@@ -5,66 +5,100 @@ from collections.abc import Iterator
 import pandas as pd
 
 from rasch.common.errors import counted
-from raschdif.document import Finding
+from raschdif.document import Evidence, Finding
 from raschdif.endorsement.inference.correlations import Correlations
 from raschdif.endorsement.inference.predictive import PredictiveCheck
 from raschdif.endorsement.posterior import POPULATIONS, Posterior
+from raschdif.endorsement.refusals import direction
 from raschdif.endorsement.report.withholding import shareable
-from raschdif.endorsement.report.wording import TITLE, signed
-from raschdif.exhibits.kit.wording import Labels, in_words, label
+from raschdif.endorsement.report.wording import TITLE
+from raschdif.exhibits.kit.wording import Labels, decimal, in_words, label, signed
 
+REFUSAL_LEVEL = 0.05
+"""For Holm's p-values. Only a sentence depends on it: the bounds allow for refusals whatever their test says."""
 _MOST_ACTORS = 5
 """In one sentence."""
+_VERDICTS = {
+    1: "People supported {}: their endorsement made a policy more popular.",
+    -1: "People opposed {}: their endorsement made a policy less popular.",
+    0: "Whether people supported or opposed {} is undecided.",
+}
 
 
 def findings(
     posterior: Posterior, correlations: Correlations | None, check: PredictiveCheck | None, labels: Labels
 ) -> Iterator[Finding]:
-    yield Finding(TITLE, "effect", " ".join(_on_actors(posterior, labels)), "support-by-actor")
+    yield from _on_actors(posterior, labels)
+    if len(uneven := shareable(posterior.refusals).query(f"p_value < {REFUSAL_LEVEL}")):
+        text = "Refusals to answer differed from the control's under {}. The estimates rest on those who answered."
+        details = [f"{decimal(100 * points, 1, plus=True)} percentage points" for points in uneven["difference"]]
+        yield _about(uneven["endorser"], details, uneven["persons"], text, "refusals", labels)
     if posterior.by_policy is None and len(units := shareable(posterior.support).dropna(subset="mean")):
-        above, below = int((units["lower"] > 0).sum()), int((units["upper"] < 0).sum())
-        text = (
-            f"Of {counted(len(units), 'estimate')} for an actor in a unit, the interval shows support in {above:,} and "
-            f"opposition in {below:,}."
-        )
-        yield Finding(TITLE, "effect", text, "support-by-unit")
+        yield _on_units(units, posterior)
     if correlations is not None and correlations.outside is not None:
         row = correlations.table.query("first == 'support' and second == 'outside' and actor == ''").iloc[0]
         if pd.notna(row["estimate"]):
-            yield Finding(TITLE, "effect", _on_outside(row, label(correlations.outside, labels)), "unit-correlations")
+            yield _on_outside(row, label(correlations.outside, labels))
     if check is not None and check.missed:
         text = (
-            "The answers on these policies do not all follow one attitude, as the model assumes, so the estimates rest "
-            "mostly on the policies that go together."
+            f"The answers of the {posterior.n_persons:,} respondents on these policies do not all follow one attitude, "
+            "as the model assumes, so the estimates rest mostly on the policies that go together."
         )
-        yield Finding(TITLE, "structure", text, "check-correlations")
+        yield Finding(TITLE, "structure", text, "check-correlations", evidence=Evidence(derived=[posterior.n_persons]))
 
 
-def _on_actors(posterior: Posterior, labels: Labels) -> Iterator[str]:
-    actors = posterior.by_actor.dropna(subset="mean")
-    supported, opposed = actors["lower"] > 0, actors["upper"] < 0
-    for rows, sentence in (
-        (supported, "People supported {}: their endorsement made a policy more popular."),
-        (opposed, "People opposed {}: their endorsement made a policy less popular."),
-        (~supported & ~opposed, "Whether people supported or opposed {} is undecided."),
-    ):
-        if rows.any():
-            named = (f"{label(row['actor'], labels)} ({_with_limits(row)})" for _, row in actors[rows].iterrows())
-            yield sentence.format(in_words(named, _MOST_ACTORS))
-    yield (
-        f"These are shifts in standard deviations of opinion, with {posterior.interval:.0%} intervals. They describe "
-        f"{POPULATIONS[posterior.population.name]} and the policies that were asked about."
+def _on_actors(posterior: Posterior, labels: Labels) -> Iterator[Finding]:
+    """The bounds decide. Without refusals, they are the model's intervals."""
+    actors = posterior.by_actor.assign(verdict=direction(posterior.bounds)).dropna(subset="mean")
+    doubtful = shareable(posterior.bounds[direction(posterior.by_actor) != direction(posterior.bounds)])
+    for verdict, text in _VERDICTS.items():
+        if len(rows := actors[(actors["verdict"] == verdict) & ~actors["actor"].isin(doubtful["actor"])]):
+            details = [f"{signed(row['mean'])}; {_limits(row)}" for _, row in rows.iterrows()]
+            yield _about(rows["actor"], details, rows["respondents"], text, "support-by-actor", labels)
+    if len(doubtful):
+        text = _VERDICTS[0] + " The answers lean one way, but refusals to answer could explain that."
+        details = [f"{_limits(row)}, allowing for refusals" for _, row in doubtful.iterrows()]
+        yield _about(doubtful["actor"], details, doubtful["persons"], text, "support-bounds", labels)
+    text = (
+        f"Support is a shift in standard deviations of opinion, with a {posterior.interval:.0%} interval. It describes "
+        f"{POPULATIONS[posterior.population.name]} and the policies that were asked about, and rests on "
+        f"{counted(posterior.n_persons, 'respondent')}, controls included."
     )
+    yield Finding(TITLE, "effect", text, "support-by-actor")
 
 
-def _on_outside(row: "pd.Series[float]", outside: str) -> str:
-    correlation = f"(the correlation is between {signed(row['lower'])} and {signed(row['upper'])})"
+def _about(
+    actors: "pd.Series[str]", details: list[str], persons: "pd.Series[int]", text: str, table: str, labels: Labels
+) -> Finding:
+    names = [label(actor, labels) for actor in actors]
+    named = [f"{name} ({own}; {counted(n, 'person')})" for name, own, n in zip(names, details, persons, strict=True)]
+    evidence = Evidence(names, derived=[len(names) - _MOST_ACTORS])
+    return Finding(TITLE, "effect", text.format(in_words(named, _MOST_ACTORS)), table, evidence=evidence)
+
+
+def _on_units(units: pd.DataFrame, posterior: Posterior) -> Finding:
+    """Each unit's interval is widened by as much as the excess refusals could move that actor's support overall."""
+    bounds, mean = posterior.bounds.set_index("actor"), posterior.by_actor.set_index("actor")["mean"]
+    down, up = (units["actor"].map(bounds[bound] - mean) for bound in ("least", "most"))
+    sides = direction(units.assign(lower=units["lower"] + down, upper=units["upper"] + up))
+    counts = [len(units), (sides > 0).sum(), (sides < 0).sum(), units["persons"].min(), units["persons"].max()]
+    widened = ", widened for the actor's refusals overall," if posterior.refusals["refused"].any() else ""
+    sizes = " to ".join(dict.fromkeys(f"{size:,}" for size in counts[3:]))
+    text = (
+        f"Of {counted(counts[0], 'estimate')} for an actor in a unit, the interval{widened} shows support in "
+        f"{counts[1]:,} and opposition in {counts[2]:,}. A unit has {sizes} respondents."
+    )
+    return Finding(TITLE, "effect", text, "support-by-unit", evidence=Evidence(derived=counts))
+
+
+def _on_outside(row: "pd.Series[float]", outside: str) -> Finding:
+    text = f"Support is {'higher' if row['lower'] > 0 else 'lower'} in units that are higher on {outside}"
     if row["lower"] <= 0 <= row["upper"]:
-        return f"Whether a unit's support is related to {outside} is undecided {correlation}."
-    return (
-        f"Support is {'higher' if row['lower'] > 0 else 'lower'} in units that are higher on {outside} {correlation}."
-    )
+        text = f"Whether a unit's support is related to {outside} is undecided"
+    text += f" (a correlation of {_limits(row)}, over {row['units']:,} units)."
+    evidence = Evidence(["All actors"], panel=f"Support with {outside}")
+    return Finding(TITLE, "effect", text, "unit-correlations", evidence=evidence)
 
 
-def _with_limits(row: "pd.Series[float]") -> str:
-    return f"{signed(row['mean'])}; {signed(row['lower'])} to {signed(row['upper'])}"
+def _limits(row: "pd.Series[float]") -> str:
+    return f"{signed(row['lower'])} to {signed(row['upper'])}"

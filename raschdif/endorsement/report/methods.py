@@ -37,6 +37,11 @@ def model_methods(posterior: Posterior, labels: Labels) -> Iterator[Text]:
     if survey.chances.shape[1]:
         yield "Ideal points were also adjusted for the chance of each endorser, as a spline in the numeric covariates."
     yield from _design_methods(posterior)
+    if posterior.refusals["refused"].any():
+        yield (
+            "Refusals were compared with the control's by linear regression on the policy, any units and covariates. "
+            "Support was bounded by giving the excess refusals, and then all refusals, the lowest or highest answer."
+        )
     ends = in_words(f"from {scale[0]} to {scale[-1]}" for scale in survey.scale)
     yield f"Answers ran {ends} in order of rising support for the policy."
     if covariates := [*survey.covariates.columns, *survey.unit_covariates.columns]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -24,6 +25,7 @@ from raschdif.exhibits.kit.wording import Labels, P, in_words, label
 
 _P = Column(P, kind="p")
 _ANSWERS = Column("Answers", kind="count")
+_PERSONS = Column("Persons", kind="count")
 _SCALE = "Posterior summaries, in standard deviations of the ideal points. ESS = effective draws."
 _STATUS_NOTES = {
     "pooled": "No endorsed answers: the estimate is pooled from the others.",
@@ -75,10 +77,12 @@ def _table(
 @register_tables
 def posterior_tables(result: Posterior, *, labels: Labels = None) -> Iterator[Table]:
     survey, columns = result.draws.model.survey, _summaries(result.interval)
-    notes = [_SCALE, f"Averaged over {POPULATIONS[result.population.name]}."]
+    notes = [_SCALE, f"From {result.n_persons:,} respondents, and averaged over {POPULATIONS[result.population.name]}."]
     if result.n_clusters is not None:
         notes.append(f"Intervals allow for {result.n_clusters:,} clusters.")
     yield from _support_tables(result, labels, notes)
+    if result.refusals["refused"].any():
+        yield from _refusal_tables(result, labels)
     if len(result.effects):
         frame = pd.concat([result.effects, result.ideal_effects.assign(actor="Ideal point")])
         notes = [_SCALE, "A level's effect is against the first level, and a number's is for one more of it."]
@@ -99,27 +103,49 @@ def posterior_tables(result: Posterior, *, labels: Labels = None) -> Iterator[Ta
 
 def _support_tables(result: Posterior, labels: Labels, notes: list[str]) -> Iterator[Table]:
     survey, columns = result.draws.model.survey, _summaries(result.interval)
-    title, frame = "Support for each actor", result.by_actor
+    table = partial(_table, labels=labels, stub="actor", notes=notes)
+    frame = result.by_actor
     if len(survey.actors) > 1:
-        frame = pd.concat([frame, result.overall.assign(actor="All actors")])
-    if result.by_policy is None or result.any_policy is None:
-        yield _table("support-by-actor", title, frame, columns, labels, stub="actor", notes=notes)
-        if len(survey.regions) > 1:
-            title, frame = "Support by region", result.by_region
-            yield _table("support-by-region", title, frame, columns, labels, stub="actor", panel="region", notes=notes)
-        title, frame, columns = "Support by unit", result.support, {"answers": _ANSWERS, **columns}
-        yield _table("support-by-unit", title, frame, columns, labels, stub="unit", panel="actor", notes=notes)
-        return
+        frame = pd.concat([frame, result.overall.assign(actor="All actors", respondents=result.n_persons)])
     policies = in_words(label(policy, labels) for policy in survey.policies)
     pooled = f"Pooled over the policies that were asked about ({policies}), which are all that it describes."
-    yield _table("support-by-actor", title, frame, columns, labels, stub="actor", notes=[*notes, pooled])
+    headline = {"respondents": _PERSONS, **columns}
+    yield table("support-by-actor", "Support for each actor", frame, headline, notes=[*notes, pooled])
+    if result.by_policy is None or result.any_policy is None:
+        if len(survey.regions) > 1:
+            yield table("support-by-region", "Support by region", result.by_region, columns, panel="region")
+        columns = {"answers": _ANSWERS, **columns}
+        yield table("support-by-unit", "Support by unit", result.support, columns, stub="unit", panel="actor")
+        return
     counted = {"answers": _ANSWERS, "weight": Column("Weight", digits=2), **columns}
     weighted = [*notes, "The weight is what the policy counts for in pooled support."]
-    title, frame = "Support by policy", result.by_policy
-    yield _table("support-by-policy", title, frame, counted, labels, stub="actor", panel="policy", notes=weighted)
+    yield table("support-by-policy", "Support by policy", result.by_policy, counted, panel="policy", notes=weighted)
     title, frame = "Support on policies in general", result.any_policy
     general = [*notes, "The policies asked about are taken as a sample of all policies. A few tell little about those."]
-    yield _table("support-on-any-policy", title, frame, columns, labels, stub="actor", notes=general, detail=True)
+    yield table("support-on-any-policy", title, frame, columns, notes=general, detail=True)
+
+
+def _refusal_tables(result: Posterior, labels: Labels) -> Iterator[Table]:
+    against = ["difference", "se", "p_value"]
+    frame: Any = result.refusals.eval("difference = 100 * difference").eval("se = 100 * se").astype(object)
+    frame.loc[frame["p_value"].isna(), against] = None
+    columns = {"persons": _PERSONS, "asked": Column("Asked", kind="count"), "refused": Column("Refused", kind="count")}
+    columns["share"] = Column("Share", 1, "percent")
+    for name, column in zip(against, (Column("Points", 1), replace(SE, digits=1), _P), strict=True):
+        columns[name] = replace(column, spanner="Against the control")
+    note = (
+        "A refusal is a blank answer beside an endorser. Persons include those who answered nothing. Differences are "
+        "in percentage points, with the policy, unit and covariates held fixed. They allow for each person's several "
+        "answers, and any weights and clusters. The p-values are Holm's."
+    )
+    yield _table("refusals", "Refusals under each endorser", frame, columns, labels, stub="endorser", notes=[note])
+    columns = {"persons": _PERSONS, "least": Column("Least"), "most": Column("Most"), **_interval(result.interval)}
+    columns |= {f"worst_{end.lower()}": Column(end, spanner="At worst") for end in ("Lower", "Upper")}
+    note = (
+        "Support if the refusals by which the actor and the control differ hid the lowest answers, or the highest. "
+        "The other refusals are taken to be like the answers given. At worst, every refusal hid an extreme answer."
+    )
+    yield _table("support-bounds", "Bounds on support", result.bounds, columns, labels, stub="actor", notes=[note])
 
 
 def _parameters(result: Posterior, labels: Labels) -> pd.DataFrame:

@@ -15,6 +15,6 @@ def withheld_notes(frame: pd.DataFrame) -> list[str]:
     """A note that counts what `shareable` leaves out, if it leaves out anything."""
     if "persons" not in frame or (small := frame[is_small(frame["persons"])]).empty:
         return []
-    column = next(name for name in ("unit", "region", "covariate") if name in small)
+    column = next(name for name in ("unit", "region", "covariate", "endorser", "actor") if name in small)
     count, noun = small[column].nunique(), "level" if column == "covariate" else column
     return [f"Not shown: {counted(count, noun)} of {too_few()}."]

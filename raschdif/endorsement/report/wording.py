@@ -8,11 +8,6 @@ SUPPORT_AXIS = "Support (SDs of the ideal points)"
 MODEL_NAMES = {"division": "Division model", "covariates": "Division model with covariates", "basic": "Basic model"}
 
 
-def signed(value: float) -> str:
-    """To two decimals, with a true minus sign, and none on a value that rounds to zero."""
-    return f"{round(value, 2) + 0.0:.2f}".replace("-", "−")
-
-
 def term_label(term: str, labels: Labels) -> str:
     """A covariate's term, such as "education[3]", by its own label or else by its column's."""
     return label(term, labels) if term in (labels or ()) else coefficient_label(term, labels, owned=False)

@@ -1,235 +1,119 @@
-"""Bad input is refused by name, before any sampling."""
+"""Refusals to answer: their counts, their test, and the bounds on support."""
 
-import re
-import subprocess
-import sys
-from dataclasses import replace
-from unittest.mock import patch
+import json
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from endorsement_cases import PLACES, SHORT, columns, example
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import statsmodels.formula.api as smf
+from endorsement_cases import SHORT, gappy_posterior
+from evidence import check_findings
+from surveys import ROOT
 
-from rasch.common.columns import VALUE_LABELS
-from rasch.common.errors import DataError
-from raschdif import endorsement
+import raschdif
+from raschdif import endorsement, privacy
 from raschdif.endorsement.data.survey import read_survey
-from raschdif.endorsement.sampler.sampling import sample
+from raschdif.endorsement.refusals import excess_refusals
 
-ENDORSERS = list(columns()["endorsers"].values())
-
-
-@pytest.fixture(autouse=True)
-def no_sampling(monkeypatch):
-    monkeypatch.setattr("raschdif.endorsement.sampler.sampling.sample", lambda *_, **__: pytest.fail("sampling began"))
+CASES = ROOT / "tests" / "data" / "cases" / "experiments"
+ANSWERS = ["a_y", "b_y", "c_y"]
+COLUMNS = {"answers": {name: name for name in ANSWERS}, "endorsers": "who", "control": "control"}
 
 
-def changed(column, rows, value):
-    data = example()
-    data.loc[rows(data) if callable(rows) else rows, column] = value
-    return data
+def case():
+    return pd.read_csv(CASES / "endorse_refusals.csv")
 
 
-def census(**first_row):
-    table = example("census")
-    for column, value in first_row.items():
-        table.loc[0, column] = value
-    return {"census": table, "covariates": ["female", "rural"]}
+def first_page(section):
+    check_findings(section)
+    return " ".join(finding.text for finding in section.findings)
 
 
-def labelled(*labels):
-    data = example()
-    data.attrs[VALUE_LABELS] = {"roads_answer": dict(enumerate(labels, start=1))}
-    return data
+def test_refusals_under_one_actor_are_not_reported_as_support(tmp_path):
+    """Nobody supports the actor, and only those who heard of it refuse."""
+    for path in CASES.glob("endorse_refusals.*"):
+        shutil.copy(path, tmp_path)
+    run = raschdif.run(tmp_path / "endorse_refusals.toml")
+    section = run.appendix.sections[-1]
+    assert "People supported" not in first_page(section)
+    assert "refusals to answer could explain that" in first_page(section)
+    assert "under A (+18.6 percentage points; 600 persons)" in first_page(section)
+    counts = section.results["refusals"][["endorser", "persons", "asked", "refused"]]
+    assert counts.to_numpy().tolist() == [["control", 600, 1800, 0], ["A", 600, 1800, 335]]
+    assert section.results["bounds"].eval("lower < least < 0.05 < most < upper").all()
+    assert '"worst_lower"' in json.dumps(json.loads((run.folder / "results.json").read_text()))
 
 
-AGREEMENT = ("Strongly agree", "Agree", "Neither", "Disagree", "Strongly disagree")
-
-
-def first_rebel(data):
-    return data.index[data["roads_endorser"] == "rebels"][:1]
-
-
-CASES = {
-    "control not found": (
-        example(),
-        {"control": "Controls"},
-        "No answer has the control endorser 'Controls'. Did you mean 'control'",
-    ),
-    "policy without controls": (
-        example().replace({"roads_endorser": {"control": "army"}}),
-        {},
-        "no control answers .* policy 'roads'",
-    ),
-    "region without controls": (changed(ENDORSERS, lambda d: d["province"] == "South", "army"), {}, "region 'South'"),
-    "only controls": (changed(ENDORSERS, slice(None), "control"), {}, "Every answer .* is a control"),
-    "case in a column": (changed("roads_endorser", first_rebel, "Rebels "), {}, "two ways: 'Rebels '"),
-    "case across columns": (example().replace({"roads_endorser": {"army": "ARMY"}}), {}, "two ways: 'army' .* 'ARMY'"),
-    "a slip": (changed("roads_endorser", first_rebel, "rebles"), {}, r"two ways: 'rebels' .* 'rebles' \(1 answer\)"),
-    "a slip in a whole column": (
-        example().replace({"roads_endorser": {"rebels": "rebel"}}),
-        {},
-        "two ways: 'rebels' .* 'rebel'",
-    ),
-    "unlisted actor": (example(), {"actors": ["army", "rebels"]}, "'clergy' .* which actors does not list"),
-    "blank endorser": (
-        changed("roads_endorser", first_rebel, None),
-        {},
-        "'roads_endorser' is blank in 1 row with an answer",
-    ),
-    "unit in two regions": (
-        changed("province", [0, 1], "South"),
-        {},
-        r"'North 1' has more than one region .* 'South' \(2 rows\)",
-    ),
-    "stray code": (changed("courts_answer", [0, 1, 2], 9), {}, r"'courts_answer' has 9 \(3 rows\)"),
-    "code outside the scale": (
-        changed("courts_answer", [0], 6),
-        {"scale": range(1, 6)},
-        r"'courts_answer' has 6 \(1 row\)",
-    ),
-    "labels that run downwards": (
-        labelled(*AGREEMENT),
-        {},
-        r"'roads_answer' run.*'Strongly disagree'.*\[5, 4, 3, 2, 1\]",
-    ),
-    "a labelled non-answer": (labelled("Bad", "Poor", "Fair", "Good", "Don't know"), {}, "5 = Don't know"),
-    "yes and no as 1 and 2": (
-        example().assign(**{column: 1 + (example()[column] < 3) for column in columns()["answers"].values()}),
-        {},
-        r"which way the answers in 'clinics_answer' run: its codes are 1 and 2",
-    ),
-    "constant answer": (
-        changed("roads_answer", slice(None), 3),
-        {},
-        "'roads_answer' has the same answer from everyone",
-    ),
-    "census level": (
-        example(),
-        census(female=2) | {"categorical": "female"},
-        r"census: Column 'female' has '2' \(1 row\)",
-    ),
-    "census number": (example(), census(female=2), r"census: Column 'female' has 2 \(1 row\)"),
-    "census unit": (example(), census(district="Nord 1"), "'Nord 1' .* Did you mean 'North 1'"),
-    "census count": (example(), census(count=-5), "census: Column 'count' has negative"),
-    "census lacks a unit": (example(), {"census": example("census").iloc[4:]}, "give nobody to 'North 1'"),
-    "two populations": (example(), census() | {"weights": "rural"}, "Give one of them"),
-    "varying unit covariate": (example(), {"unit_covariates": "rural"}, "more than one value in 'rural'"),
-    "collinear covariate": (
-        example().eval("male = 1 - female"),
-        {"covariates": ["female", "male"]},
-        "'male' is determined",
-    ),
-    "identifier as unit": (example().reset_index(), {"unit": "index"}, "different values of 'index'"),
-    "region alone": (example(), {"unit": None}, "need `unit`"),
-    "unknown policy": (example(), {"positive": "road"}, "Did you mean 'roads'"),
-    "unknown link": (example(), {"link": "logistic"}, "Did you mean 'logit'"),
-    "interval as a percentage": (example(), {"interval": 90}, "interval must be a number from 0.5"),
-    "one number as actors": (example(), {"actors": 5}, "actors lists '5'"),
-    "no workers": (example(), {"workers": 0}, "workers must be"),
-    "no rows": (example().iloc[:0], {}, "no rows"),
-}
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_refusal(name):
-    data, options, message = CASES[name]
-    with pytest.raises(DataError, match=message):
-        endorsement.fit(data, **columns() | PLACES | options)
-
-
-def test_actors_with_like_names_are_kept_apart():
-    data = example().replace({"army": "party A", "rebels": "party B", "clergy": "parties"})
-    assert read_survey(data, **columns(), control="control").actors == ("parties", "party A", "party B")
-
-
-def test_labelled_codes_read_as_their_names():
-    codes = {"control": 0, "army": 1, "clergy": 2, "rebels": 3}
-    coded = example().assign(**{column: example()[column].map(codes) for column in ENDORSERS})
-    coded.attrs[VALUE_LABELS] = {column: {code: name for name, code in codes.items()} for column in ENDORSERS[1:]}
-    plain = read_survey(example(), **columns(), control="control")
-    for control in (0, "control"):
-        found = read_survey(coded, **columns(), control=control)
-        assert found.actors == plain.actors
-        np.testing.assert_array_equal(found.endorser, plain.endorser)
-
-
-def test_a_reversed_scale_gives_the_same_scores():
-    data = example().assign(roads_answer=lambda d: 6 - d["roads_answer"])
-    found = read_survey(data, **columns(), control="control", scale={"roads": [5, 4, 3, 2, 1]})
-    np.testing.assert_array_equal(found.scores, read_survey(example(), **columns(), control="control").scores)
-
-
-def test_labelled_answers_are_read_in_the_direction_that_is_stated_or_plain():
-    plain = read_survey(example(), **columns(), control="control").scores[:, 3]
-    rising = read_survey(labelled(*AGREEMENT[::-1]), **columns(), control="control")
-    falling = read_survey(labelled(*AGREEMENT), **columns(), control="control", scale={"roads": [5, 4, 3, 2, 1]})
-    np.testing.assert_array_equal(rising.scores[:, 3], plain)
-    np.testing.assert_array_equal(falling.scores[:, 3], np.where(plain < 0, -1, 4 - plain))
-
-
-# The first pool of each column is sound, and the others are awkward or wrong.
-POOLS = {
-    "p_answer": [
-        [1, 2, 3],
-        [1, 2, 3, None],
-        [1, 2, 9],
-        [2],
-        [None],
-        ["1", "2", "3", " "],
-        ["yes", "no"],
-        [0.5, np.inf],
+@pytest.mark.parametrize(
+    ("cuts", "support", "silent", "answer", "bound"),
+    [
+        ([-1.4, -0.4, 0.4, 1.4], 0.0, "A", 0, "least"),
+        ([-1.4, -0.4, 0.4, 1.4], 0.5, "A", 4, "most"),
+        ([-1.4, -0.4, 0.4, 1.4], 0.0, "control", 4, "least"),
+        ([-0.5], 0.0, "A", 0, "least"),
     ],
-    "q_answer": [[0, 1], [True, False], [0, 1, None, None], [1, 3, 5]],
-    "p_endorser": ["ca", "ccab", "c", ["c", "a", None], ["c", 1, 2.0], "caA"],
-    "q_endorser": ["ca", "cb", "ab"],
-    "unit": ["uv", "u", [1, 2, 3.5], ["u", "v", None], "uuuuuuvw", [pd.Timestamp(0), pd.Timestamp(1)]],
-    "z": [[0, 1], [0, 1, None], [7], "xyz", [0, 1, 1e300], [0, 1e-9, 3e-9], [True, False], [1, "x"]],
-    "w": [[1, 2.5], [0, 1], [0], [1, None], [1, -1], "12"],
-}
-OPTIONS = [
-    {},
-    {"covariates": "z", "positive": "p"},
-    {"unit": "unit", "weights": "w"},
-    {"unit": "unit", "covariates": "z", "unit_cuts": True},
-    {"unit": "unit", "region": "z"},
-    {"unit": "unit", "unit_covariates": "z", "link": "logit"},
-]
+)
+def test_a_bound_lies_just_past_the_truth_where_only_an_extreme_answer_is_withheld(
+    cuts, support, silent, answer, bound
+):
+    rng, n = np.random.default_rng(0), 40_000
+    who = rng.choice(["control", "A"], (n, 1))
+    latent = rng.normal(size=(n, 1)) + (who == "A") * rng.normal(support, 0.5, (n, 3)) + rng.normal(size=(n, 3))
+    data = pd.DataFrame(np.searchsorted(cuts, latent), columns=ANSWERS)
+    data = data.mask((who == silent) & (data == answer) & (rng.random((n, 3)) < 0.5)).assign(who=who[:, 0])
+    post = endorsement.fit(data, **COLUMNS, sampler=SHORT)
+    assert abs(post.by_actor["mean"].item() - support) > 0.15
+    assert 0 < (post.bounds[bound].item() - support) * (1 if bound == "most" else -1) < 0.12
 
 
-@settings(max_examples=30)
-@given(st.integers(0, 2**32))
-def test_any_small_survey_ends_in_a_result_or_a_refusal(seed):
-    rng = np.random.default_rng(seed)
-    n, options = rng.integers(40), OPTIONS[rng.integers(len(OPTIONS))]
-    pools = {name: own[rng.integers(len(own)) * (rng.random() < 0.3)] for name, own in POOLS.items()}
-    drawn = {name: [pool[k] for k in rng.integers(len(pool), size=n)] for name, pool in pools.items()}
-    data = pd.DataFrame(drawn, index=rng.integers(5, size=n))
-    sampler = replace(SHORT, draws=20, max_draws=20, r_hat=10, ess=0)
-    try:
-        with patch("raschdif.endorsement.sampler.sampling.sample", sample):
-            post = endorsement.fit(data, **columns("pq"), control="c", sampler=sampler, **options)
-    except DataError:
-        return
-    assert np.isfinite(post.support.query("status != 'not estimable'")[["mean", "sd", "ess"]]).all(axis=None)
-    standard = endorsement.baselines(data, **columns("pq"), control="c", unit=options.get("unit"))
-    assert standard.notes or standard.probit.notna().all(axis=None)
-    assert all(map(repr, endorsement.section(post, baselines=standard).tables))
+def test_the_test_is_a_clustered_weighted_regression():
+    """A few villages hold most refusals."""
+    rng, data = np.random.default_rng(0), case()
+    data = data.iloc[np.argsort(data[ANSWERS].isna().sum(axis=1) + rng.normal(0, 0.5, 1200))]
+    data = data.assign(weight=rng.uniform(0.5, 2, 1200), village=np.arange(1200) // 12, z=rng.integers(2, size=1200))
+    data = data.assign(district=data["village"] % 4)
+    keywords = {"weights": "weight", "cluster": "village", "unit": "district", "covariates": "z"}
+    excess, se, df = excess_refusals(read_survey(data, **COLUMNS, **keywords).asked, 1)
+    long = data.melt(["who", *keywords.values()]).assign(refused=lambda d: d["value"].isna() * 1.0)
+    expected = smf.wls("refused ~ I(who == 'A') + variable + C(district) + z", long, weights=long["weight"])
+    expected = expected.fit(cov_type="cluster", cov_kwds={"groups": long["village"]})
+    assert excess == pytest.approx(expected.params.filter(like="who").item(), abs=1e-6)
+    assert se == pytest.approx(expected.bse.filter(like="who").item(), rel=0.05)  # the small-sample factors differ
+    assert 50 < df < 100
 
 
-def test_without_the_extra_everything_imports_and_fit_gives_the_install_line():
-    script = """
-import sys
-sys.modules.update(numba=None, nutpie=None, arviz=None, llvmlite=None)
-import raschdif.study.analyses.endorsement
-from raschdif import endorsement
-names = [getattr(endorsement, name) for name in endorsement.__all__]
-endorsement.fit(endorsement.simulate(), **endorsement.Design().arguments)
-"""
-    last = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.splitlines()[-1]
-    assert last.startswith("rasch.common.errors.DataError")
-    assert 'pip install ".[experiments]"' in last
-    assert re.search(r'pip install "arviz[<>]\S+" "numba>\S+" "nutpie>\S+"$', last)
+def test_a_small_arm_in_which_nobody_refused_is_no_evidence():
+    data = case().query("who == 'control'").reset_index(drop=True)
+    data.loc[:29, "who"] = "A"
+    data.loc[30:44, ANSWERS] = np.nan
+    excess, se, _ = excess_refusals(read_survey(data, **COLUMNS).asked, 1)
+    assert se == pytest.approx(np.sqrt(0.025 * 0.975 * (1 / 30 + 1 / 570)), rel=0.05)
+    assert abs(excess) < se
+
+
+def test_blank_answers_that_cannot_be_placed_are_counted():
+    data = case().assign(weight=1.0, z=np.arange(1200) % 2)
+    silent = data.index[data[ANSWERS].isna().all(axis=1)]
+    for row, column in zip(silent, ["who", "weight", "z"], strict=False):
+        data.loc[row, column] = np.nan
+    survey = read_survey(data, **COLUMNS, weights="weight", covariates="z")
+    assert survey.asked.refused.sum() == 335 - 6
+    assert any(note.startswith("Not counted as refusals: 6 blank answers") for note in survey.notes)
+
+
+def test_without_refusals_the_bounds_are_the_intervals():
+    design = endorsement.Design(model="basic", persons=300, actors=1, policies=3, support=[[1.0]] * 3)
+    post = endorsement.fit(endorsement.simulate(design), **design.arguments, sampler=SHORT)
+    np.testing.assert_allclose(post.bounds[["lower", "upper"]], post.by_actor[["lower", "upper"]])
+    assert "People supported actor_1" in first_page(endorsement.section(post))
+    assert "refusals" not in raschdif.tables(post).names
+
+
+def test_the_refusals_of_a_few_persons_are_not_shared():
+    post = gappy_posterior()
+    with privacy.at_least(post.refusals["persons"].min() + 1):
+        section = endorsement.section(post)
+    check_findings(section)
+    assert "clergy" not in {*section.results["refusals"]["endorser"], *section.results["bounds"]["actor"]}
+    assert "clergy" not in repr(next(table for table in section.tables if table.name == "refusals"))

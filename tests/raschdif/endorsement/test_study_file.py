@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from endorsement_cases import EXAMPLE, example, gappy_posterior
+from evidence import check_findings
 
 import raschdif
 from rasch.common.columns import categories
@@ -46,6 +47,7 @@ def test_the_example_study_recovers_its_truth_and_draws_every_plot(study):
     assert np.abs((support["mean"] - truth) / support["sd"]).max() < 3.5
     assert support["mean"].corr(truth) > 0.85
     assert section.results["population"] == "census"
+    check_findings(section)
     assert "endorsement.map" in json.loads((run.folder / "results.json").read_text())["inputs"]
     assert [figure.name for figure in section.figures if figure.to_matplotlib().axes] == [
         "answers",

@@ -1,0 +1,130 @@
+"""Refusals to answer: whether an endorser brings them on, and how much support they could hide.
+
+The model takes a refusal to be like the answers of similar people. But those who dislike an actor may keep silent
+rather than say so, which leaves the answers that were given looking like support.
+"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from rasch.common.arrays import Floats, Ints, ratio
+from rasch.common.significance import critical_values, holm, two_sided
+from raschdif.endorsement.data.fieldwork import Asked
+from raschdif.endorsement.sampler.draws import Draws
+
+
+def direction(frame: pd.DataFrame) -> Ints:
+    """By row: 1 where the interval lies above zero, -1 where it lies below, and otherwise 0."""
+    return np.select([frame["lower"] > 0, frame["upper"] < 0], [1, -1], 0)
+
+
+def refusal_frames(draws: Draws, by_actor: pd.DataFrame, interval: float) -> dict[str, pd.DataFrame]:
+    """A `Posterior`'s `refusals` and `bounds`."""
+    survey, asked = draws.model.survey, draws.model.survey.asked
+    met = asked.endorser == np.arange(len(survey.actors) + 1)[:, None, None]
+    questions, refused = asked.weights @ met, asked.weights @ (met & asked.refused)
+    excess, se, df = np.transpose([excess_refusals(asked, k) for k in range(1, len(met))])
+    refusals = pd.DataFrame({"endorser": [survey.control, *survey.actors], "persons": met.any(axis=2).sum(axis=1)})
+    refusals = refusals.assign(
+        asked=met.sum(axis=(1, 2)),
+        refused=(met & asked.refused).sum(axis=(1, 2)),
+        share=refused.sum(axis=1) / questions.sum(axis=1),
+        difference=[np.nan, *excess],
+        se=[np.nan, *se],
+        p_value=[np.nan, *holm(two_sided(ratio(excess, se), df))],
+    )
+    margins, rates = critical_values(df, interval) * se, ratio(refused, questions, 0)
+    shifts = np.array([_shifts(draws, k + 1, rates[[0, k + 1]], excess[k], margins[k]) for k in range(len(excess))])
+    bounds = by_actor[["actor"]].assign(persons=refusals["persons"].to_numpy()[1:])
+    for side, (sign, bound, end) in enumerate(((-1, "least", "lower"), (1, "most", "upper"))):
+        at_estimate, at_margin, at_worst = shifts[:, side].T
+        bounds[bound] = by_actor["mean"] + sign * at_estimate
+        # The number of refusals and the answers that were given have uncorrelated errors.
+        bounds[end] = bounds[bound] + sign * np.hypot(by_actor[end] - by_actor["mean"], at_margin - at_estimate)
+        bounds[f"worst_{end}"] = sign * np.maximum(sign * by_actor[end] + at_worst, sign * bounds[end])
+    columns = ["actor", "persons", "least", "most", "lower", "upper", "worst_lower", "worst_upper"]
+    return {"refusals": refusals, "bounds": bounds[columns]}
+
+
+def excess_refusals(asked: Asked, actor: int) -> tuple[float, float, float]:
+    """The actor's share of refusals less the control's, its standard error, and its degrees of freedom.
+
+    It is the actor's coefficient in a weighted linear regression with the policies, the units and the covariates.
+    """
+    from scipy.sparse import csr_array, hstack
+
+    from raschdif.endorsement.regression.clustered import ClusteredRegression, indicators
+
+    person, policy = np.nonzero(np.isin(asked.endorser, [0, actor]))
+    refused, endorsed = asked.refused[person, policy] * 1.0, asked.endorser[person, policy] > 0
+    if not refused.any():
+        return 0, 0, np.inf
+    place, cluster = asked.unit[person], asked.cluster[person]
+    if not np.isin(place[endorsed], place[~endorsed]).any():  # whole units got one questionnaire
+        place, cluster = asked.region[person], place
+    factors = [indicators(codes, codes.max() + 1) for codes in (endorsed - 1, place, policy - 1)]
+    design = hstack([*factors, csr_array(asked.covariates[person])], format="csr")
+    regression = ClusteredRegression(design, asked.weights[person], cluster, ridge=1e-6)
+    influences, residuals = regression.influences(np.eye(1, design.shape[1])[0]), regression.residuals(refused)
+    factor, df = np.nan_to_num(regression.small_sample(influences), nan=1)
+    # A small arm in which nobody happened to refuse has no variance of its own, so the arms' pooled one is a floor.
+    pooled = _pooled_variance(influences.sum(axis=1), residuals, [np.arange(len(person)), person, cluster])
+    variance = max(np.sum((influences.T @ residuals) ** 2), pooled)
+    return (influences.T @ refused).sum(), np.sqrt(factor * variance), df
+
+
+def _pooled_variance(influences: Floats, residuals: Floats, nested: list[Ints]) -> float:
+    """With one covariance for all the pairs of answers that first share a group at each of the nested levels."""
+    sums = [[np.sum(np.bincount(group, values) ** 2) for values in (influences, residuals, None)] for group in nested]
+    of_influences, of_residuals, pairs = np.diff(sums, axis=0, prepend=0).T
+    return float(of_influences @ ratio(of_residuals, pairs, 0))
+
+
+def _shifts(draws: Draws, actor: int, rates: Floats, excess: float, margin: float) -> Floats:
+    """How far support could fall, and rise: for the excess, for the worse end of its interval, and for all refusals.
+
+    `rates` are the shares refused by policy, under the control and under the actor. The excess is spread like them.
+    """
+    if not rates.any():
+        return np.zeros((2, 3))
+    model, survey = draws.model, draws.model.survey
+    slopes, sd = np.abs(draws.block("slopes")), draws.ideal_sd[..., None]
+    to_support = (draws.policy_weights[:, :, actor - 1] / (slopes * sd)).mean(axis=(0, 1))
+    omega2 = draws.block("omega2")[..., 1:].reshape(*sd.shape[:2], len(survey.actors), -1)[:, :, actor - 1]
+    latent_sds = [np.sqrt(model.link_variance + slopes**2 * (sd**2 + v)).mean(axis=(0, 1)) for v in (0, omega2)]
+    sizes = survey.answer_counts[[0, actor]].sum(axis=1)
+    spread = rates.sum(axis=0) / np.average(rates.sum(axis=0) + 1e-12, weights=sizes[1])
+    # By case, arm and policy: the share of the questions whose refusals are filled in with an extreme answer.
+    filled = [np.outer([max(-e, 0), max(e, 0)], spread) for e in (excess, excess - margin, excess + margin)] + [rates]
+    shifts = np.zeros((2, len(filled)))
+    for j in np.flatnonzero(sizes[1]):
+        shares = [_shares(draws, endorser, j) for endorser in (0, actor)]
+        for arm, latent_sd in enumerate(latent_sds):
+            locate = partial(_location, reference=shares[0], scale=latent_sds[0][j] / latent_sd[j])
+            answers, ends = shares[arm] * (1 - rates[arm, j]), np.eye(len(shares[0]))[[0, -1] if arm else [-1, 0]]
+            moved = [[locate(answers + case[arm, j] * end) for case in filled] for end in ends]
+            shifts += np.abs(np.array(moved) - locate(answers)) * latent_sd[j] * to_support[j]
+    return np.column_stack([shifts[:, 0], shifts[:, :3].max(axis=1), shifts[:, 3]])
+
+
+def _shares(draws: Draws, endorser: int, policy: int) -> Floats:
+    """Of each answer, with half a respondent added to each so that none is empty."""
+    survey = draws.model.survey
+    rows = survey.endorser[:, policy] == endorser
+    counts = np.bincount(survey.scores[rows, policy], survey.fieldwork.weights[rows], len(survey.codes[policy])) + 0.5
+    return np.asarray(counts / counts.sum())
+
+
+def _location(counts: Floats, reference: Floats, scale: float) -> float:
+    """The mean of the unit normal that fits the counts best, when cut at `scale` times the reference's quantiles."""
+    from scipy.optimize import minimize_scalar
+    from scipy.special import ndtr, ndtri
+
+    cuts = np.concatenate([[-np.inf], scale * ndtri(np.cumsum(reference)[:-1]), [np.inf]])
+
+    def loss(mean: float) -> float:
+        return float(-counts @ np.log(np.diff(ndtr(cuts - mean)) + 1e-300))
+
+    return float(minimize_scalar(loss, bounds=(-6, 6), method="bounded").x)
