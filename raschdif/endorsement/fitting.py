@@ -115,5 +115,5 @@ def fit(
     from raschdif.endorsement.sampler.sampling import sample
 
     model = allow_for_design(model, interval)
-    draws, quality = sample(model, population, sampler, rng, threads=threads, progress=progress)
-    return summarise(draws, population, data.index[survey.used], interval, quality.r_hat)
+    draws, r_hat = sample(model, population, sampler, rng, threads=threads, progress=progress)
+    return summarise(draws, population, data.index[survey.used], interval, r_hat)

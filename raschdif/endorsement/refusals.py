@@ -58,7 +58,7 @@ def excess_refusals(asked: Asked, actor: int) -> tuple[float, float, float]:
     from raschdif.endorsement.regression.clustered import ClusteredRegression, indicators
 
     person, policy = np.nonzero(np.isin(asked.endorser, [0, actor]))
-    refused, endorsed = asked.refused[person, policy] * 1.0, asked.endorser[person, policy] > 0
+    refused, endorsed = asked.refused[person, policy].astype(float), asked.endorser[person, policy] > 0
     if not refused.any():
         return 0, 0, np.inf
     place, cluster = asked.unit[person], asked.cluster[person]
@@ -99,7 +99,7 @@ def _shifts(draws: Draws, actor: int, rates: Floats, excess: float, margin: floa
     # By case, arm and policy: the share of the questions whose refusals are filled in with an extreme answer.
     filled = [np.outer([max(-e, 0), max(e, 0)], spread) for e in (excess, excess - margin, excess + margin)] + [rates]
     shifts = np.zeros((2, len(filled)))
-    for j in np.flatnonzero(sizes[1]):
+    for j in np.flatnonzero(sizes[1]).tolist():
         shares = [_shares(draws, endorser, j) for endorser in (0, actor)]
         for arm, latent_sd in enumerate(latent_sds):
             locate = partial(_location, reference=shares[0], scale=latent_sds[0][j] / latent_sd[j])

@@ -10,6 +10,7 @@ from raschdif import endorsement
 
 SHORT = endorsement.Sampler(chains=2, draws=200, warmup=50, r_hat=1.2, ess=40)
 RUNS = 100
+MODEL_RUNS = 150
 INTERVAL = 0.95
 BASELINE_RUNS = 50
 LARGER = 40
@@ -41,7 +42,7 @@ def fitted(world, stream, run, **options):
 
 def model_row(world, stream):
     runs = []
-    for run in range(RUNS):
+    for run in range(MODEL_RUNS):
         post, units, _ = fitted(world, stream, run, interval=INTERVAL)
         truth, shares = world.truth(units), endorsement.supporters(post, draws=400).by_actor
         overall, by_unit, shares = (frame.query("actor == 'actor'") for frame in (post.by_actor, post.support, shares))

@@ -28,9 +28,7 @@ class Area:
 def read_areas(geojson: GeoJSON, units: Categories, name_property: str | None = None) -> list[Area]:
     """The features, matched to units by a property: by default the one that names the most of them."""
     features = _features(geojson)
-    known = {folded(value): d for d, value in enumerate(units.values)} | {
-        folded(n): d for d, n in enumerate(units.levels)
-    }
+    known = {folded(name): d for names in (units.values, units.levels) for d, name in enumerate(names)}
     properties = [feature.get("properties") or {} for feature in features]
     keys = list(dict.fromkeys(key for of_feature in properties for key in of_feature))
     if name_property is None:
@@ -54,20 +52,13 @@ def read_areas(geojson: GeoJSON, units: Categories, name_property: str | None = 
 def _naming_property(properties: list[Any], keys: list[str], known: Mapping[str, int], units: Categories) -> str:
     if not keys:
         raise DataError("The map's features have no properties. Give each one that holds its unit's name.")
-    for candidates in (
-        list(map(folded, units.levels)),
-        list(known),
-    ):  # names before codes, which any serial number fits
-        matches = {
-            key: len({folded(of_feature.get(key)) for of_feature in properties} & set(candidates)) for key in keys
-        }
+    values = {key: [folded(of_feature.get(key)) for of_feature in properties] for key in keys}
+    for candidates in (set(map(folded, units.levels)), set(known)):  # names before codes, which any serial number fits
+        matches = {key: len(candidates & set(values[key])) for key in keys}
         best = [key for key in keys if matches[key] == max(matches.values())]
         if matches[best[0]]:
             break
-    if (
-        matches[best[0]]
-        and len({tuple(known.get(folded(of_feature.get(key))) for of_feature in properties) for key in best}) > 1
-    ):
+    if matches[best[0]] and len({tuple(map(known.get, values[key])) for key in best}) > 1:
         raise DataError(f"The map's properties {listing(map(repr, best))} could each name the units. Say which does.")
     return best[0]
 
@@ -92,12 +83,17 @@ def _rings(geometry: Any) -> Iterator[Floats]:
         for polygon in _polygons(geometry):
             for position, points in enumerate(polygon):
                 ring = np.array([point[:2] for point in points], dtype=float)
-                x, y = ring.T
                 if not np.isfinite(ring).all():
                     raise ValueError
-                yield ring if (x @ np.roll(y, -1) > y @ np.roll(x, -1)) == (position == 0) else ring[::-1]
+                yield ring if (signed_area(ring) > 0) == (position == 0) else ring[::-1]
     except (ValueError, TypeError, LookupError) as error:
         raise DataError("The map has a geometry that is not valid GeoJSON. Export it again.") from error
+
+
+def signed_area(ring: Floats) -> float:
+    """Above zero for a ring that runs anticlockwise."""
+    x, y = ring.T
+    return float(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2
 
 
 def _polygons(geometry: Any) -> Sequence[Any]:

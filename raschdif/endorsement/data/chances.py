@@ -21,7 +21,7 @@ CLUSTERS_PER_KNOT = 20
 
 def centred_within(values: Floats, group: Ints, weights: Floats) -> Floats:
     """Each column less its weighted mean in the row's group."""
-    totals = np.bincount(group, weights)[:, None]
+    totals = np.bincount(group, weights).astype(float)[:, None]
     centred: Floats = values - ratio(sum_rows(values, group, len(totals), weights), totals, 0)[group]
     return centred
 
@@ -36,7 +36,7 @@ def unit_shares(answers: Floats, region: Ints) -> tuple[Floats, Floats]:
     has_controls = np.broadcast_to(answers[:, :1] > 0, shares.shape)
 
     def among(counted: Flags) -> Floats:
-        counts = sum_rows(counted * 1.0, region, region.max() + 1)
+        counts = sum_rows(counted.astype(float), region, region.max() + 1)
         means = ratio(sum_rows(shares * counted, region, len(counts)), counts, 0)
         centred: Floats = (shares - means[region]) * counted
         return centred

@@ -135,10 +135,8 @@ def read_survey(
             _require_direction(data, column, found)
     read.check(data, one_way=False)
     answered = read.scores >= 0
-    used, notes = _usable_rows(data, answered, [*groupings, *personal, *of_units], [*groupings, *declared])
-    person_weights = np.ones(int(used.sum()))
-    if weights is not None:
-        used, person_weights = _weighted_rows(data, weights, used, notes)
+    needed = [*groupings, *personal, *of_units]
+    used, person_weights, notes = _usable_rows(data, answered, needed, [*groupings, *declared], weights)
     kept = data.loc[used, list(roles)]
     codes, scores = _occurring(read.items, read.codes, read.scores[used], notes)
     listed = None if actors is None else as_names(actors)  # type: ignore[arg-type]
@@ -213,8 +211,9 @@ def _require_direction(data: pd.DataFrame, column: str, codes: tuple[int, ...]) 
 
 
 def _usable_rows(
-    data: pd.DataFrame, answered: Flags, needed: list[str], categorical: Collection[str]
-) -> tuple[Flags, list[str]]:
+    data: pd.DataFrame, answered: Flags, needed: list[str], categorical: Collection[str], weights: str | None
+) -> tuple[Flags, Floats, list[str]]:
+    """The rows, their weights with a mean of 1, and notes that count the other rows."""
     used, notes = np.array(answered.any(axis=1)), []
     if not used.all():
         notes.append(left_out(int((~used).sum()), "no answer"))
@@ -224,19 +223,12 @@ def _usable_rows(
             used &= ~missing
     if not used.any():
         raise DataError(" ".join(["No row can be used.", *notes, "Check those columns."]))
-    return used, notes
-
-
-def _weighted_rows(data: pd.DataFrame, column: str, used: Flags, notes: list[str]) -> tuple[Flags, Floats]:
-    """Those of the used rows that have a weight above zero, and their weights, with a mean of 1."""
-    require_columns(data, [column])
-    weights = read_sampling(data.loc[used, [column]], weights=column).weights
-    assert weights is not None
-    positive = used.copy()
-    positive[used] = weights > 0
-    if n_zero := int((weights == 0).sum()):
+    weight = read_sampling(data.loc[used], weights=weights).weight
+    weight = np.ones(used.sum()) if weight is None else weight
+    if n_zero := int((weight == 0).sum()):
         notes.append(left_out(n_zero, "a weight of zero"))
-    return positive, weights[weights > 0]
+    used[np.flatnonzero(used)] = weight > 0
+    return used, weight[weight > 0], notes
 
 
 def _asked(

@@ -48,10 +48,8 @@ class PredictiveCheck(Result):
     notes: tuple[str, ...]
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
-        return f"Posterior predictive check, from {self.replications:,} replicated surveys", [
-            self.correlations,
-            self.shares,
-        ]
+        headline = f"Posterior predictive check, from {self.replications:,} replicated surveys"
+        return headline, [self.correlations, self.shares]
 
 
 def predictive_check(

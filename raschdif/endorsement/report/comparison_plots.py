@@ -53,11 +53,7 @@ def correlation_figures(result: Correlations, *, labels: Labels = None) -> Itera
     notes = [f"Support is averaged over the actors. {naming}", *withheld_notes(result.units)]
     for name, title, wanted in (
         ("support-and-outside", f"Support and {names['outside']}", [("support", "outside"), ("probit", "outside")]),
-        (
-            "ideal-points",
-            "Correlates of the units' ideal points",
-            [("ideal_point", "outside"), ("ideal_point", "support")],
-        ),
+        ("ideal-points", "Correlates of the units' ideal points", [("ideal_point", y) for y in ("outside", "support")]),
     ):
         if pairs := [pair for pair in wanted if set(pair) <= set(units)]:
             width = PAGE_WIDTH if len(pairs) > 1 else 0.7 * PAGE_WIDTH

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rasch.common.arrays import Floats
 from raschdif.document import PAGE_WIDTH, Figure
-from raschdif.endorsement.data.boundaries import Area
+from raschdif.endorsement.data.boundaries import Area, signed_area
 from raschdif.endorsement.report.naming import OVERLAP_NOTE, add_names
 from raschdif.endorsement.report.withholding import shareable, withheld_notes
 from raschdif.endorsement.report.wording import SUPPORT_AXIS
@@ -81,15 +81,10 @@ def _named_places(rings: list[list[Floats]], units: list[str | None]) -> dict[st
     """A point inside each unit's largest outline, with the largest units first."""
     outlines = [(unit, ring) for unit, parts in zip(units, rings, strict=True) if unit is not None for ring in parts]
     places: dict[str, Floats] = {}
-    for unit, ring in sorted(outlines, key=lambda outline: -_signed_area(outline[1])):
+    for unit, ring in sorted(outlines, key=lambda outline: -signed_area(outline[1])):
         if unit not in places:
             places[unit] = _inner_point(ring)
     return places
-
-
-def _signed_area(ring: Floats) -> float:
-    x, y = ring.T
-    return float(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2
 
 
 def _inner_point(ring: Floats) -> Floats:

@@ -16,6 +16,7 @@ from raschdif.endorsement.report.withholding import shareable, withheld_notes
 from raschdif.endorsement.report.wording import SUPPORT_AXIS, term_label
 from raschdif.exhibits import register_figures
 from raschdif.exhibits.kit import style
+from raschdif.exhibits.kit.intervals import Intervals, interval_figures
 from raschdif.exhibits.kit.wording import Labels, label
 from raschdif.privacy import is_small, too_few
 
@@ -31,70 +32,35 @@ def posterior_figures(
 ) -> Iterator[Figure]:
     survey = result.draws.model.survey
     yield from _answer_figures(survey, labels)
-    plotted = partial(_interval_figures, interval=result.interval, labels=labels)
+    plotted = partial(_support_figures, level=result.interval, labels=labels)
     notes = [f"For {POPULATIONS[result.population.name]}."]
     if result.by_policy is not None:
-        frame = pd.concat([result.by_policy.assign(part=""), result.by_actor.assign(policy="Pooled", part=" ")])
+        frame = pd.concat([result.by_policy, result.by_actor.assign(policy="All policies, pooled")])
         yield from plotted("support-by-policy", "Support by policy", frame, "policy", notes)
     else:
-        frame = result.support.assign(part=result.support["region"] if len(survey.regions) > 1 else "")
-        frame = frame.iloc[np.argsort(np.repeat(survey.unit_region, len(survey.actors)), kind="stable")]
+        frame = result.support.iloc[np.argsort(np.repeat(survey.unit_region, len(survey.actors)), kind="stable")]
         yield from plotted("support-by-unit", "Support by unit", frame, "unit", notes)
-    title = "Effects of covariates on support"
-    yield from plotted("covariate-effects", title, result.effects.assign(part=""), "covariate", [])
+    yield from plotted("covariate-effects", "Effects of covariates on support", result.effects, "covariate", [])
     if geojson is not None:
         yield from map_figures(result.support, read_areas(geojson, survey.units, name_property), labels)
 
 
-def _interval_figures(
-    name: str, title: str, frame: pd.DataFrame, stub: str, notes: list[str], *, interval: float, labels: Labels
+def _support_figures(
+    name: str, title: str, frame: pd.DataFrame, stub: str, notes: list[str], *, level: float, labels: Labels
 ) -> list[Figure]:
-    """A panel for each actor, and a line for each value of `stub`, under a heading for each value of "part"."""
+    """A panel for each actor, and a line for each value of `stub`."""
     notes, frame = [*notes, *withheld_notes(frame)], shareable(frame)
-    named = partial(term_label if stub == "covariate" else label, labels=labels)
-    lines = list(dict.fromkeys(zip(frame["part"], frame[stub], strict=True)))
-    status = frame.get("status", pd.Series("estimated", frame.index))
-    frame = frame.assign(thin=status.isin(["pooled", "no control"]).to_numpy())
-    keys = {"Posterior mean": style.points(0), f"{interval:.0%} interval": {"color": style.INK, "linewidth": 0.9}}
-    if frame["thin"].any():
-        keys["Lacks endorsed or control answers"] = style.points(0, filled=False)
-    low, high = min(frame["lower"].min(), 0), max(frame["upper"].max(), 0)
-
-    def draw(actors: Sequence[str], shown: Sequence[tuple[str, str]], canvas: "Canvas") -> None:
-        texts: list[str] = []
-        heights, headings = {}, []
-        for k, (heading, line) in enumerate(shown):
-            if heading and (k == 0 or heading != shown[k - 1][0]):
-                headings.append(len(texts))
-                texts.append(label(heading, labels))
-            heights[line] = len(texts)
-            texts.append(named(line))
-        panels = style.grid(canvas, [label(actor, labels) for actor in actors], _ACROSS, sharex=True, sharey=True)
-        for axes, actor in zip(panels, actors, strict=True):
-            rows = frame[(frame["actor"] == actor) & frame[stub].isin(list(heights))]
-            y = rows[stub].map(heights)
-            axes.axvline(0, color=style.GREY, linewidth=0.6)
-            axes.hlines(y, rows["lower"], rows["upper"], color=style.INK, linewidth=0.9)
-            for thin in (False, True):
-                axes.plot(
-                    rows["mean"][rows["thin"] == thin], y[rows["thin"] == thin], **style.points(0, filled=not thin)
-                )
-            axes.tick_params(axis="y", length=0)
-            axes.spines["left"].set_visible(False)
-        panels[0].set_yticks(range(len(texts)), [style.wrapped(text, 36) for text in texts])
-        panels[0].set(ylim=(len(texts) - 0.4, -0.6), xlim=(low - (high - low) / 20, high + (high - low) / 20))
-        for k in headings:
-            panels[0].get_yticklabels()[k].set_fontweight("bold")
-        canvas.supxlabel("Effect (SDs of the ideal points)" if stub == "covariate" else SUPPORT_AXIS)
-        style.legend(canvas, list(keys.values()), list(keys))
-
-    sheets = [(a, b) for a in style.pages(list(frame["actor"].unique()), _ACROSS) for b in style.pages(lines, 30)]
-    figures = []
-    for actors, shown in sheets:
-        tallest = max(style.wrapped(named(line), 36).count("\n") for _, line in shown) + 1
-        height = min(1.35 + 0.19 * tallest * (len(shown) + len({heading for heading, _ in shown})), PAGE_HEIGHT)
-        figures.append(Figure(name, title, partial(draw, actors, shown), (PAGE_WIDTH, height), notes))
-    return style.in_parts(figures)
+    names = {key: (term_label if stub == "covariate" else label)(key, labels) for key in frame[stub]}
+    if "region" in frame and frame["region"].nunique() > 1:
+        names = {unit: f"{names[unit]} ({label(region, labels)})" for unit, region in frame[[stub, "region"]].values}
+    actors = "actor:" + frame["actor"].astype(str)  # a unit may have an actor's name
+    names |= {key: label(key.removeprefix("actor:"), labels) for key in actors}
+    thin = frame.reindex(columns=["status"])["status"].isin(["pooled", "no control"])
+    if thin.any():
+        notes.append("An open point lacks endorsed or control answers.")
+    frame = frame.assign(estimate=frame["mean"], row=frame[stub], series="", panel=actors, item=actors, filled=~thin)
+    axis = "Effect (SDs of the ideal points)" if stub == "covariate" else SUPPORT_AXIS
+    return interval_figures(name, title, Intervals(frame, names, axis, level), notes)
 
 
 def _answer_figures(survey: EndorsementSurvey, labels: Labels) -> list[Figure]:
@@ -135,10 +101,8 @@ def _answer_figures(survey: EndorsementSurvey, labels: Labels) -> list[Figure]:
             canvas.legend([bars[0], bars[-1]], ["Least support", "Most support"], loc="outside upper center", ncols=2)
 
     down = style.pages(np.flatnonzero(~is_small(survey.region_persons)).tolist(), max(1, int(6.5 / panel)))
-    title, notes = (
-        "Answers under each endorser",
-        [f"Darker is more support for the policy. A bar of {too_few('answer')} is left out."],
-    )
+    title = "Answers under each endorser"
+    notes = [f"Darker is more support for the policy. A bar of {too_few('answer')} is left out."]
     if survey.fieldwork.weights_column is not None:
         notes.append("The answers are weighted.")
     return style.in_parts(

@@ -26,6 +26,7 @@ from raschdif.exhibits.kit.wording import Labels, P, in_words, label
 _P = Column(P, kind="p")
 _ANSWERS = Column("Answers", kind="count")
 _PERSONS = Column("Persons", kind="count")
+_CHECK = "Posterior predictive check of the"
 _SCALE = "Posterior summaries, in standard deviations of the ideal points. ESS = effective draws."
 _STATUS_NOTES = {
     "pooled": "No endorsed answers: the estimate is pooled from the others.",
@@ -39,13 +40,8 @@ def _interval(level: float) -> dict[str, Column]:
 
 
 def _summaries(level: float) -> dict[str, Column]:
-    return {
-        "mean": Column("Mean"),
-        "sd": Column("SD"),
-        **_interval(level),
-        "ess": Column("ESS", digits=0),
-        "r_hat": Column("R-hat"),
-    }
+    checks = {"ess": Column("ESS", digits=0), "r_hat": Column("R-hat")}
+    return {"mean": Column("Mean"), "sd": Column("SD"), **_interval(level), **checks}
 
 
 def _table(
@@ -83,21 +79,21 @@ def posterior_tables(result: Posterior, *, labels: Labels = None) -> Iterator[Ta
     yield from _support_tables(result, labels, notes)
     if result.refusals["refused"].any():
         yield from _refusal_tables(result, labels)
+    table = partial(_table, columns=columns, labels=labels)
     if len(result.effects):
         frame = pd.concat([result.effects, result.ideal_effects.assign(actor="Ideal point")])
         notes = [_SCALE, "A level's effect is against the first level, and a number's is for one more of it."]
         title = "Effects of covariates on support and on the ideal point"
-        yield _table("covariate-effects", title, frame, columns, labels, stub="covariate", panel="actor", notes=notes)
-    if (frame_of_units := result.ideal_points) is not None:
+        yield table("covariate-effects", title, frame, stub="covariate", panel="actor", notes=notes)
+    if result.ideal_points is not None:
         title, panel = "Mean ideal point of each unit", "region" if len(survey.regions) > 1 else None
-        table = _table("ideal-points", title, frame_of_units, columns, labels, stub="unit", panel=panel, notes=[_SCALE])
-        yield replace(table, detail=True)
+        yield table("ideal-points", title, result.ideal_points, stub="unit", panel=panel, notes=[_SCALE], detail=True)
     notes = ["On the model's own scale, with the mean ideal point at zero."]
     if result.n_clusters is not None:
         notes.append("These intervals do not allow for the clusters.")
     title, frame = "Other parameters of the model", _parameters(result, labels)
-    yield _table(
-        "endorsement-parameters", title, frame, columns, {}, stub="parameter", panel="kind", notes=notes, detail=True
+    yield table(
+        "endorsement-parameters", title, frame, labels={}, stub="parameter", panel="kind", notes=notes, detail=True
     )
 
 
@@ -126,8 +122,8 @@ def _support_tables(result: Posterior, labels: Labels, notes: list[str]) -> Iter
 
 
 def _refusal_tables(result: Posterior, labels: Labels) -> Iterator[Table]:
-    against = ["difference", "se", "p_value"]
-    frame: Any = result.refusals.eval("difference = 100 * difference").eval("se = 100 * se").astype(object)
+    against, found = ["difference", "se", "p_value"], result.refusals
+    frame: Any = found.assign(difference=100 * found["difference"], se=100 * found["se"]).astype(object)
     frame.loc[frame["p_value"].isna(), against] = None
     columns = {"persons": _PERSONS, "asked": Column("Asked", kind="count"), "refused": Column("Refused", kind="count")}
     columns["share"] = Column("Share", 1, "percent")
@@ -167,13 +163,10 @@ def supporter_tables(result: Supporters, *, labels: Labels = None) -> Iterator[T
     shares = {"mean": Column("Share"), **_interval(result.interval)}
     columns = {name: replace(column, kind="percent", digits=0) for name, column in shares.items()}
     notes = [f"In {POPULATIONS[result.population]}.", *result.notes]
-    title = "Share of supporters"
-    yield _table("supporters", title, result.by_actor, columns, labels, stub="actor", notes=notes)
-    if (frame := result.by_unit) is not None:
-        title += ", by unit"
-        yield _table(
-            "supporters-by-unit", title, frame, columns, labels, stub="unit", panel="actor", notes=notes, detail=True
-        )
+    title, table = "Share of supporters", partial(_table, columns=columns, labels=labels, notes=notes)
+    yield table("supporters", title, result.by_actor, stub="actor")
+    if result.by_unit is not None:
+        yield table("supporters-by-unit", f"{title}, by unit", result.by_unit, stub="unit", panel="actor", detail=True)
 
 
 @register_tables
@@ -193,10 +186,8 @@ def profile_tables(result: ProfileSupport, *, labels: Labels = None) -> Iterator
 def respondent_tables(result: RespondentSupport, *, labels: Labels = None) -> Iterator[Table]:
     columns = {"mean": Column("Posterior mean"), **_interval(result.interval)}
     columns["of_estimates"] = Column("Of point estimates")
-    title = "Correlation of support with the ideal point, over respondents"
-    yield _table(
-        "respondent-correlations", title, result.correlations, columns, labels, stub="actor", notes=result.notes
-    )
+    title, frame = "Correlation of support with the ideal point, over respondents", result.correlations
+    yield _table("respondent-correlations", title, frame, columns, labels, stub="actor", notes=result.notes)
 
 
 @register_tables
@@ -215,13 +206,8 @@ def roc_tables(result: RocComparison, *, labels: Labels = None) -> Iterator[Tabl
 
 @register_tables
 def baseline_tables(result: Baselines, *, labels: Labels = None) -> Iterator[Table]:
-    columns = {
-        "answers": _ANSWERS,
-        "estimate": Column("Estimate"),
-        "se": SE,
-        **_interval(result.interval),
-        "p_value": _P,
-    }
+    columns = {"answers": _ANSWERS, "estimate": Column("Estimate"), "se": SE, **_interval(result.interval)}
+    table = partial(_table, columns=columns | {"p_value": _P}, labels=labels, stub="actor")
     weighting = "Weighted." if result.weighted else "Unweighted."
     errors = "Standard errors allow for the dependence among each respondent's answers."
     difference = "Mean endorsed answer less mean control answer, in steps of the scale."
@@ -229,26 +215,13 @@ def baseline_tables(result: Baselines, *, labels: Labels = None) -> Iterator[Tab
         errors = f"Standard errors allow for {result.n_clusters:,} clusters."
         difference += f" {errors}"
     title, frame, notes = "Differences in means", result.differences, [f"{difference} {weighting}"]
-    yield _table("differences-in-means", title, frame, columns, labels, stub="actor", panel="policy", notes=notes)
-    indicators = "policy" if result.probit_by_unit is None else "policy and unit"
-    title, notes = (
-        "Ordered probit coefficients of the endorsements",
-        [f"With indicators of {indicators}. {errors} {weighting}"],
-    )
-    yield _table("ordered-probit", title, result.probit, columns, labels, stub="actor", notes=notes)
-    if result.probit_by_unit is not None:
-        title, frame = f"{title}, by unit", result.probit_by_unit
-        yield _table(
-            "ordered-probit-by-unit",
-            title,
-            frame,
-            columns,
-            labels,
-            stub="unit",
-            panel="actor",
-            notes=notes,
-            detail=True,
-        )
+    yield table("differences-in-means", title, frame, panel="policy", notes=notes)
+    title, by_unit = "Ordered probit coefficients of the endorsements", result.probit_by_unit
+    notes = [f"With indicators of {'policy' if by_unit is None else 'policy and unit'}. {errors} {weighting}"]
+    yield table("ordered-probit", title, result.probit, notes=notes)
+    if by_unit is not None:
+        title += ", by unit"
+        yield table("ordered-probit-by-unit", title, by_unit, stub="unit", panel="actor", notes=notes, detail=True)
 
 
 @register_tables
@@ -271,26 +244,16 @@ def correlation_tables(result: Correlations, *, labels: Labels = None) -> Iterat
 
 @register_tables
 def check_tables(result: PredictiveCheck, *, labels: Labels = None) -> Iterator[Table]:
-    pairs, shares = result.correlations, result.shares
-    columns = {
-        "observed": Column("Observed"),
-        "mean": Column("Replicated"),
-        **_interval(result.interval),
-        "p_value": _P,
-    }
+    pairs, shares, shown = result.correlations, result.shares, partial(label, labels=labels)
+    columns = {"observed": Column("Observed"), "mean": Column("Replicated"), **_interval(result.interval)}
     notes = [f"From {result.replications:,} surveys simulated from the posterior. A small p-value is a sign of misfit."]
+    table = partial(_table, columns=columns | {"p_value": _P}, labels={}, notes=notes)
     if len(pairs):
-        named = [
-            f"{label(a, labels)} with {label(b, labels)}" for a, b in zip(pairs["policy"], pairs["other"], strict=True)
-        ]
-        title = "Posterior predictive check of the correlations between answers"
-        yield _table(
-            "check-correlations", title, pairs.assign(policies=named), columns, {}, stub="policies", notes=notes
-        )
+        frame = pairs.assign(policies=pairs["policy"].map(shown) + " with " + pairs["other"].map(shown))
+        yield table("check-correlations", f"{_CHECK} correlations between answers", frame, stub="policies")
     else:  # a single policy
-        named = [f"{label(e, labels)}: {code}" for e, code in zip(shares["endorser"], shares["answer"], strict=True)]
-        title = "Posterior predictive check of the shares of each answer"
-        yield _table("check-shares", title, shares.assign(answer=named), columns, {}, stub="answer", notes=notes)
+        frame = shares.assign(answer=shares["endorser"].map(shown) + ": " + shares["answer"].astype(str))
+        yield table("check-shares", f"{_CHECK} shares of each answer", frame, stub="answer")
 
 
 @register_tables

@@ -1,7 +1,5 @@
 """Sampling until the chains agree."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from rasch.common.arrays import Floats
@@ -22,16 +20,6 @@ TARGET_ACCEPT = (0.7, 0.9, 0.97)
 MOST_DIVERGENT = 0.005
 
 
-@dataclass(frozen=True)
-class RunQuality:
-    r_hat: float
-    """The largest, over the parameters and support."""
-    ess: float
-    """The fewest effective draws of any estimate of support."""
-    divergent: float
-    """The share of the draws."""
-
-
 def sample(
     model: SupportModel,
     population: TargetPopulation,
@@ -40,50 +28,39 @@ def sample(
     *,
     threads: int,
     progress: Progress | None = None,
-) -> tuple[Draws, RunQuality]:
-    """The first run that meets the sampler's criteria. Each starts afresh, so the result depends on the seed alone."""
+) -> tuple[Draws, float]:
+    """The first run that meets the criteria, and its largest R-hat. Each starts afresh, so only the seed matters."""
     per_draw = sampler.chains * sum(model.sizes.values())
     require_within(per_draw * sampler.draws, MAX_STORED, "numbers to store", "Ask for fewer draws or chains.")
     geometry = find_geometry(model)
     length, warmup, caution = sampler.draws, sampler.warmup, 0
     while True:
         options = {"chains": sampler.chains, "warmup": warmup, "draws": length, "seed": int(rng.integers(2**63))}
-        chains = run_chains(
-            model.patterns,
-            geometry,
-            target_accept=TARGET_ACCEPT[caution],
-            threads=threads,
-            progress=progress,
-            **options,
-        )
-        draws = Draws(model, *chains)
-        found = diagnose(draws, population)
-        divergent = found.divergent > MOST_DIVERGENT
-        if found.r_hat <= sampler.r_hat and found.ess >= sampler.ess and not divergent:
-            return draws, found
-        if found.divergent > MOST_DIVERGENT / 5 and caution + 1 < len(TARGET_ACCEPT):
+        accept = TARGET_ACCEPT[caution]
+        run = run_chains(model.patterns, geometry, target_accept=accept, threads=threads, progress=progress, **options)
+        draws = Draws(model, *run)
+        (r_hat, ess), divergent = _diagnosed(draws, population), float(draws.diverging.mean())
+        if r_hat <= sampler.r_hat and ess >= sampler.ess and divergent <= MOST_DIVERGENT:
+            return draws, r_hat
+        if divergent > MOST_DIVERGENT / 5 and caution + 1 < len(TARGET_ACCEPT):
             caution += 1
-            if divergent:
+            if divergent > MOST_DIVERGENT:
                 continue
         longer = min(2 * length, sampler.max_draws, MAX_STORED // per_draw)
-        if longer <= length or found.divergent > 10 * MOST_DIVERGENT:
-            raise DataError(_failure(found, sampler, length))
+        if longer <= length or divergent > 10 * MOST_DIVERGENT:
+            raise DataError(
+                f"The sampler could not converge. After {sampler.chains} chains of {length:,} draws, the largest R-hat "
+                f"is {r_hat:.3f} (at most {sampler.r_hat:g} is needed), support has {ess:,.0f} effective draws (at "
+                f"least {sampler.ess:,.0f}), and {divergent:.1%} of the draws diverged (at most {MOST_DIVERGENT:.1%}). "
+                "Raise max_draws, narrow the priors, or use a simpler model."
+            )
         length, warmup = longer, max(warmup, min(2 * warmup, 1000))
 
 
-def diagnose(draws: Draws, population: TargetPopulation) -> RunQuality:
+def _diagnosed(draws: Draws, population: TargetPopulation) -> tuple[float, float]:
+    """The largest R-hat of the parameters and support, and the fewest effective draws of support."""
     support: list[Floats] = [draws.support(population)]
     if draws.model.basic:
         support += [draws.policy_support(population), draws.any_policy_support(population)]
     found = convergence(np.concatenate([values.reshape(*values.shape[:2], -1) for values in support], axis=2))
-    worst = np.append(found["r_hat"], r_hats(draws.parameters)).max()
-    return RunQuality(float(worst), float(found["ess"].min()), float(draws.diverging.mean()))
-
-
-def _failure(found: RunQuality, sampler: Sampler, length: int) -> str:
-    return (
-        f"The sampler could not converge. After {sampler.chains} chains of {length:,} draws, the largest R-hat is "
-        f"{found.r_hat:.3f} (at most {sampler.r_hat:g} is needed), support has {found.ess:,.0f} effective draws (at "
-        f"least {sampler.ess:,.0f}), and {found.divergent:.1%} of the draws diverged (at most {MOST_DIVERGENT:.1%}). "
-        "Raise max_draws, narrow the priors, or use a simpler model."
-    )
+    return float(np.append(found["r_hat"], r_hats(draws.parameters)).max()), float(found["ess"].min())

@@ -35,6 +35,7 @@ class Intervals:
     names: dict[Any, str]
     """Display names for those keys that need one."""
     axis: str
+    level: float = 0.95
 
     def name(self, key: Any) -> str:
         return self.names.get(key, str(key))
@@ -60,7 +61,7 @@ def interval_figures(name: str, title: Text, intervals: Intervals, notes: Sequen
         parts = list(product([[""]], layout.row_pages(frame)))
         notes = [*notes, "There are too many intervals to draw, so a row holds all the estimates for its item."]
     else:
-        notes = ["Lines are 95% intervals.", *notes]
+        notes = [f"Lines are {intervals.level:.0%} intervals.", *notes]
     if np.isinf(frame["estimate"]).any():
         notes = [*notes, "An arrow at the edge is an infinite estimate."]
     if len(frame) < len(intervals.frame):

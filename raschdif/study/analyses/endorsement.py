@@ -94,13 +94,8 @@ class EndorsementSettings(Analysis):
         return "Endorsement experiment"
 
     def columns(self, available: Sequence[str]) -> ColumnUse:
-        named = [
-            self.unit,
-            self.region,
-            self.weights,
-            self.cluster,
-            self.outside.column if self.outside and not self.outside.file else None,
-        ]
+        named = [self.unit, self.region, self.weights, self.cluster]
+        named += [self.outside.column] if self.outside and not self.outside.file else []
         asked = [column for policy in self.policies.values() for column in (policy.answer, policy.endorser)]
         return ColumnUse(
             [*asked, *filter(None, named), *self.covariates, *self.unit_covariates, *self.categorical],
