@@ -14,6 +14,8 @@ from rasch.common.significance import critical_values, holm, two_sided
 from raschdif.endorsement.data.fieldwork import Asked
 from raschdif.endorsement.sampler.draws import Draws
 
+ASSUMED = "Refusals to answer are taken to be like the answers given. The bounds on support allow that they are not."
+
 
 def direction(frame: pd.DataFrame) -> Ints:
     """By row: 1 where the interval lies above zero, -1 where it lies below, and otherwise 0."""

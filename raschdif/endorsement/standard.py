@@ -18,7 +18,6 @@ from raschdif.endorsement.regression.clustered import ClusteredRegression, indic
 
 MOST_ENTRIES = 25_000_000
 """Answers times coefficients, in one ordered probit."""
-FEW_ANSWERS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,7 +112,6 @@ def baselines_of(survey: EndorsementSurvey, interval: float) -> Baselines:
     if not clustered and not within_units:
         cluster, clustered = survey.units.codes, True
         notes.append("No unit has both control and endorsed answers, so standard errors are clustered by unit.")
-    design_based = clustered or fieldwork.declared
     person, policy = np.nonzero(survey.scores >= 0)
     stacked = _Stacked(
         step=survey.steps[person, policy],
@@ -124,7 +122,8 @@ def baselines_of(survey: EndorsementSurvey, interval: float) -> Baselines:
         cluster=cluster[person],
     )
     actors = {"actor": survey.actors}
-    difference = _design_difference if design_based or survey.unit_column is not None else _welch_difference
+    is_plain = {fieldwork.weights_column, fieldwork.cluster_column, survey.unit_column} == {None}
+    difference = _welch_difference if is_plain else _design_difference
     compared = stacked if within_units else replace(stacked, unit=np.zeros_like(stacked.unit))
     if within_units and survey.unit_column is not None:
         notes.append(_on_units(survey.answer_counts))
@@ -139,17 +138,12 @@ def baselines_of(survey: EndorsementSurvey, interval: float) -> Baselines:
     if differences["p_value"].isna().any():
         few = "clusters" if clustered else "answers"
         notes.append(f"A difference in means has no test where a group has fewer than two {few}, or neither varies.")
-    probit = _frame(actors, counts.sum(axis=(1, 2)), _probit(survey, stacked, False, design_based, notes), interval)
+    probit = _frame(actors, counts.sum(axis=(1, 2)), _probit(survey, stacked, False, notes), interval)
     by_unit = None
     if survey.unit_column is not None:
-        estimates = _probit(survey, stacked, True, design_based, notes)
+        estimates = _probit(survey, stacked, True, notes)
         by_unit = _frame({"unit": survey.units.levels} | actors, counts.sum(axis=2).T, estimates, interval)
         by_unit["persons"] = np.repeat(survey.unit_persons, len(survey.actors))
-    finest = probit if by_unit is None else by_unit
-    if not design_based and finest["answers"].between(1, FEW_ANSWERS - 1).any():
-        notes.append(
-            f"Clustered standard errors are too small where a coefficient has fewer than {FEW_ANSWERS} answers."
-        )
     return Baselines(
         differences=differences,
         probit=probit,
@@ -213,9 +207,7 @@ def _design_difference(answers: _Stacked) -> tuple[float, float, float]:
     return estimate, se * np.sqrt(factor), df
 
 
-def _probit(
-    survey: EndorsementSurvey, answers: _Stacked, by_unit: bool, design_based: bool, notes: list[str]
-) -> Floats:
+def _probit(survey: EndorsementSurvey, answers: _Stacked, by_unit: bool, notes: list[str]) -> Floats:
     """The estimate, standard error and degrees of freedom of each actor's term, or of each unit and actor's."""
     n_actors, unit = len(survey.actors), answers.unit
     n_terms, first_term = (n_actors * len(survey.units.levels), unit * n_actors) if by_unit else (n_actors, 0)
@@ -243,12 +235,7 @@ def _probit(
     design = np.hstack([codes[:, None] == levels for codes, levels in factors]).astype(float)
     if len(fitted) and (found := _clustered_probit(answers, design, len(fitted))):
         coefficients, variances = found
-        if design_based:
-            factor, df = np.transpose([_small_sample(answers, term == k, by_unit) for k in fitted])
-        else:  # the factor that Stata and statsmodels use
-            n_clusters, n_parameters = answers.cluster.max() + 1, design.shape[1] + len(np.unique(answers.step)) - 1
-            factor = n_clusters / (n_clusters - 1) * (len(term) - 1) / (len(term) - n_parameters)
-            df = np.full(len(fitted), np.inf)
+        factor, df = np.transpose([_small_sample(answers, term == k, by_unit) for k in fitted])
         se = np.sqrt(factor * variances)
         estimates[fitted] = np.column_stack([coefficients, np.where(se > 1e-6, se, np.nan), df])
     if not np.isfinite(estimates[:, 1]).all():

@@ -1,6 +1,4 @@
-"""Bias and coverage of the endorsement model, its baselines and its correlations, under field designs."""
-
-from dataclasses import replace
+"""Bias and coverage of the endorsement model and its correlations, under field designs."""
 
 import numpy as np
 
@@ -12,15 +10,12 @@ SHORT = endorsement.Sampler(chains=2, draws=200, warmup=50, r_hat=1.2, ess=40)
 RUNS = 100
 MODEL_RUNS = 150
 INTERVAL = 0.95
-BASELINE_RUNS = 50
-LARGER = 40
-"""The baselines' true values come from one survey with this many times the villages."""
 CORRELATED = World(units=12, regions=4, villages=3, unit_sd=0.4)
 CORRELATED_STREAM = 7
 OUTSIDE_DRAWS, TRUE_CORRELATION = 5, 0.6
 
 
-def _covered(frame, truth):
+def covers(frame, truth):
     return np.mean((frame["lower"] <= truth) & (truth <= frame["upper"]))
 
 
@@ -46,25 +41,11 @@ def model_row(world, stream):
         post, units, _ = fitted(world, stream, run, interval=INTERVAL)
         truth, shares = world.truth(units), endorsement.supporters(post, draws=400).by_actor
         overall, by_unit, shares = (frame.query("actor == 'actor'") for frame in (post.by_actor, post.support, shares))
-        covered = _covered(overall, truth.mean()), _covered(by_unit, truth), _covered(shares, world.supporters(units))
+        covered = covers(overall, truth.mean()), covers(by_unit, truth), covers(shares, world.supporters(units))
         runs.append([overall["mean"].item() - truth.mean(), *covered])
     errors, overall, by_unit, supporters = np.transpose(runs)
     by_unit = percent(by_unit) if world.units > 1 else ""
     return [len(runs), _with_error(errors), percent(overall), by_unit, percent(supporters)]
-
-
-def baseline_row(world, stream):
-    rng = np.random.default_rng([stream, 10_000])
-    units = world.draw_units(rng)
-    truth = endorsement.baselines(replace(world, villages=LARGER * world.villages).draw(units, rng), **world.keywords())
-    runs = []
-    for _ in range(BASELINE_RUNS):
-        found = endorsement.baselines(world.draw(units, rng), **world.keywords(), interval=INTERVAL)
-        pairs = [(found.differences, truth.differences), (found.probit, truth.probit)]
-        if world.units > 1:
-            pairs.append((found.probit_by_unit, truth.probit_by_unit))
-        runs.append([_covered(frame, true["estimate"]) for frame, true in pairs])
-    return [len(runs), *map(percent, np.transpose(runs)), ""][:4]
 
 
 def correlation_rows():
@@ -91,12 +72,7 @@ def correlation_rows():
 
 
 def section():
-    model, baselines = [], []
-    for stream, (name, world) in enumerate(WORLDS.items()):
-        model.append([name, *model_row(world, stream)])
-        if not world.number:  # the baselines take no covariates
-            baselines.append([name, *baseline_row(world, stream)])
-        print(model[-1], baselines[-1], flush=True)
+    model = [[name, *model_row(world, stream)] for stream, (name, world) in enumerate(WORLDS.items())]
     headers = ["Variables", "Intervals", "Mean estimate", "Default interval", "Fixed interval"]
     return f"""## Endorsement experiments: field designs
 
@@ -118,10 +94,6 @@ Intervals are {INTERVAL:.0%}. Monte Carlo errors are in parentheses.
 Bias is that of overall support, in standard deviations of the ideal points. The other columns are coverage.
 
 {markdown(["Design", "Surveys", "Bias", "Overall support", "Support by unit", "Share of supporters"], model)}
-
-The baselines' coverage, of their own values in a survey {LARGER} times as large:
-
-{markdown(["Design", "Surveys", "Differences in means", "Ordered probit", "Ordered probit by unit"], baselines)}
 
 How often `correlate`'s 90% interval misses the true correlation, in {RUNS} surveys of {CORRELATED.units} units in
 {CORRELATED.regions} regions, with 60 respondents in each unit. It should be 10%. The fixed interval describes only the

@@ -22,10 +22,6 @@ class Fieldwork:
     """Numbered from 0. Where no column was given, each respondent is a cluster."""
 
     @property
-    def declared(self) -> bool:
-        return self.weights_column is not None or self.cluster_column is not None
-
-    @property
     def n_clusters(self) -> int:
         return int(self.cluster.max()) + 1
 

@@ -11,6 +11,7 @@ from rasch.common.sampling import sum_rows
 from raschdif.endorsement.data.population import TargetPopulation
 from raschdif.endorsement.estimates import averaged, estimable, labelled, membership
 from raschdif.endorsement.posterior import POPULATIONS, Posterior
+from raschdif.endorsement.refusals import ASSUMED
 from raschdif.endorsement.sampler.draws import Draws
 from raschdif.mcmc.options import require_count
 
@@ -66,7 +67,8 @@ def supporters(posterior: Posterior, *, draws: int = 1000) -> Supporters:
         "as many are moved away. The share rests on support being normally distributed between people."
     )
     by_actor = labelled(averaged(shares, population.shares[None]), actors, interval)
-    return Supporters(by_actor, by_region, by_unit, population.name, interval, (note,))
+    notes = (note, ASSUMED) if survey.asked.refused.any() else (note,)
+    return Supporters(by_actor, by_region, by_unit, population.name, interval, notes)
 
 
 def _unit_shares(draws: Draws, population: TargetPopulation) -> Floats:

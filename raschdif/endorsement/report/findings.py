@@ -38,7 +38,8 @@ def findings(
     if correlations is not None and correlations.outside is not None:
         row = correlations.table.query("first == 'support' and second == 'outside' and actor == ''").iloc[0]
         if pd.notna(row["estimate"]):
-            yield _on_outside(row, label(correlations.outside, labels))
+            n_persons = correlations.units.dropna(subset=["support", "outside"])["persons"].sum()
+            yield _on_outside(row, label(correlations.outside, labels), n_persons)
     if check is not None and check.missed:
         text = (
             f"The answers of the {posterior.n_persons:,} respondents on these policies do not all follow one attitude, "
@@ -91,12 +92,12 @@ def _on_units(units: pd.DataFrame, posterior: Posterior) -> Finding:
     return Finding(TITLE, "effect", text, "support-by-unit", evidence=Evidence(derived=counts))
 
 
-def _on_outside(row: "pd.Series[float]", outside: str) -> Finding:
+def _on_outside(row: "pd.Series[float]", outside: str, n_persons: int) -> Finding:
     text = f"Support is {'higher' if row['lower'] > 0 else 'lower'} in units that are higher on {outside}"
     if row["lower"] <= 0 <= row["upper"]:
         text = f"Whether a unit's support is related to {outside} is undecided"
-    text += f" (a correlation of {_limits(row)}, over {row['units']:,} units)."
-    evidence = Evidence(["All actors"], panel=f"Support with {outside}")
+    text += f" (correlation {signed(row['estimate'])}; {_limits(row)}; {n_persons:,} persons in {row['units']} units)."
+    evidence = Evidence(["All actors"], panel=f"Support with {outside}", derived=[n_persons])
     return Finding(TITLE, "effect", text, "unit-correlations", evidence=evidence)
 
 

@@ -6,11 +6,14 @@ from rasch.common.errors import counted
 from raschdif.document import Text
 from raschdif.endorsement.posterior import POPULATIONS, Posterior
 from raschdif.endorsement.sampler.layout import FREE
-from raschdif.endorsement.standard import Baselines
 from raschdif.exhibits.kit.references import BELL_MCCAFFREY, BULLOCK, CHANDLER_BATE, cite, year_of
 from raschdif.exhibits.kit.wording import Labels, in_words, label
 
 PAPER = "Bullock, Imai and Shapiro" + year_of(BULLOCK)
+BASELINE_METHODS = (
+    "For comparison, we give differences in mean answers, and an ordered probit of all the answers. Clustered standard "
+    "errors have a small-sample correction" + cite(BELL_MCCAFFREY) + "."
+)
 
 
 def model_methods(posterior: Posterior, labels: Labels) -> Iterator[Text]:
@@ -81,9 +84,3 @@ def _design_methods(posterior: Posterior) -> Iterator[Text]:
             + cite(CHANDLER_BATE)
             + f", with {model.design_df:,.0f} degrees of freedom."
         )
-
-
-def baseline_methods(baselines: Baselines) -> Iterator[Text]:
-    yield "For comparison, we give differences in mean answers, and an ordered probit of all the answers."
-    if baselines.weighted or baselines.n_clusters is not None:
-        yield "Their standard errors are design-based, with a small-sample correction" + cite(BELL_MCCAFFREY) + "."

@@ -18,7 +18,7 @@ from raschdif.endorsement.posterior import Posterior
 # These register their tables and plots when they are imported.
 from raschdif.endorsement.report import comparison_plots, plots, simulation_plots, tabulations  # noqa: F401
 from raschdif.endorsement.report.findings import findings
-from raschdif.endorsement.report.methods import PAPER, baseline_methods, model_methods
+from raschdif.endorsement.report.methods import BASELINE_METHODS, PAPER, model_methods
 from raschdif.endorsement.report.withholding import shareable, withheld_notes
 from raschdif.endorsement.report.wording import TITLE
 from raschdif.endorsement.simulation import SimulationStudy
@@ -81,7 +81,7 @@ def section(
         [table for result in everything for table in tables(result, labels=labels)],
         drawn,
         list(dict.fromkeys(notes)),
-        [*model_methods(posterior, labels), *(baseline_methods(baselines) if baselines else ())],
+        [*model_methods(posterior, labels), *([BASELINE_METHODS] if baselines else [])],
         facts | _frames(posterior) | {name: _frames(result) for name, result in others.items()},
         findings=list(findings(posterior, correlations, check, labels)),
     )

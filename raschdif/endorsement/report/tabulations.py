@@ -15,6 +15,7 @@ from raschdif.endorsement.inference.respondents import RespondentSupport
 from raschdif.endorsement.inference.roc import RocComparison
 from raschdif.endorsement.inference.supporters import Supporters
 from raschdif.endorsement.posterior import POPULATIONS, Posterior
+from raschdif.endorsement.refusals import ASSUMED
 from raschdif.endorsement.report.withholding import shareable, withheld_notes
 from raschdif.endorsement.report.wording import MODEL_NAMES, term_label, variable_names
 from raschdif.endorsement.simulation import SimulationStudy
@@ -76,8 +77,9 @@ def posterior_tables(result: Posterior, *, labels: Labels = None) -> Iterator[Ta
     notes = [_SCALE, f"From {result.n_persons:,} respondents, and averaged over {POPULATIONS[result.population.name]}."]
     if result.n_clusters is not None:
         notes.append(f"Intervals allow for {result.n_clusters:,} clusters.")
-    yield from _support_tables(result, labels, notes)
-    if result.refusals["refused"].any():
+    has_refusals = result.refusals["refused"].any()
+    yield from _support_tables(result, labels, [*notes, ASSUMED] if has_refusals else notes)
+    if has_refusals:
         yield from _refusal_tables(result, labels)
     table = partial(_table, columns=columns, labels=labels)
     if len(result.effects):

@@ -18,7 +18,9 @@ def test_differences_match_welchs_test():
     )
 
 
-def test_ordered_probit_matches_statsmodels_with_numerical_derivatives():
+def test_ordered_probit_matches_statsmodels_with_numerical_derivatives(monkeypatch):
+    """Without either small-sample correction. Ours is tested against its dense formulas."""
+    monkeypatch.setattr("raschdif.endorsement.standard._small_sample", lambda *_: (1, np.inf))
     data, policies = example().query("district in ['North 1', 'South 1']"), ["roads", "courts"]
     found = endorsement.baselines(data, **columns(policies), unit="district").probit_by_unit
     long = pd.concat(
@@ -29,7 +31,10 @@ def test_ordered_probit_matches_statsmodels_with_numerical_derivatives():
     ]
     design = np.column_stack([*terms, long["policy"] == "roads", long["district"] == "South 1"]).astype(float)
     expected = OrderedModel(long["y"].to_numpy(), design).fit(
-        method="newton", disp=False, cov_type="cluster", cov_kwds={"groups": long.index.to_numpy()}
+        method="newton",
+        disp=False,
+        cov_type="cluster",
+        cov_kwds={"groups": long.index.to_numpy(), "use_correction": False},
     )
     np.testing.assert_allclose(found["estimate"], expected.params[:6], atol=1e-5)
     np.testing.assert_allclose(found["se"], expected.bse[:6], rtol=1e-3)
