@@ -95,11 +95,11 @@ class Headcount:
     counts: Floats | None = None
     """None if no row is several persons."""
 
-    def in_groups(self, grouping: Ints, n_groups: int = 0) -> Floats:
+    def in_groups(self, grouping: Ints) -> Floats:
         rows = np.flatnonzero(grouping >= 0)
         if self.of_row is not None:
             rows = rows[group_rows([grouping[rows], self.of_row[rows]], len(rows))[1]]
-        return np.bincount(grouping[rows], None if self.counts is None else self.counts[rows], n_groups).astype(float)
+        return np.bincount(grouping[rows], None if self.counts is None else self.counts[rows]).astype(float)
 
     def in_rows(self, rows: Ints) -> float:
         first = rows if self.of_row is None else rows[np.unique(self.of_row[rows], return_index=True)[1]]
@@ -133,7 +133,8 @@ def singled_out(groupings: Sequence[Ints], persons: Headcount) -> Flags:
     n_rows = len(groupings[0])
     cell, first = group_rows(groupings, n_rows)
     sizes = np.bincount(cell, persons.shares(n_rows)).astype(float)
-    suspects, basis = _suspects(*_numbered_throughout([grouping[first] for grouping in groupings]), sizes)
+    groups, n_groups = _numbered_throughout([grouping[first] for grouping in groupings])
+    suspects, basis = _suspects(groups, n_groups, sizes, is_small(persons.in_groups(cell)))
     found = np.zeros(len(first), dtype=bool)
     for start in range(len(suspects) if basis.size else 0):
         for apart in _sets_apart([start], basis, sizes[suspects]):
@@ -168,14 +169,14 @@ def _sets_apart(cells: list[int], basis: Floats, sizes: Floats) -> Iterator[Ints
         yield from _sets_apart([*cells, other], basis, sizes)
 
 
-def _suspects(groups: Ints, n_groups: int, sizes: Floats) -> tuple[Ints, Floats]:
-    """The cells that could be set apart, and an orthonormal basis of the sums of totals in which all others cancel.
+def _suspects(groups: Ints, n_groups: int, sizes: Floats, small: Flags) -> tuple[Ints, Floats]:
+    """The small cells that could be set apart, and an orthonormal basis of the sums in which all others cancel.
 
     The members of a set of t persons whose total can be had have leverages of 1 / t or more.
     """
     inverse = np.linalg.pinv(_products(groups, n_groups, sizes), n_groups * np.finfo(float).eps, hermitian=True)
     leverage = np.sum([inverse[one, groups].sum(axis=0) for one in groups], axis=0)
-    suspects = np.flatnonzero((leverage * smallest_group() > 1 + _ROUNDING) & (sizes > 0))
+    suspects = np.flatnonzero((leverage * smallest_group() > 1 + _ROUNDING) & (sizes > 0) & small)
     if not len(suspects):
         return suspects, np.empty((0, 0))
     others = sizes > 0
