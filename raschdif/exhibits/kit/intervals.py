@@ -1,6 +1,5 @@
 """Estimates with intervals, a row for each, over as many figures as it takes to keep them legible."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -100,7 +99,7 @@ class _Layout:
         return style.wrapped(self.intervals.name(row), _LABEL_WIDTH)
 
     def row_height(self, rows: Sequence[Any]) -> float:
-        lines = max(math.ceil(len(self.intervals.name(row)) / (_LABEL_WIDTH - 4)) for row in rows)
+        lines = max(style.n_lines(self.intervals.name(row), _LABEL_WIDTH - 4) for row in rows)
         return max(_LINE * lines + 0.02 * (lines > 1), 0.07 * len(self.series) + 0.07 * (len(self.series) > 1))
 
     def row_pages(self, frame: pd.DataFrame) -> list[Sequence[Any]]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from raschdif.document import PAGE_HEIGHT, Figure
+from raschdif.document.formats.printing import cells_wide
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -27,6 +28,8 @@ _DASHES = ("-", (0, (5, 2)), (0, (1, 1.2)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 2.5
 _MARKERS = ("o", "s", "^", "D", "v", "P")
 MOST_SERIES = len(_COLOURS)
 """More series than this cannot be told apart on one pair of axes."""
+_MOST_LINES = 6
+"""Of a label. More would leave no room for the plot."""
 
 
 def line(series: int) -> dict[str, Any]:
@@ -41,9 +44,27 @@ def points(series: int, *, filled: bool = True) -> dict[str, Any]:
     return {"color": colour, "marker": _MARKERS[series % MOST_SERIES], "markerfacecolor": face, "linestyle": "none"}
 
 
-def wrapped(label: object, width: int = 28) -> str:
-    """A label on as many lines as it needs."""
-    return textwrap.fill(str(label), width)
+def wrapped(label: object, width: int = 28, lines: int = _MOST_LINES) -> str:
+    """A label on as many lines as it needs. One that would fill more loses its middle, as labels differ at the ends."""
+    text = str(label)
+    if not text.isascii():
+        width = max(3, width * len(text) // max(_cells(text), len(text)))
+    if len(text) > (room := width * lines):
+        tail = room // 3
+        text = f"{text[: room - tail - 1]}…{text[-tail:]}"
+    return textwrap.fill(text, width)
+
+
+def _cells(text: str) -> int:
+    """The width in letters: two for a Chinese character, and more for one that no font has."""
+    from raschdif.document.formats.glyphs import spelled_out
+
+    return cells_wide(spelled_out(text))
+
+
+def n_lines(label: str, width: int) -> int:
+    """About as many as `wrapped` gives, without asking the fonts."""
+    return min(math.ceil(cells_wide(label) / width), _MOST_LINES + 1)
 
 
 def pages(things: Sequence[T], most: int) -> list[Sequence[T]]:
@@ -76,11 +97,8 @@ def legend(canvas: "Canvas", styles: Sequence[dict[str, Any]], labels: Sequence[
     """A legend above the axes, from the plot keywords of each entry."""
     from matplotlib.lines import Line2D
 
-    from raschdif.document.formats.glyphs import spelled_out
-    from raschdif.document.formats.printing import cells_wide
-
-    texts = [wrapped(label, 44) for label in labels]
-    longest = max(cells_wide(spelled_out(row)) for text in texts for row in text.split("\n"))
+    texts = [wrapped(label, 44, lines=2) for label in labels]
+    longest = max(_cells(row) for text in texts for row in text.split("\n"))
     columns = math.ceil(len(texts) / math.ceil(len(texts) / max(1, 104 // (longest + 10))))
     handles: list[Artist] = [Line2D([], [], **style) for style in styles]
     dashes = any(style.get("linestyle") != "none" for style in styles)
@@ -93,7 +111,7 @@ def columns_for(n_panels: int) -> int:
 
 def panel_height(titles: Iterable[str], columns: int = 3) -> float:
     """Inches for a panel and the longest title."""
-    return 1.55 + 0.14 * math.ceil(max(map(len, titles)) / (69 // columns))
+    return 1.55 + 0.14 * max(n_lines(title, 69 // columns) for title in titles)
 
 
 def panels_on_a_page(height: float, columns: int = 3) -> int:

@@ -62,7 +62,7 @@ def _draw_item(axes: "Axes", curves: pd.DataFrame) -> None:
     for share, rest, option, colour in sorted(ends):
         height = max(share, height + min(_LINE_OF_TEXT, 1 / len(ends)))
         axes.annotate(
-            option if len(option) <= _MOST_LETTERS else option[: _MOST_LETTERS - 1] + "…",
+            style.wrapped(option, _MOST_LETTERS, lines=1),
             (rest, share),
             (1.06, height),
             textcoords=("axes fraction", "data"),

@@ -32,7 +32,8 @@ def rasch_figures(scale: Scale) -> list[Figure]:
 def _person_item_maps(scale: Scale) -> list[Figure]:
     """Items are named where they fit, and otherwise counted in a histogram that mirrors the persons'."""
     n_items, n_groups = len(scale.items), len(scale.fits)
-    listed = n_items <= (40 if n_groups <= 3 else 12) and max(map(len, scale.items.values())) <= 40
+    are_short = all(style.n_lines(name, 40) <= 1 for name in scale.items.values())
+    listed = are_short and n_items <= (40 if n_groups <= 3 else 12)
     each = style.panel_height(name for name, _ in scale.fits)
     if listed:
         each += 0.14 * n_items - 0.4
@@ -74,7 +75,7 @@ def _draw_map(scale: Scale, fits: Sequence[tuple[str, rasch.Fit]], listed: bool,
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
     ticks = {-1.0 - at: name for at, name in enumerate(names.values())} if listed else {-tall / 2: "Items"}
-    grid[0].set_yticks([tall / 2, *ticks], ["Persons", *ticks.values()])
+    grid[0].set_yticks([tall / 2, *ticks], ["Persons", *(style.wrapped(name, 40, lines=1) for name in ticks.values())])
     style.trait_axis(canvas, grid[0])
 
 

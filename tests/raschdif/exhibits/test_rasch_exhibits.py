@@ -176,6 +176,18 @@ def test_long_labels_leave_room_for_the_plots():
         assert min(min(axes.bbox.size) for axes in canvas.axes) > canvas.dpi
 
 
+@pytest.mark.parametrize("label", ["Many words in a label. " * 30, "教育水平" * 9, "\U00013000" * 30])
+def test_a_label_that_would_fill_the_plot_keeps_its_ends(label):
+    data, items = simulated(300, 3, 2)
+    data["group"] = label + data["group"]
+    fits = rasch.fit_groups(data, items, by="group")
+    for figure in raschdif.figures(fits, labels={item: label + item for item in items}):
+        canvas = drawn(figure)
+        assert min(min(axes.bbox.size) for axes in canvas.axes) > canvas.dpi / 2
+        for legend in canvas.legends:
+            assert [text.get_text()[-1] for text in legend.get_texts()] == ["0", "1"]
+
+
 def test_what_has_no_exhibits_and_a_wrong_name_are_refused():
     with pytest.raises(rasch.DataError, match="A DataFrame has no tables"):
         raschdif.tables(case("clean"))

@@ -94,7 +94,7 @@ def _maps(shown: ShownScreen) -> list[Figure]:
 
 
 def _short(name: str) -> str:
-    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
+    return style.wrapped(name, _LONGEST_LABEL, lines=1)
 
 
 def _draw_map(
