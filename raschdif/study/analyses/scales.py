@@ -100,7 +100,10 @@ def _on_one_design(samples: Mapping[str, Selection]) -> Mapping[str, Selection]:
     for name, sample in samples.items():
         if column not in sample.data or not own[name].equals(weights[sample.data.index]):
             answers = {item: sample.data[item].where(own[name] > 0) for item in sample.items}
-            data = sample.data.assign(**answers, **{column: weights})
+            others = {other: sample.data[other] for other in sample.data.columns}
+            # In one step, since pandas warns when a column is added to a long scale's.
+            data = pd.DataFrame(others | answers | {column: weights}, sample.data.index)
+            data.attrs = sample.data.attrs
             joint[name] = replace(sample, data=data, options=sample.options | {"weights": column})
     return joint
 

@@ -114,3 +114,14 @@ def test_timss_with_one_key_made_wrong(tmp_path):
     body = scale(key | {"M022062": "C"}, "negative = 9\nmissing = 6") + '[design]\npsu = "school"\n'
     study = write_study(tmp_path, survey_path("timss_options.csv"), body + "[rasch]\nproperties = false")
     assert results_of(study)[SECTION]["S"]["doubtful"] == {"M022062": key["M022062"]}
+
+
+def test_a_long_test_in_a_domain_sets_off_no_warning(tmp_path):
+    """pandas warns when a column is added to over 100 that it holds apart, and any warning fails a test."""
+    rng = np.random.default_rng(2)
+    data, key = exam(rng, rng.normal(size=300), 110)
+    data = data.assign(school=np.arange(300) // 10, part=np.arange(300) % 3)
+    long, short = dict(list(key.items())[:105]), dict(list(key.items())[105:])
+    body = scale(long) + scale(short).replace("scales.S", "scales.T") + '[design]\npsu = "school"\n[correlations]\n'
+    body += '[samples.S]\nscale = "S"\n[samples.T]\nscale = "T"\nkeep = { part = [0, 1] }\n'
+    assert "Correlations between scales" in results_of(write_study(tmp_path, data, body))
