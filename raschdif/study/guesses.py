@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,17 @@ class ScaleGuess:
     """Whether the file or the words themselves give that order. Otherwise only the answers' correlations do."""
     mirrored: list[str]
     """The items whose labels run the other way."""
+
+    @property
+    def highest(self) -> object:
+        """The answer that scores highest, or None if that cannot be told."""
+        codes = self.answers
+        if sorted(self.meanings) == ["no", "yes"]:
+            return codes[self.meanings.index("yes")]
+        is_words = any(isinstance(code, str) for code in codes)
+        has_gaps = not is_words and any(higher - lower != 1 for lower, higher in pairwise(sorted(codes)))
+        is_ladder = self.is_ordered and not has_gaps and (2 if is_words else 3) <= len(codes) <= MOST_CODES
+        return codes[-1] if is_ladder or codes == [0, 1] else None
 
 
 def guess_scale(data: pd.DataFrame, items: Sequence[str]) -> ScaleGuess:
