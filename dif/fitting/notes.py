@@ -93,10 +93,10 @@ def _on_floors(solution: Solution) -> Iterator[str]:
     shapes, of_profile = equations.distinct_shapes(problem.design.covariates)
     by_profile = TraitDistribution(np.zeros(1), np.ones(1), shapes, of_profile).hump_shares
     shares = np.average(by_profile, axis=1, weights=problem.profile_weights)
-    for share, end, side in zip(shares, ("floor", "ceiling"), ("below", "above"), strict=True):
+    for share, side in zip(shares, ("below", "above"), strict=True):
         if share >= _NOTABLE_SHARE:
             yield (
-                f"About {share:.0%} of persons form a {end}, far {side} the others. The answers do not say just how "
+                f"About {share:.0%} of persons form a heap far {side} the others. The answers do not say just how "
                 "far. The variances and gaps are those of the normal trait that best reproduces the answers."
             )
 

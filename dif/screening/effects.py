@@ -74,6 +74,8 @@ class PairEffects:
     stands_out: Flags
     """The effects that chance does not explain or, failing any, the item's surest."""
     matters: Flags
+    at_most: Ints
+    """By item: the largest size within the 95% interval of any of its effects."""
 
     @classmethod
     def of(cls, grouping: Grouping, decision: Decision, curves: PooledCurves) -> "PairEffects":
@@ -99,7 +101,16 @@ class PairEffects:
         critical = grouping.sample.sampling.critical_value(1 - 0.05 / len(first))
         stands_out = z >= np.minimum(critical, z.max(axis=(1, 2), keepdims=True) - 1e-9)
         matters = decision.flagged[:, None, None] & (level > _SIZES.index(NEGLIGIBLE)) & (stands_out | tilted)
-        return cls(grouping, estimate, variance, decision.slopes.estimates, score_gap, level, stands_out, matters)
+        reach = np.abs(estimate) + grouping.sample.sampling.critical_value() * np.sqrt(np.abs(variance))
+        far = np.fmin(reach[:, first, second], _FAR).max(axis=1, keepdims=True)
+        far = np.where(ordinal[:, 0], np.abs([curves.score_gaps(*pair) for pair in enumerate(far)]), far)
+        at_most = np.maximum((far >= limits[:, 0, 0]).sum(axis=1), level.max(axis=(1, 2)))
+        slope_dif = decision.slopes.estimates
+        return cls(grouping, estimate, variance, slope_dif, score_gap, level, stands_out, matters, at_most)
+
+    @property
+    def sizes_at_most(self) -> list[str]:
+        return [_SIZES[level] for level in self.at_most]
 
     def _rows(self, item: Ints, first: Ints, second: Ints | int) -> dict[str, Any]:
         cells = item, first, second

@@ -34,6 +34,7 @@ def item_table(
     columns = {
         **decision_columns(decision),
         **{name: widest[name].to_numpy() for name in ("size", "matters")},
+        "size_at_most": sized.sizes_at_most,
         **{name: leading[name].to_numpy() for name in _OF_EFFECT},
         **{name: widest[name].to_numpy() for name in ("easier_for", "harder_for")},
         **{f"pair_{name}": widest[name].to_numpy() for name in ("estimate", "se", "score_gap")},

@@ -48,7 +48,7 @@ class Screen(ScreenedItems):
         the latter alone flags the item. slope is the item's, in logits per standard deviation. The size is that of the
         largest effect between any two groups that chance does not explain: easier_for, harder_for, and pair_estimate to
         slope_pair_dif. group names the largest such effect against the reference, and estimate to slope_dif and
-        mh_odds_ratio to ets_class are its row of `effects`.
+        mh_odds_ratio to ets_class are its row of `effects`. size_at_most is the largest size that its intervals allow.
         Tests that are unadjusted and flag nothing: statistic, df and p_value after mh_, uniform_ and nonuniform_.
         delta_r2 is what both logistic terms add to Nagelkerke's R². note explains a number that is missing or infinite.
     effects

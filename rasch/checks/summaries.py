@@ -17,6 +17,18 @@ def disordered_thresholds(thresholds: pd.DataFrame) -> pd.DataFrame:
     return disordered
 
 
+def _clearly_disordered(parameters: ItemParameters) -> "pd.Series[str]":
+    """The items in which a threshold falls beyond chance: one-sided at 5%, shared out over all the scale's steps.
+
+    The error of a difference is at most the sum of two errors, and nears it here, as neighbours correlate negatively.
+    """
+    finite = parameters.thresholds.query("status == 'estimated'")
+    before = finite.groupby("item", sort=False)[["estimate", "se"]].shift()
+    falls = (before["estimate"] - finite["estimate"]) / (before["se"] + finite["se"])
+    critical = parameters.fitted.sample.sampling.critical_value(1 - 2 * 0.05 / max(falls.count(), 1))
+    return finite["item"][falls > critical]
+
+
 def item_summary(parameters: ItemParameters, missing_shares: Floats) -> pd.DataFrame:
     sample = parameters.fitted.sample
     items = pd.Index(sample.items, name="item")
@@ -26,6 +38,7 @@ def item_summary(parameters: ItemParameters, missing_shares: Floats) -> pd.DataF
         "item_rest": classical.item_rest(sample),
         "alpha_without": classical.alphas(sample)[1],
         "disordered": items.isin(disordered_thresholds(parameters.thresholds)["item"]),
+        "clearly_disordered": items.isin(_clearly_disordered(parameters)),
     }
     return pd.DataFrame(columns, index=items)
 

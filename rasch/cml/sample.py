@@ -69,8 +69,14 @@ class ConditionalSample:
 
     @property
     def mean_answers(self) -> Floats:
-        """Each person's mean score over the items that they answered, which must be one or more."""
-        return np.asarray(np.maximum(self.scores, 0).sum(axis=1) / np.count_nonzero(self.scores >= 0, axis=1))
+        """Each person's share of the points that they could have had, as a score on the average item answered.
+
+        So a testlet counts for as much as its parts. Everybody must have answered something.
+        """
+        answered = self.scores >= 0
+        possible = np.einsum("pi,i->p", answered, self.highest)
+        average = (self.weight @ possible) / (self.weight @ answered.sum(axis=1))
+        return np.asarray(np.maximum(self.scores, 0).sum(axis=1) / possible * average)
 
     def select(self, rows: Ints) -> "ConditionalSample":
         """Some rows, in ascending order, as a sample of their own."""

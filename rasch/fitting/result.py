@@ -197,7 +197,7 @@ class Fit(Result):
 
     def item_summary(self) -> pd.DataFrame:
         """By item: n_answers, the weighted share `missing`, the `item_rest` correlation, `alpha_without` the item,
-        and `disordered` thresholds.
+        `disordered` thresholds, and whether they are `clearly_disordered`, beyond chance at 5% for the whole scale.
 
         The missing share is of the persons who answered any item, and includes those who were not asked this one.
         """

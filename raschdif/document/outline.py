@@ -18,6 +18,7 @@ _LEADS: dict[Topic, str] = {
     "gaps": "Do their gaps differ?",
     "effect": "",
     "next": "What to do next.",
+    "sample": "Who was left out?",
     "terms": "How to read this page.",
 }
 _DETAIL = "Further detail"
@@ -127,16 +128,18 @@ def first_page(appendix: AppendixContent) -> list[Block]:
 
 
 def sourced_findings(appendix: AppendixContent) -> list[tuple[Finding, TableContent | None]]:
-    """Each finding once, with its table, in the order of the first page."""
+    """Each finding once, with its table, in the order of the first page. A study that states models opens with them."""
     found: dict[Finding, tuple[Finding, TableContent | None]] = {}
     for section in appendix.sections:
         tables = {table.name: table for table in section.tables}
         for finding in section.findings:
             found.setdefault(replace(finding, table=""), (finding, tables.get(finding.table)))
     subjects, topics = list(dict.fromkeys(finding.subject for finding in found)), list(_LEADS)
+    modelled = {finding.subject for finding in found if finding.topic == "models"}
 
-    def place(finding: Finding) -> tuple[bool, int, int]:
-        return finding.topic == "terms", subjects.index(finding.subject), topics.index(finding.topic)
+    def place(finding: Finding) -> tuple[int, ...]:
+        closes = finding.topic == "terms", finding.topic == "sample"
+        return *closes, finding.subject not in modelled, subjects.index(finding.subject), topics.index(finding.topic)
 
     return sorted(found.values(), key=lambda pair: place(pair[0]))
 

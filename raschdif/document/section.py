@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
+from itertools import takewhile
 from typing import TYPE_CHECKING, Literal, Self
 
 from raschdif.document.table import TableContent, Text, spans
@@ -26,6 +27,7 @@ Topic = Literal[
     "gaps",
     "effect",
     "next",
+    "sample",
     "terms",
 ]
 
@@ -65,7 +67,7 @@ class Evidence:
     """Each by its heading, by the spanner above it, or as "spanner: heading"."""
     panel: str = ""
     derived: Sequence[float] = ()
-    """Numbers of the sentence that the table does not print, such as a count of its rows."""
+    """Numbers of the sentence that the table does not print, such as a difference between two cells."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,8 @@ class Finding:
         together?), "reliability", "comparison" (can the groups be compared, which items matter, and what are the
         gaps?), "models" (what do the DIF models show?), "features" (do the items' features matter?), "correlations"
         and "gaps" (how do several scales, and their gaps, compare?), "effect" (what did an experiment find?), "next"
-        (what should be done?) or "terms" (what do the page's words mean?). Those on terms have no subject, and close
-        the page.
+        (what should be done?), "sample" (who was left out?) or "terms" (what do the page's words mean?). Those on terms
+        have no subject, and close the page.
     text
         The sentence, ending in a full stop.
     table
@@ -148,13 +150,19 @@ class AppendixContent:
 
     @property
     def methods(self) -> list[list[Text]]:
-        """The sentences of each methods paragraph. One that an earlier section gave is not repeated."""
-        said: set[Text] = set()
-        paragraphs = []
-        for section in self.sections:
-            paragraphs.append([sentence for sentence in dict.fromkeys(section.methods) if sentence not in said])
-            said.update(section.methods)
-        return [paragraph for paragraph in paragraphs if paragraph]
+        """The sentences of each methods paragraph, which is whole in itself.
+
+        Neighbours that differ only in how they open, as two screens do, are joined.
+        """
+        paragraphs: list[list[Text]] = []
+        for section in filter(lambda section: section.methods, self.sections):
+            own, last = list(dict.fromkeys(section.methods)), paragraphs[-1] if paragraphs else []
+            alike = (one == other for one, other in zip(own[::-1], last[::-1], strict=False))
+            if 2 * (n_shared := len(list(takewhile(bool, alike)))) > len(own):
+                last[-n_shared:] = own
+            else:
+                paragraphs.append(own)
+        return paragraphs
 
     @property
     def software(self) -> str:

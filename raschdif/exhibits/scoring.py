@@ -14,7 +14,7 @@ from rasch.common.conversion import Norm
 from rasch.common.families.guessing import Guessing
 from rasch.common.spelling import level_name
 from rasch.scoring import RaschScorer
-from raschdif.document import Column, Finding, Marked, Row, Section, Table, Text
+from raschdif.document import Column, Evidence, Finding, Marked, Row, Section, Table, Text
 from raschdif.exhibits.kit.cells import INTERVAL, SE, beside, in_panels
 from raschdif.exhibits.kit.references import LORD_WINGERSKY, MISLEVY, WARM, cite
 from raschdif.exhibits.kit.wording import Labels, P, about, in_words, label, level_label, named
@@ -172,9 +172,11 @@ def scoring_section(
     findings = []
     for name, drift in drifts.items():
         results.setdefault(name, {}).update(drift=drift, linked_thresholds=linked[name].thresholds)
-        if drifted := in_words(label(item, labels) for item in drift.index[drift["drifted"]]):
-            sentence = f"Some items no longer work as their fixed values say, which shifts every score: {drifted}."
-            findings.append(Finding(name, "next", f"{sentence} Stop holding them fixed.", drift_tables[name].name))
+        if drifted := [label(item, labels) for item in drift.index[drift["drifted"]]]:
+            names = in_words(drifted, len(drifted))
+            text = f"Some items no longer work as their fixed values say, which shifts every score: {names}."
+            table, evidence = drift_tables[name].name, Evidence(drifted)
+            findings.append(Finding(name, "next", f"{text} Stop holding them fixed.", table, evidence=evidence))
     methods = list(_methods(conversions, drifts, plausible_values))
     return Section(title, tables, methods=methods, results=results, findings=findings)
 

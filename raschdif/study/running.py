@@ -21,6 +21,7 @@ from raschdif.study.data.preparing import Prepared, prepare
 from raschdif.study.data.selecting import selections, study_rows
 from raschdif.study.data.shareable import Words
 from raschdif.study.data.small_groups import persons_in, smallest_for
+from raschdif.study.findings import with_study_in_view
 from raschdif.study.loading import load
 from raschdif.study.options import option_sections
 from raschdif.study.output.drawing import draw, drawing_processes
@@ -153,6 +154,7 @@ def _analyse(settings: Study, path: Path, progress: Callable[[str], Progress | N
     account = data_section(prepared, flows, shared, words)
     sections = [account, *(section for one in outcomes.values() for section in one.sections)]
     sections = with_summary([*sections, *option_sections(prepared, contexts, words)], outcomes, contexts)
+    sections = with_study_in_view(sections, outcomes, contexts)
     sections = with_omissions(sections, [name for _, name in flows if name])
     sections = [_with_data_note(words.in_notes(section), settings.data_note) for section in sections]
     persons = [(table, contexts[key].samples[table.sample]) for key, one in outcomes.items() for table in one.persons]

@@ -1,6 +1,7 @@
 """Checks every sentence of a first page against its table."""
 
 import re
+from dataclasses import replace
 
 from raschdif.document import Marked, Panel, number_in
 from raschdif.document.formats.printing import column_for
@@ -13,8 +14,8 @@ def check_findings(*sections):
     """Give it an appendix's sections, or any others. It fails with each sentence that its evidence does not bear out.
 
     A number must be in one of the evidence's cells, to no more places than the table prints; or in the table's title,
-    headings or notes; or among the evidence's `derived`. A name in quotation marks must label one of the evidence's
-    rows, or be in the title, headings or notes. A finding without a table may have no number but the derived ones.
+    headings or notes; or count the evidence's rows, or all rows; or be among its `derived`. A name in quotation marks
+    must label one of those rows, or be in the title, headings or notes. Without a table, only derived numbers pass.
     """
     found = [
         f"{fault}: {finding.text}"
@@ -28,6 +29,7 @@ def check_findings(*sections):
 
 def faults(finding, table):
     evidence, cells, words = finding.evidence, [], [finding.subject, finding.by]
+    counts = list(evidence.derived)
     if table is not None:
         rows, columns = _rows(table, evidence), _columns(table, evidence)
         labels = [text for row in rows for text in _labels(row)]
@@ -35,6 +37,7 @@ def faults(finding, table):
         yield from (f"no row {row!r}" for row in evidence.rows if row not in labels)
         yield from (f"no column {one!r}" for one in evidence.columns if not any(_is(c, one) for c in table.columns))
         cells = [(row[at], column_for(row[at], table.columns[at])) for row in rows for at in columns]
+        counts += [len(rows), len(_rows(table, replace(evidence, rows=())))]
         panels = [str(row.title) for row in table.rows if isinstance(row, Panel)]
         words += [*labels, *headings, *panels, str(table.title), *map(str, table.notes)]
         for name in _NAME.findall(finding.text):
@@ -43,7 +46,7 @@ def faults(finding, table):
     in_words = {found[0].lstrip("< ") for text in words for found in _NUMBER.finditer(text)}
     for said in _NUMBER.finditer(_NAME.sub("", finding.text)):
         shown = (number_in(cell) for cell, column in cells if _is_precise_enough(column, said))
-        if said[0].lstrip("< ") not in in_words and not any(_says(said, one) for one in (*shown, *evidence.derived)):
+        if said[0].lstrip("< ") not in in_words and not any(_says(said, one) for one in (*shown, *counts)):
             yield f"{said[0]} is not in the evidence"
 
 

@@ -98,6 +98,7 @@ def _item_table(found: Examination, bands: Bands) -> pd.DataFrame:
     columns = {
         **decision_columns(found.decision),
         **{name: effects[name].to_numpy() for name in _OF_EFFECT},
+        "size_at_most": found.sized.sizes_at_most,
         **slope_columns(found.decision, found.sources.slopes),
         "bend": [course.bend for course in bands.items],
         "bend_p_value": [course.p_value for course in bands.items],

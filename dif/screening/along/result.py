@@ -23,9 +23,9 @@ class TrendScreen(ScreenedItems):
         upper_fixed, which do not; the trend that plain scores imply (unadjusted); and p_comparable. Where styles were
         fitted there are with_styles and without_styles too, and where there are camps, camp_1 and camp_2.
     items
-        By item, as in `dif.Screen`: anchor, the tests, flagged, size, matters, estimate, se, lower, upper, score_gap,
-        slope and slope_dif. Then bend, the range of its DIF's distances from a straight line over the bands;
-        bend_p_value; and bent, which is true if that is beyond chance after Holm's correction, and not negligible.
+        By item, as in `dif.Screen`: anchor, the tests, flagged, size, size_at_most, matters, estimate, se, lower,
+        upper, score_gap, slope and slope_dif. Then bend, the range of its DIF's distances from a straight line over the
+        bands; bend_p_value; and bent, true if that is beyond chance after Holm's correction and not negligible.
     trait_bend, trait_is_bent
         The same for the trait: bend and p_value; and whether it strays by more than `tolerance` to either side.
     bands, band_effects

@@ -26,7 +26,7 @@ class Tallies:
     mean_answers: Floats
     """By group: the mean of its persons' own mean scores."""
     lengths: Floats
-    """By group: the number of items that a person was asked."""
+    """By group: the points that a person could have had on the items asked."""
     left_out: Flags
     """By group and item: where the model can give no finite easiness, although the answers vary."""
 
@@ -45,13 +45,13 @@ class Tallies:
             (np.bincount(key, sample.weight, length), np.bincount(key, sample.sampling.counts, length)) for key in keys
         ]
         weighted, plain = np.array(counts, dtype=float).transpose(1, 2, 0).reshape(2, sample.width + 1, n_groups, -1)
-        sizes, n_answers = plain[1:].sum(axis=0), np.count_nonzero(sample.scores >= 0, axis=1)
+        sizes, most = plain[1:].sum(axis=0), np.einsum("pi,i->p", sample.scores >= 0, sample.highest).max()
         weights = np.bincount(grouping.group, sample.weight)
         means = np.bincount(grouping.group, sample.weight * sample.mean_answers) / weights
         # A group that answers an item less than half as often as everybody does was not asked it, but for strays.
         persons = grouping.sizes.to_numpy()
         asked = 2 * sizes / persons[:, None] > sizes.sum(axis=0) / persons.sum()
-        return cls(weighted[1:], sizes, means, np.minimum(asked.sum(axis=1), n_answers.max()), np.zeros_like(asked))
+        return cls(weighted[1:], sizes, means, np.minimum(asked @ sample.highest, most), np.zeros_like(asked))
 
     @cached_property
     def means(self) -> Floats:

@@ -50,8 +50,8 @@ class PlainView:
     def score_origins(self) -> Floats:
         """The mean trait at which a group with no DIF, who were asked what everybody was, would get its mean score.
 
-        A plain score is the sum over the items that the group was asked, with a person's mean for any that they
-        skipped. The result is in `unit`s.
+        A plain score is the sum over the items that the group was asked, with a person's share of the points for any
+        that they skipped. The result is in `unit`s.
         """
         answers, lengths = self.tallies.totals.sum(axis=0), self.tallies.lengths
         mix, lengths = answers.sum(axis=0) / answers.sum(), lengths / np.average(lengths, weights=answers.sum(axis=1))

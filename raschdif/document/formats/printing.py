@@ -52,7 +52,7 @@ def cells_wide(text: str) -> int:
 @lru_cache(maxsize=4096)
 def digits_wide(text: str) -> float:
     """The width in a serif font, in digits. It errs on the wide side."""
-    capitals = sum(c.isupper() or c in "mw%&@−+<>=∞×" for c in text)
+    capitals = sum(c.isupper() or c in "mw_%&@−+<>=∞×" for c in text)
     return cells_wide(text) + 0.6 * capitals - 0.4 * sum(c in " .,:;iljt" for c in text)
 
 

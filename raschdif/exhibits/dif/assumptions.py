@@ -9,9 +9,8 @@ from raschdif.document import Column, Row, Table
 from raschdif.exhibits.dif.families import ShownFamily
 from raschdif.exhibits.dif.samples import Sample, headings, of_model, variance_names
 from raschdif.exhibits.kit.cells import in_panels, table_of_tests
-from raschdif.exhibits.kit.wording import Labels, in_words
+from raschdif.exhibits.kit.wording import LEVEL, Labels, quoted
 
-_LEVEL = 0.05
 _FEWEST_FOR_A_FAIR_TEST = 5
 _SLOPES = {"auto": "a slope for each item, shrunk towards equal", "free": "a free slope for each item"}
 _TRAITS = {"auto": "a trait whose skew and tails were estimated", "normal": "a normally distributed trait"}
@@ -22,8 +21,14 @@ def assumptions_in_words(fit: dif.Fit, *, with_ends: bool = True) -> str:
     if not slopes and not ShownFamily.of(fit).extends_rasch:
         slopes = "one slope on the main trait for all items" if fit.factors is not None else "one slope for all items"
     if fit.ends and with_ends:
-        trait += f", with {in_words(f'a {end}' for end in fit.ends)}"
+        trait += f", with {heaps(fit)}"
     return f"{slopes}, and {trait}" if slopes else trait
+
+
+def heaps(fit: dif.Fit) -> str:
+    """In the tables, "floor" and "ceiling" are the persons with the lowest and highest scores."""
+    sides = {"floor": "below", "ceiling": "above"}
+    return f"a heap of persons far {' and one far '.join(sides[end] for end in fit.ends)} the rest"
 
 
 def sufficiency(samples: Mapping[str, Sample]) -> Iterator[str]:
@@ -31,9 +36,11 @@ def sufficiency(samples: Mapping[str, Sample]) -> Iterator[str]:
     verdicts: dict[str, list[str]] = {}
     for name, sample in samples.items():
         if sample.fit.slope_model != "equal":
-            verdicts.setdefault(_verdict(sample.fit), []).append(f"“{name}”")
+            verdicts.setdefault(_verdict(sample.fit), []).append(name)
     for verdict, names in verdicts.items():
-        yield f"In {in_words(names, len(names))}, {verdict}" if len(samples) > 1 else verdict[0].upper() + verdict[1:]
+        yield (
+            f"In {quoted(names, most=len(names))}, {verdict}" if len(samples) > 1 else verdict[0].upper() + verdict[1:]
+        )
 
 
 def _verdict(fit: dif.Fit) -> str:
@@ -41,9 +48,9 @@ def _verdict(fit: dif.Fit) -> str:
     simpler += " on the main trait" * (fit.factors is not None)
     if math.isnan(fit.equal_slopes.p_value):
         return f"the answers cannot tell whether the slopes differ, and so whether {simpler} would have sufficed."
-    if fit.equal_slopes.p_value < _LEVEL:
+    if fit.equal_slopes.p_value < LEVEL:
         return f"the items' slopes differ significantly, so {simpler} would not have sufficed."
-    if (fit.coefficients.loc[fit.coefficients["kind"] == "slope_dif", "p_value"] < _LEVEL).any():
+    if (fit.coefficients.loc[fit.coefficients["kind"] == "slope_dif", "p_value"] < LEVEL).any():
         return f"some slope differs significantly between groups, so {simpler} would not have sufficed."
     verdict = f"the items' slopes do not differ significantly, so {simpler} would have described the answers too"
     weak = len(fit.items) < _FEWEST_FOR_A_FAIR_TEST

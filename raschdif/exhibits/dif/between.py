@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 import dif
 from rasch.common.errors import counted
 from raschdif import privacy
-from raschdif.document import Column, Figure, Finding, Row, Section, Table, Text
+from raschdif.document import Column, Evidence, Figure, Finding, Row, Section, Table, Text
 from raschdif.exhibits.dif.clusters import hidden_clusters, shown_effects
 from raschdif.exhibits.dif.families import ShownFamily, family_methods
 from raschdif.exhibits.dif.regressions import ShownTerms, digits_for
@@ -24,12 +24,14 @@ from raschdif.exhibits.kit.wording import (
     N,
     P,
     about,
+    for_each,
     in_words,
     items_of,
     label,
     level,
     level_label,
     named,
+    quoted,
 )
 
 _MOST_NAMED = 5  # items in a sentence of the first page
@@ -45,7 +47,7 @@ def between_section(results: Mapping[str, dif.BetweenClusters], *, labels: Label
         [table for one in shown for table in one.tables()],
         [figure for one in shown for figure in one.figures()],
         gathered(((name, "", result.notes) for name, result in results.items()), labels),
-        [sentence for one in shown for sentence in one.methods()],
+        list(for_each({one.subject: one.methods() for one in shown})),
         {one.subject: one.record() for one in shown},
         findings=[finding for one in shown for finding in one.findings()],
     )
@@ -196,28 +198,29 @@ class _ShownVariation:
         ) + (cite(HOLM) + ".")
 
     def findings(self) -> Iterator[Finding]:
-        result = self.result
+        result, finding = self.result, partial(Finding, self.subject, "comparison", by=self.by)
         if not result.converged:
             text = "The model of the items' variation did not converge, so nothing can be said."
-            yield Finding(self.subject, "comparison", text, self.name("variation"), self.by)
+            yield finding(text, self.name("variation"))
             return
-        yield Finding(self.subject, "comparison", self._variation(), self.name("variation"), self.by)
+        derived = [result.n_clusters, result.items["upper"].median(), len(result.flagged) - _MOST_NAMED]
+        evidence = Evidence([label(item, self.labels) for item in result.flagged], ["SD"], derived=derived)
+        yield finding(self._variation(), self.name("variation"), evidence=evidence)
         if result.covariates:
             clear = result.coefficients[result.coefficients["p_adjusted"] < result.alpha]
             sentences = [
-                f"At the same trait, {self._quoted(rows['item'])} {'is' if len(rows) == 1 else 'are'} "
-                f"{'easier' if is_easier else 'harder'} with {self._more_of(str(term))}."
+                f"At the same trait, {quoted(rows['item'], self.labels, _MOST_NAMED)} "
+                f"{'is' if len(rows) == 1 else 'are'} {'easier' if is_easier else 'harder'} "
+                f"with {self._more_of(str(term))}."
                 for (term, is_easier), rows in clear.groupby(["term", clear["estimate"] > 0], sort=False)
             ]
             text = " ".join(sentences) or f"No item clearly depends on {self.terms} beyond the trait."
-            yield Finding(self.subject, "comparison", text, self.name("variation-explained"), self.by)
+            evidence = Evidence([label(item, self.labels) for item in clear["item"]], ["Estimate"])
+            yield finding(text, self.name("variation-explained"), evidence=evidence)
 
     def _more_of(self, term: str) -> str:
         (_, level), *crossed = self.result.terms[term]
         return f"a higher {self.term(term)}" if level is None or crossed else self.term(term)
-
-    def _quoted(self, items: "pd.Series[str] | pd.Index[str]") -> str:
-        return in_words((f"“{label(item, self.labels)}”" for item in items), _MOST_NAMED)
 
     def _variation(self) -> str:
         result = self.result
@@ -228,9 +231,8 @@ class _ShownVariation:
             limit = f"a standard deviation of up to {upper:.2f} logits" if np.isfinite(upper) else "any amount"
             return f"No item clearly varies over {clusters}, {beyond}. For the median item, the data allow {limit}."
         sds = result.items.loc[list(result.flagged), "sd"].sort_values(ascending=False)
+        which = f"{quoted(sds.index, self.labels, _MOST_NAMED)} {'is' if len(sds) == 1 else 'are'}"
+        size = f"Their standard deviations run from {sds.min():.2f} to {sds.max():.2f} logits."
         if len(sds) == 1:
-            which, size = f"{self._quoted(sds.index)} is", f"Its standard deviation is {sds.iloc[0]:.2f} logits."
-        else:
-            which = f"{self._quoted(sds.index)} are"
-            size = f"Their standard deviations run from {sds.min():.2f} to {sds.max():.2f} logits."
+            size = f"Its standard deviation is {sds.iloc[0]:.2f} logits."
         return f"Not on every item: {which} easier in some of {clusters} than in others, {beyond}. {size}"

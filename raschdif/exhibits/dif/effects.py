@@ -1,6 +1,7 @@
 """Does the DIF matter? Tables of its impact, and of each conclusion under other anchors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,7 @@ import dif
 from dif.inference.sensitivity import AS_FITTED
 from rasch.common.errors import counted
 from raschdif.document import Cell, Column, Marked, Row, Section, Table, Text
-from raschdif.exhibits.dif.findings import impact_findings
+from raschdif.exhibits.dif.findings import anchor_findings, impact_findings
 from raschdif.exhibits.kit.cells import beside, estimate_columns, in_panels
 from raschdif.exhibits.kit.notes import for_table, gathered
 from raschdif.exhibits.kit.registry import register_tables
@@ -19,10 +20,13 @@ from raschdif.exhibits.kit.wording import (
     P,
     about,
     coefficient_label,
+    for_each,
     group_label,
     in_words,
+    is_named,
     label,
     level,
+    model_in_prose,
     named,
 )
 from raschdif.privacy import is_small, too_few
@@ -32,20 +36,27 @@ _GAPS = "impact-gaps"
 
 
 def impact_section(
-    impacts: Mapping[str, dif.Impact], sensitivities: Mapping[str, dif.AnchorSensitivity], *, labels: Labels = None
+    impacts: Mapping[str, dif.Impact],
+    sensitivities: Mapping[str, dif.AnchorSensitivity],
+    *,
+    models: Mapping[str, str] | None = None,
+    labels: Labels = None,
 ) -> Section:
     """The effect of DIF on gaps and scores, and the sensitivity to the anchor, for each named sample.
 
-    `labels` gives names to show for columns.
+    `models` names the model that each sample's results are for, and `labels` gives names to show for columns.
     """
+    models = {name: model for name, model in (models or {}).items() if is_named(model)}
+    which = [f"{name}: these results are for “{model}”." for name, model in models.items()]
     tables = _impact_tables(impacts, labels) if impacts else []
     tables += [table for name, result in sensitivities.items() for table in _sensitivity_tables(result, name, labels)]
-    on_impact = (
-        "To judge whether the DIF matters, we refitted the model whose coefficients are given without its DIF terms, "
-        "and compared the gaps between groups. We also compared its expected scores with and without the DIF."
+    tables = [replace(table, notes=[*table.notes, *which]) for table in tables]
+    methods = for_each(
+        {
+            name: _methods(models.get(name, ""), name in impacts, sensitivities.get(name), labels)
+            for name in [*impacts, *sensitivities]
+        }
     )
-    methods = [on_impact] if impacts else []
-    methods += [_on_anchors(result, labels) for result in sensitivities.values()]
     results = {
         "impact": {name: {"gaps": result.gaps, "scores": _shown_scores(result)} for name, result in impacts.items()},
         "anchor_sensitivity": {
@@ -53,24 +64,39 @@ def impact_section(
         },
     }
     notes = gathered(((name, "", result.notes) for name, result in [*impacts.items(), *sensitivities.items()]), labels)
-    findings = [found for name, impact in impacts.items() for found in impact_findings(name, impact, _GAPS, labels)]
+    findings = [
+        found
+        for name, one in impacts.items()
+        for found in impact_findings(name, one, models.get(name, ""), _GAPS, labels)
+    ]
+    for name, result in sensitivities.items():
+        findings += anchor_findings(name, result, named("anchor-sensitivity", name))
     given = {key: by_sample for key, by_sample in results.items() if by_sample}
-    return Section("Does the DIF matter?", tables, (), notes, methods, given, findings, key="Does the DIF matter?")
+    return Section(
+        "Does the DIF matter?", tables, (), notes, list(methods), given, findings, key="Does the DIF matter?"
+    )
 
 
 def _shown_scores(impact: dif.Impact) -> pd.DataFrame:
     return impact.scores[~is_small(impact.scores["n_persons"])]
 
 
-def _on_anchors(result: dif.AnchorSensitivity, labels: Labels) -> str:
+def _methods(model: str, has_impact: bool, result: dif.AnchorSensitivity | None, labels: Labels) -> Iterator[Text]:
+    shown = model_in_prose(model)
+    if has_impact:
+        yield (
+            "To judge whether the DIF matters, we compared the gaps and expected scores of "
+            + shown
+            + " with and without its DIF terms."
+        )
+    if result is None:
+        return
     anchors = [label(anchor, labels) for anchor in result.table["anchor"].unique() if anchor != AS_FITTED]
-    if not anchors:
-        return "No single item could serve as the only anchor of the model whose coefficients are given."
     tried = in_words(anchors) if len(anchors) <= _MOST_ANCHORS_SHOWN else f"each of {len(anchors)} items"
-    return (
-        f"The model whose coefficients are given was refitted with {tried}{' in turn' * (len(anchors) > 1)} as the "
-        "only anchor, and all its DIF terms on every other item."
+    how = (
+        f" with {tried}{' in turn' * (len(anchors) > 1)} as the only anchor, and all its DIF terms on every other item."
     )
+    yield "We refitted " + shown + how if anchors else "No single item could be the only anchor of " + shown + "."
 
 
 def _impact_tables(impacts: Mapping[str, dif.Impact], labels: Labels) -> list[Table]:

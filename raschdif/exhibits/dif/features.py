@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 import dif
 from dif.explaining.result import ALPHA
-from raschdif.document import Column, Figure, Finding, Row, Section, Table, Text
+from raschdif.document import Column, Evidence, Figure, Finding, Row, Section, Table, Text
 from raschdif.exhibits.dif.regressions import ShownTerms, digits_for
 from raschdif.exhibits.dif.screening.shown import held_fixed
 from raschdif.exhibits.kit.cells import DESIGN_BASED, INTERVAL, SE, in_panels
@@ -26,6 +27,7 @@ from raschdif.exhibits.kit.wording import (
     label,
     level_label,
     named,
+    quoted,
 )
 
 _FIELDS = ("of", "coefficients", "pairs", "tests", "clear", "variance", "items", "reference", "given", "n_items")
@@ -100,7 +102,7 @@ def features_section(explanations: Mapping[str, Mapping[str, dif.Explanation]], 
             subject: {key: {field: getattr(found, field) for field in _FIELDS} for key, found in by_key.items()}
             for subject, by_key in explanations.items()
         },
-        findings=[Finding(one.subject, "features", _finding(one), one.name("features")) for one in shown],
+        findings=[finding for one in shown for finding in _findings(one)],
     )
 
 
@@ -126,8 +128,10 @@ def _effects(shown: _ShownFeatures) -> Table:
     }
     numbers, digits = [Column("Effect"), SE, *INTERVAL], digits_for(found.coefficients["se"].min())
     columns = [Column("Feature"), *(replace(column, digits=digits) for column in numbers), Column(P, kind="p")]
+    references = in_words(f"“{level_label(column, level, shown.labels)}”" for column, level in found.reference.items())
     notes: list[Text] = [
         f"Effects are in logits, with the other features held fixed. {shown.sign}",
+        f"Reference: {references}." * bool(references),
         "The errors count the items as a sample, as well as the persons. The "
         + P
         + "-values are for single effects, and are not corrected for their number.",
@@ -204,30 +208,40 @@ def _clear(found: dif.Explanation) -> pd.DataFrame:
     return found.tests[found.tests["p_holm"] <= ALPHA].sort_values("p_holm", kind="stable")
 
 
-def _finding(shown: _ShownFeatures) -> str:
-    found, clear = shown.found, _clear(shown.found)
+def _findings(shown: _ShownFeatures) -> Iterator[Finding]:
+    found, clear, finding = shown.found, _clear(shown.found), partial(Finding, shown.subject, "features")
     if clear.empty:
-        sentence = f"No feature clearly goes with {shown.outcome()}"
         of_levels = found.pairs[[term in found.reference for term in found.pairs["feature"]]]
-        if of_levels.empty or any(map(shown.terms.where, found.terms)):
-            return f"{sentence}."
-        largest = of_levels[["lower", "upper"]].abs().to_numpy().max()
-        return f"{sentence}, though {found.n_items} items leave room for effects of up to {largest:.1f} logits."
-    opening = shown.outcome(clear)
-    features = in_words(f"“{shown.feature(name)}”" for name in clear.index)
-    sentences = [f"{opening[0].upper()}{opening[1:]}{',' * bool(found.given)} goes with {features}."]
-    sentences += [_clearest(shown, row) for row in clear.head(_MOST_NAMED).itertuples()]
+        text = f"No feature clearly goes with {shown.outcome()}"
+        largest = of_levels[["lower", "upper"]].abs().to_numpy().max(initial=0)
+        if len(of_levels) and not any(map(shown.terms.where, found.terms)):
+            text += f", though {found.n_items} items leave room for effects of up to {largest:.1f} logits"
+        yield finding(f"{text}.", shown.name("features"), evidence=Evidence(derived=[found.n_items, largest]))
+        return
+    opening, features = shown.outcome(clear), list(map(shown.feature, clear.index))
+    text = f"{opening[0].upper()}{opening[1:]}{',' * bool(found.given)} goes with {quoted(features)}."
+    yield finding(text, shown.name("feature-tests"), evidence=Evidence(features, ["Holm p"]))
+    keys = ["feature", "by", "group", "against"]
+    for test in clear.head(_MOST_NAMED).itertuples():
+        rows = found.pairs[(found.pairs[keys] == [test.Index, test.by, test.group, test.against]).all(axis=1)]
+        row = rows.iloc[rows["p_value"].argmin()]
+        # The sentence turns the effect to be positive, and may be of two groups that the table sets against a third.
+        turned = row[["estimate", "lower", "upper"]] * (1 if row["estimate"] > 0 else -1)
+        yield finding(_clearest(shown, test, row), shown.name("features"), evidence=Evidence(derived=list(turned)))
     if len(found.variance) == 1 and (variance := found.variance.iloc[0])["explained"] > 0:
-        share = f"The features account for about {min(variance['explained'], 0.99):.0%} of the items' variance."
-        sentences.append(share if variance["residual_sd"] else "The items' other differences could be chance.")
-    return " ".join(sentences)
+        text = "The items' other differences could be chance."
+        if variance["residual_sd"]:
+            text = f"The features account for about {variance['explained']:.0%} of the items' variance."
+        yield finding(
+            text.replace("about 100%", "nearly all"),
+            shown.name("feature-variance"),
+            evidence=Evidence(columns=["Explained"]),
+        )
 
 
-def _clearest(shown: _ShownFeatures, test: Any) -> str:
+def _clearest(shown: _ShownFeatures, test: Any, row: Any) -> str:
     """The surest effect behind a feature's test."""
-    found, keys = shown.found, ["feature", "by", "group", "against"]
-    rows = found.pairs[(found.pairs[keys] == [test.Index, test.by, test.group, test.against]).all(axis=1)]
-    row = rows.iloc[rows["p_value"].argmin()]
+    found = shown.found
     way = 1 if row["estimate"] > 0 else -1
     low, high = sorted(way * row[["lower", "upper"]])
     ends = (decimal(value, digits_for(row["se"])) for value in (way * row["estimate"], low, high))

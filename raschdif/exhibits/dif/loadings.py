@@ -11,9 +11,9 @@ import dif
 from dif.fitting.loadings import boundary_notes
 from rasch.common.errors import DataError
 from raschdif.document import Cell, Column, Row, Table, Text, italic, sub
-from raschdif.exhibits.kit.cells import Footnotes, chi_square_columns, in_panels
-from raschdif.exhibits.kit.references import BENTLER, CAI_MONROE, MAYDEU_OLIVARES_JOE, MCDONALD, RAO_AND_SCOTT, cite
-from raschdif.exhibits.kit.wording import Labels, label
+from raschdif.exhibits.kit.cells import MOST_MAIN_ROWS, Footnotes, chi_square_columns, in_panels
+from raschdif.exhibits.kit.references import BENTLER, CAI_MONROE, MAYDEU_OLIVARES_JOE, MCDONALD, OUR_RAO_SCOTT, cite
+from raschdif.exhibits.kit.wording import Labels, in_words, label, p_is
 
 C2 = italic("C") + sub("2")
 INDICES, LOADINGS = "fit-indices", "loadings"
@@ -21,7 +21,6 @@ INDICES_IN_WORDS = (
     "RMSEA is the misfit for each degree of freedom, SRMSR the typical error in a correlation between two items, and "
     "CFI the share of the misfit of unrelated items that the model removes."
 )
-_MOST_MAIN_ROWS = 45
 _INDICES = ["statistic", "df", "p_value", "rmsea", "rmsea_lower", "rmsea_upper", "srmsr", "cfi", "tli"]
 
 
@@ -99,8 +98,15 @@ def loadings_table(fits: Mapping[str, dif.Fit], without: Mapping[str, "pd.Series
     columns += [Column("Alpha without the item", 2)] if without else []
     note = "A loading is the item's correlation with the trait, if its answer were continuous, after any reversal."
     body = in_panels(rows) if len(rows) > 1 else next(iter(rows.values()))
-    notes = [note, *footnotes.notes]
-    return Table(LOADINGS, "Standardised loadings", columns, body, notes, detail=len(body) > _MOST_MAIN_ROWS)
+    notes = [note, *_equal_slopes(fits), *footnotes.notes]
+    return Table(LOADINGS, "Standardised loadings", columns, body, notes, detail=len(body) > MOST_MAIN_ROWS)
+
+
+def _equal_slopes(fits: Mapping[str, dif.Fit]) -> Iterator[str]:
+    p_values = {name: fit.equal_slopes.p_value for name, fit in fits.items()}
+    tests = [p_is(p) + f" for “{name}”" * (len(fits) > 1) for name, p in p_values.items() if not math.isnan(p)]
+    if tests:
+        yield f"The Wald test that the items' slopes are equal gives {in_words(tests, len(tests))}."
 
 
 def _on_factor(fit: dif.Fit, item: str, footnotes: Footnotes) -> list[Cell]:
@@ -136,4 +142,4 @@ def indices_methods(*, weighted: bool) -> Iterator[Text]:
     binary = ", which for binary items is " + italic("M") + sub("2") + cite(MAYDEU_OLIVARES_JOE)
     yield "Fit indices come from " + test + binary + ", and the CFI" + cite(BENTLER) + " is against unrelated items."
     if weighted:
-        yield "That statistic was corrected for the sampling design" + cite(RAO_AND_SCOTT) + "."
+        yield from ("That statistic was corrected for the sampling design.", OUR_RAO_SCOTT)

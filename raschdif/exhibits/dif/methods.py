@@ -17,12 +17,11 @@ from raschdif.exhibits.dif.samples import (
     method_name,
 )
 from raschdif.exhibits.dif.terms import anchors_in_words, by_step, term_names
-from raschdif.exhibits.kit.references import BINDER, DE_BOECK_WILSON, LUMLEY_SCOTT, RAO_AND_SCOTT, cite
+from raschdif.exhibits.kit.references import BINDER, DE_BOECK_WILSON, LUMLEY_SCOTT, OUR_RAO_SCOTT, cite
 from raschdif.exhibits.kit.wording import Labels, P, in_words, label, model_in_prose
 
 
 def dif_methods(samples: Mapping[str, Sample], variant: str, labels: Labels) -> Iterator[Text]:
-    """An appendix leaves out what an earlier section has said, so a variant's first new sentence gives its title."""
     fits = [fit for sample in samples.values() for fit in sample.models.values()]
     families: dict[str, list[ShownFamily]] = {}
     for fit in fits:
@@ -31,13 +30,14 @@ def dif_methods(samples: Mapping[str, Sample], variant: str, labels: Labels) -> 
         regression = "regression" if any(family.guessing for family in alike) else "logistic regression"
         forms = in_words(f"the {family.name} form" for family in alike)
         yield (
-            f"Differential item functioning (DIF) was modelled by mixed-effects {regression} of {forms}"
+            (f"For “{variant}”, DIF" if variant else "Differential item functioning (DIF)")
+            + f" was modelled by mixed-effects {regression} of {forms}"
             + cite(DE_BOECK_WILSON)
             + f", with answers nested in persons{',' if ',' in assumptions else ' and'} {assumptions}."
         )
     yield from family_methods(list(map(ShownFamily.of, fits)))
     yield from factor_sets(fits, labels)
-    yield from _on_estimation(samples, f"For “{variant}”, we" if variant else "We", labels)
+    yield from _on_estimation(samples, labels)
     sizes = (
         f"{sample.fit.n_answers:,} answers of {sample.fit.n_persons:,} persons"
         + (f" in “{name}”" if len(samples) > 1 else "")
@@ -82,7 +82,7 @@ def _way(fit: dif.Fit, labels: Labels) -> str:
     return f"{method_name(fit)}, with {in_words(parts)}"
 
 
-def _on_estimation(samples: Mapping[str, Sample], subject: str, labels: Labels) -> Iterator[Text]:
+def _on_estimation(samples: Mapping[str, Sample], labels: Labels) -> Iterator[Text]:
     """A sentence for each way of fitting. It names its models, and the samples of one that is fitted in other ways."""
     places: dict[tuple[str, str, str], list[str]] = {}
     for name, sample in samples.items():
@@ -95,7 +95,7 @@ def _on_estimation(samples: Mapping[str, Sample], subject: str, labels: Labels) 
         where = f" (in {in_words(names, len(names))})" if n_ways[model] > 1 else ""
         ways.setdefault(way, []).append(model_in_prose(model) + family + where)
     for way, models in ways.items():
-        yield f"{subject} fitted " + _listed(models) + f" by {way}."
+        yield "We fitted " + _listed(models) + f" by {way}."
 
 
 def _on_terms(fits: Sequence[dif.Fit], labels: Labels) -> Iterator[str]:
@@ -135,8 +135,10 @@ def _on_comparison(comparisons: Collection[dif.Comparison]) -> Iterator[Text]:
         tested = comparison.tests["p_value"].notna().any()
         opening = f"Nested models were compared by {tests}likelihood-ratio tests, and all" if tested else ""
         opening = f"{opening or 'The models were compared'} by {criteria}AIC and BIC"
-        sources = cite(RAO_AND_SCOTT, LUMLEY_SCOTT) if tests or criteria else ""
+        sources = cite(LUMLEY_SCOTT) if criteria else ""
         yield opening + sources + f", with the number of {comparison.bic} as BIC's " + italic("n") + "."
+        if tests and tested:
+            yield OUR_RAO_SCOTT
         if comparison.bootstrap and tested:
             yield "Parametric-bootstrap " + P + f"-values rest on {comparison.bootstrap:,} replications."
 

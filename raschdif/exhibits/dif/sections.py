@@ -17,14 +17,12 @@ from raschdif.exhibits.dif.methods import dif_methods, variance_methods
 from raschdif.exhibits.dif.plots import dif_figures
 from raschdif.exhibits.dif.samples import Sample, by_scale, coefficients_of, is_penalised, of_model
 from raschdif.exhibits.dif.terms import terms_table
-from raschdif.exhibits.kit.cells import lettered, table_of_tests
+from raschdif.exhibits.kit.cells import MOST_MAIN_ROWS, lettered, table_of_tests
 from raschdif.exhibits.kit.notes import gathered
 from raschdif.exhibits.kit.registry import register_figures, register_tables
 from raschdif.exhibits.kit.wording import Labels, group_label
 
 _TITLE = "DIF models"
-_MOST_MAIN_ROWS = 45
-"""A table of coefficients that is longer than a page follows the main text, which keeps the plot of the DIF."""
 _OF_A_FIT = (
     *("coefficients", "variances", "deviance", "n_parameters", "effective_parameters", "aic", "bic"),
     *("n_persons", "n_answers", "n_dropped", "items", "anchors", "trait", "dif", "model", "method"),
@@ -50,7 +48,7 @@ def dif_section(
     """
     main = _comparison_tables_of(samples)
     coefficients = [coefficient_table(part, subject, labels) for subject, part in by_scale(samples).items()]
-    coefficients = [replace(table, detail=len(table.rows) > _MOST_MAIN_ROWS) for table in coefficients]
+    coefficients = [replace(table, detail=len(table.rows) > MOST_MAIN_ROWS) for table in coefficients]
     before, after = _model_tables(samples, labels), _test_tables(samples, labels)
     shown = {name: sample.fit for name, sample in samples.items() if loadings and sample.fit.converged}
     if measured := {name: FitQuality.of(fit) for name, fit in shown.items()}:
@@ -63,10 +61,11 @@ def dif_section(
         main, others, figures = _from(title, main), _from(title, others), _from(title, figures)
     tables = lettered(main, others, number)
     criteria = tables[len(main) - 1].name if main else ""
+    has_pairs = any(len(comparison.tests) > 1 for comparison in _comparisons(samples).values())
+    tests = tables[len(main) if has_pairs else 0].name
     findings: list[Finding] = []
-    for table, part in zip(tables[len(main) + len(before) :], by_scale(samples).values(), strict=False):
-        for name, sample in part.items():
-            findings += model_findings(name, sample, criteria, table.name, labels)
+    for table, (scale, part) in zip(tables[len(main) + len(before) :], by_scale(samples).items(), strict=False):
+        findings += model_findings(part, scale, criteria, tests, table.name, labels)
     profiled = [sample.fit for sample in samples.values() if sample.variances]
     methods = [*dif_methods(samples, "" if title == _TITLE else title, labels), *variance_methods(profiled)]
     methods += loadings_methods(measured) if measured else []

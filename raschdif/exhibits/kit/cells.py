@@ -9,11 +9,14 @@ from rasch.common.significance import TestResult
 from raschdif.document import Cell, Column, Marked, Panel, Row, Table, Text, sup
 from raschdif.exhibits.kit.wording import CHI_SQUARE, P
 
+MOST_MAIN_ROWS = 45
+"""A table that is longer than a page follows the main text."""
 INTERVAL = [Column("Lower", spanner="95% interval"), Column("Upper", spanner="95% interval")]
 SE = Column("SE", kind="se")
 DESIGN_BASED = "Estimates and standard errors follow the sampling design."
 RAO_SCOTT = (
-    "Tests are design-corrected (Rao–Scott): each statistic is divided by its mean design effect, and tested by F."
+    "Tests are design-corrected (Rao–Scott, modified for few sampling units): each statistic is divided by its mean "
+    "design effect, and tested by F."
 )
 
 

@@ -212,4 +212,9 @@ YEN = Work(
     "Applied Psychological Measurement, 8, 125–145.",
 )
 
+OUR_RAO_SCOTT = (
+    "The correction is Rao and Scott's"
+    + year_of(RAO_AND_SCOTT)
+    + ", with two constants of our own, tuned by simulation, that make it more cautious where sampling units are few."
+)
 MODEL_SOURCES = {"rasch": RASCH, "partial_credit": MASTERS, "rating_scale": ANDRICH}

@@ -1,7 +1,7 @@
 """Names and sentences as readers see them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
 from rasch.common.errors import listing
@@ -10,6 +10,8 @@ from raschdif.document import Text, italic, sub, sup
 Labels: TypeAlias = Mapping[str, str] | None
 """Display names for items and columns."""
 
+LEVEL = 0.05
+"""From which a test counts as significant, where its result has no level of its own."""
 P = italic("p")
 N = italic("N")
 CHI_SQUARE = "χ" + sup("2")
@@ -89,6 +91,25 @@ def in_words(names: Iterable[object], most: int = 12) -> str:
     if len(words) > most:
         return listing(words, most)
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def quoted(names: Iterable[object], labels: Labels = None, most: int = 12) -> str:
+    return in_words((f"“{label(name, labels)}”" for name in names), most)
+
+
+def for_each(sentences: Mapping[str, Iterable[Text]]) -> Iterator[Text]:
+    """The methods of several scales, each sentence once. One that holds for only some of them says for which."""
+    holders: dict[Text, list[str]] = {}
+    for name, own in sentences.items():
+        for sentence in dict.fromkeys(own):
+            holders.setdefault(sentence, []).append(name)
+    for sentence, names in holders.items():
+        which = quoted(names, most=len(names))
+        yield sentence if len(names) == len(sentences) or which in str(sentence) else f"For {which}: " + sentence
+
+
+def p_is(p_value: float) -> str:
+    return "p < .001" if p_value < 0.001 else f"p = {p_value:.3f}".replace("0.", ".")
 
 
 def decimal(value: float, digits: int = 2, *, plus: bool = False) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 import dif
-from raschdif.document import Cell, Column, Finding, Row, Section, Table, Text
+from raschdif.document import Cell, Column, Evidence, Finding, Row, Section, Table, Text
 from raschdif.exhibits.kit.cells import DESIGN_BASED, Footnotes, beside, in_panels
 from raschdif.exhibits.kit.references import BINDER, cite
 from raschdif.exhibits.kit.registry import register_tables
@@ -96,7 +96,7 @@ def _findings(pairs: pd.DataFrame) -> Iterator[Finding]:
     if len(pairs) > 1:
         span = f"{decimal(pairs['estimate'].min())} to {decimal(pairs['estimate'].max())}"
         text = f"Allowing for random error, their correlations run from {span}. The closest are {names}, at {size}."
-    yield Finding(TOGETHER, "correlations", text, _NAME)
+    yield Finding(TOGETHER, "correlations", text, _NAME, evidence=Evidence(columns=["Estimate", "Lower", "Upper"]))
     if strongest["at_boundary"]:
         yield Finding(TOGETHER, "correlations", "The answers are as if one trait lay behind both.", _NAME)
 

@@ -5,16 +5,14 @@ import pandas as pd
 import dif
 from rasch.common.errors import counted
 from rasch.common.significance import holm
-from raschdif.document import Column, Finding, Row, Section, Table
-from raschdif.exhibits.kit.cells import beside, in_panels
+from raschdif.document import Column, Evidence, Finding, Row, Section, Table
+from raschdif.exhibits.dif.screening.sentences import with_interval
+from raschdif.exhibits.kit.cells import MOST_MAIN_ROWS, beside, in_panels
 from raschdif.exhibits.kit.notes import for_table
 from raschdif.exhibits.kit.references import HOLM, cite
 from raschdif.exhibits.kit.registry import register_tables
-from raschdif.exhibits.kit.wording import Labels, P, coefficient_label, decimal, level, named
+from raschdif.exhibits.kit.wording import LEVEL, Labels, P, coefficient_label, level, named
 from raschdif.exhibits.questionnaire.correlations import TOGETHER
-
-_LEVEL = 0.05
-_MOST_MAIN_ROWS = 45
 
 
 def gaps_section(result: dif.GapComparison, by: str, *, labels: Labels = None) -> Section:
@@ -30,7 +28,7 @@ def gaps_section(result: dif.GapComparison, by: str, *, labels: Labels = None) -
         [table],
         methods=methods,
         results={"gaps": result.gaps, "differences": differences},
-        findings=[Finding(TOGETHER, "gaps", _in_words(differences, by), table.name)],
+        findings=[_finding(differences, by, table.name, labels)],
     )
 
 
@@ -56,22 +54,26 @@ def _table(result: dif.GapComparison, by: str, labels: Labels) -> Table:
         *for_table(result.notes, labels),
     ]
     title, body = f"Differences between the scales in their gaps{f' by {by}' * bool(by)}", in_panels(rows)
-    return Table(named("gap-differences", by), title, columns, body, notes, detail=len(body) > _MOST_MAIN_ROWS)
+    return Table(named("gap-differences", by), title, columns, body, notes, detail=len(body) > MOST_MAIN_ROWS)
 
 
-def _in_words(differences: pd.DataFrame, by: str) -> str:
+def _finding(differences: pd.DataFrame, by: str, table: str, labels: Labels) -> Finding:
     tested = differences.dropna(subset="p_holm").reset_index()
+    clear = tested[tested["p_holm"] <= LEVEL]
+    text = f"no gap differs significantly from one scale to another, at the {level(LEVEL)} level."
+    evidence = Evidence(derived=[LEVEL])
     if tested.empty:
-        return f"By {by}, that is undecided: the answers do not determine the gaps."
-    clear = tested[tested["p_holm"] <= _LEVEL]
-    if clear.empty:
-        return f"By {by}, no gap differs significantly from one scale to another, at the {level(_LEVEL)} level."
-    most = clear.to_dict("records")[int(clear["p_value"].argmin())]
-    higher, lower = (most["first"], most["second"])[:: 1 if most["estimate"] > 0 else -1]
-    return (
-        f"By {by}, they differ significantly in {len(clear):,} of {counted(len(tested), 'comparison')}. Most clearly, "
-        f"“{most['gap']}” is {decimal(abs(most['estimate']))} SD higher on “{higher}” than on “{lower}”."
-    )
+        text = "that is undecided: the answers do not determine the gaps."
+    elif len(clear):
+        most = clear.to_dict("records")[int(clear["p_value"].argmin())]
+        gap = coefficient_label(most["gap"], labels, owned=False)
+        text = (
+            f"they differ significantly in {len(clear):,} of {counted(len(tested), 'comparison')}. Most clearly, the "
+            f"gap for “{gap}” on “{most['first']}”, less that on “{most['second']}”, is {with_interval(most)}."
+        )
+        row = f"{most['first']} and {most['second']}"
+        evidence = Evidence([row], ["Difference", "95% interval"], gap, [len(clear), len(tested)])
+    return Finding(TOGETHER, "gaps", f"By {by}, {text}", table, evidence=evidence)
 
 
 @register_tables

@@ -7,12 +7,12 @@ from typing import Any
 
 from dif.screening.invariance import Invariance
 from dif.screening.linking.verdict import COMPARABLE
-from raschdif.document import Cell, Column, Finding, Row, Section, Table, Text
+from raschdif.document import Cell, Column, Evidence, Finding, Row, Section, Table, Text
 from raschdif.exhibits.dif.loadings import C2, INDICES_IN_WORDS, indices_methods
 from raschdif.exhibits.dif.terms import by_step
 from raschdif.exhibits.kit.cells import RAO_SCOTT, Footnotes, chi_square_columns, in_panels
 from raschdif.exhibits.kit.notes import gathered
-from raschdif.exhibits.kit.references import MEREDITH, cite
+from raschdif.exhibits.kit.references import MEREDITH, OUR_RAO_SCOTT, cite
 from raschdif.exhibits.kit.registry import register_tables
 from raschdif.exhibits.kit.wording import Labels, in_words, label, named
 from raschdif.exhibits.questionnaire.measurement import model_methods
@@ -33,7 +33,7 @@ def invariance_section(results: Mapping[str, Invariance], *, labels: Labels = No
             name: {field: getattr(found, field) for field in (*_FIELDS, "notes")} for name, found in results.items()
         },
         findings=[
-            Finding(name, "comparison", found.reading, tables[0].name, by)
+            Finding(name, "comparison", found.reading, tables[0].name, by, Evidence(columns=["p"], panel=name))
             for name, found in results.items()
             if _could_mislead(found)
         ],
@@ -65,6 +65,7 @@ def _tables(results: Mapping[str, Invariance], labels: Labels) -> list[Table]:
         "their differences move a gap. The usual limits on the changes were made for continuous answers.",
         INDICES_IN_WORDS,
         RAO_SCOTT * any(found.screen.weighted for found in results.values()),
+        *(f"{name}: {found.reading}".removeprefix(": ") for name, found in results.items() if _could_mislead(found)),
     ]
     if any(one.table["cfi"].hasnans or one.table["p_value"].iloc[1:].hasnans for one in results.values()):
         notes.append("The table of these models' deviances says why a number is missing.")
@@ -106,6 +107,8 @@ def _methods(results: Mapping[str, Invariance], by: str, labels: Labels) -> Iter
         + " was tested by likelihood ratios between configural, metric and scalar models, in which each group had its "
         "own trait distribution."
     )
+    if any(found.screen.weighted for found in results.values()):
+        yield from ("The tests were corrected for the sampling design.", OUR_RAO_SCOTT)
     yield from model_methods("For those models", {name: one.fits["scalar"] for name, one in results.items()}, labels)
     if any(found.freed for found in results.values()):
         yield "Where DIF mattered in the screen, a partial model freed those items."

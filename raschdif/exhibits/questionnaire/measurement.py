@@ -5,13 +5,20 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 import dif
-from raschdif.document import Finding, Section, Text
-from raschdif.exhibits.dif.assumptions import assumptions_in_words
+from raschdif.document import Evidence, Finding, Section, Text
+from raschdif.exhibits.dif.assumptions import assumptions_in_words, heaps
 from raschdif.exhibits.dif.families import ShownFamily, factor_sets, family_methods
-from raschdif.exhibits.dif.loadings import INDICES, FitQuality, indices_table, loadings_methods, loadings_table
+from raschdif.exhibits.dif.loadings import (
+    INDICES,
+    LOADINGS,
+    FitQuality,
+    indices_table,
+    loadings_methods,
+    loadings_table,
+)
 from raschdif.exhibits.dif.samples import method_name
 from raschdif.exhibits.kit.notes import gathered
-from raschdif.exhibits.kit.wording import Labels, in_words
+from raschdif.exhibits.kit.wording import LEVEL, Labels, decimal, for_each, in_words, p_is
 
 _TITLE = "Loadings and fit"
 
@@ -34,7 +41,7 @@ def loadings_section(
         notes=gathered(((name, "", fit.notes) for name, fit in fits.items()), labels),
         methods=[*model_methods("For loadings and fit indices", fits, labels), *loadings_methods(models)] * bool(fits),
         results={name: _results(model) for name, model in models.items()},
-        findings=[_on_factors(name, model) for name, model in models.items() if model.fit.factors is not None],
+        findings=[found for name, model in models.items() for found in _findings(name, model, several=len(fits) > 1)],
         key=_TITLE,
     )
 
@@ -45,7 +52,6 @@ def _results(model: FitQuality) -> dict[str, object]:
 
 
 def model_methods(purpose: str, fits: Mapping[str, dif.Fit], labels: Labels) -> Iterator[Text]:
-    """The sentences after the first do not name the purpose, so that an appendix need not repeat them."""
     kinds: dict[str, list[str]] = {}
     for name, fit in fits.items():
         kinds.setdefault(ShownFamily.of(fit).name, []).append(f"“{name}”")
@@ -54,17 +60,33 @@ def model_methods(purpose: str, fits: Mapping[str, dif.Fit], labels: Labels) -> 
         f"a {kind} model to {in_words(names, len(names)) if len(kinds) > 1 else whole}" for kind, names in kinds.items()
     )
     yield f"{purpose}, we fitted {in_words(fitted)}."
-    for name, fit in fits.items():
-        yield f"Such a model had {assumptions_in_words(fit, with_ends=False)}, and was fitted by {method_name(fit)}."
-        if fit.ends:
-            yield f"The trait of “{name}” was allowed {in_words(f'a {end}' for end in fit.ends)}."
+    yield from for_each({name: _assumed(fit) for name, fit in fits.items()})
     yield from family_methods(list(map(ShownFamily.of, fits.values())))
     yield from factor_sets(fits.values(), labels)
 
 
-def _on_factors(name: str, model: FitQuality) -> Finding:
-    text = (
-        f"Once what the sets of items share is set apart, the main trait makes up {model.omega:.0%} of the plain "
-        f"score's variance, and {model.fit.explained_common_variance:.0%} of all that the items have in common."
-    )
-    return Finding(name, "reliability", text, INDICES)
+def _assumed(fit: dif.Fit) -> Iterator[str]:
+    yield f"The model had {assumptions_in_words(fit, with_ends=False)}, and was fitted by {method_name(fit)}."
+    if fit.ends:
+        yield f"The trait was allowed {heaps(fit)}."
+
+
+def _findings(name: str, model: FitQuality, *, several: bool) -> Iterator[Finding]:
+    fit, panel = model.fit, name * several
+    if fit.equal_slopes.p_value < LEVEL:
+        lowest, highest = map(decimal, fit.loadings.iloc[:, 0].agg(["min", "max"]))
+        text = (
+            f"Over all persons, some items measure better than others ({p_is(fit.equal_slopes.p_value)}; loadings "
+            f"{lowest} to {highest}){', which the strict Rasch model rules out' * ShownFamily.of(fit).extends_rasch}."
+        )
+        yield Finding(name, "structure", text, LOADINGS, evidence=Evidence(panel=panel))
+    if fit.factors is not None:
+        text = (
+            f"Once what the sets of items share is set apart, the main trait makes up {model.omega:.0%} of the plain "
+            f"score's variance."
+        )
+        yield Finding(name, "reliability", text, INDICES, evidence=Evidence([name or "All items"], ["Omega"]))
+        text = f"It makes up {fit.explained_common_variance:.0%} of all that the items have in common."
+        yield Finding(
+            name, "reliability", text, LOADINGS, evidence=Evidence(["Share of the common variance"], panel=panel)
+        )

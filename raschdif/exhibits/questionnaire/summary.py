@@ -48,7 +48,7 @@ def summary_section(screens: Mapping[str, Sequence[SummarisedScreen]], *, opens:
     columns += [Column(header, 2, spanner="Plain scores") for header in ("Mean", "SD", "Gap")]
     columns += [Column(header, 2, spanner="Allowing for DIF") for header in ("Gap", "Lower", "Upper")]
     notes = [
-        "Plain scores are sums of the answers, with a person's own mean for any that they lack. Gaps are from each "
+        "Plain scores are sums of the answers, scaled up for any that a person lacks. Gaps are from each "
         "scale's first group, in standard deviations of the trait, with 95% intervals. The scores' own standard "
         "deviations include measurement error. The verdict says whether plain scores will do "
         "for that gap (comparable) or distort it (adjust).",

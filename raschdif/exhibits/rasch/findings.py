@@ -1,71 +1,99 @@
 """The first page's sentences on whether a scale holds together, and how reliable it is."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from rasch.checks.structure.dimensionality import ONE_SCORE_FROM
-from raschdif.document import Finding
-from raschdif.exhibits.kit.wording import Labels, decimal, in_words, label
+from raschdif.document import Evidence, Finding
+from raschdif.exhibits.kit.wording import LEVEL, Labels, decimal, in_words, label, quoted
 from raschdif.exhibits.rasch.properties import DIMENSIONALITY, PAIRS, SCALES, Properties, items_table_name
 from raschdif.exhibits.rasch.scales import Scale, Tested
-from raschdif.exhibits.rasch.tables import REJECTED_BELOW
 
 _WEAK_BELOW = 0.1  # an item-rest correlation
 _RULED_OUT_FROM = 0.7  # the lower limit of the sets' correlation at which finding no split means something
 _CROWDED_FROM = 0.15  # the share of persons at the floor or the ceiling
+OFF_TARGET_FROM = 1.0  # logits between the persons' mean and the items': the customary limit
 _RELIABILITY = ((0.9, "very reliable"), (0.8, "reliable"), (0.7, "fairly reliable"), (0.6, "only modestly reliable"))
 _MOST_NAMED, _MOST_LETTERS = 4, 130
 
+_REVERSE = "Check the coding of any item that runs against the others, and reverse it if need be."
+_SPLIT = "Analyse the two sets of items as separate scales. Ask whether they differ in content or in wording."
+_BELONG = "Check that the items belong together, and that all are coded the same way round."
+_JOIN = "Join overlapping items into one (see testlets in the manual), or drop one of each pair."
+
 
 def property_findings(scale: Properties, name: str, keyed: Collection[str], labels: Labels) -> Iterator[Finding]:
-    item_rest, structure, items_table = scale.items["item_rest"], scale.structure, items_table_name(name)
+    item_rest, structure, row = scale.items["item_rest"], scale.structure, [name or "All items"]
     against = item_rest.index[item_rest <= -_WEAK_BELOW].tolist()
     weak = item_rest.index[item_rest.abs() < _WEAK_BELOW].tolist()
+
+    def on_items(text: str, items: Sequence[str]) -> Finding:
+        evidence = Evidence([label(item, labels) for item in items], ["Item"])
+        return Finding(name, "structure", text.format(_some_items(items, labels)), items_table_name(name), "", evidence)
+
     if 2 * len(weak) > len(item_rest):
-        text = "The items do not hold together: the answer to one says little about the answers to the others."
-        yield Finding(name, "structure", text, items_table)
-        coding = "the keys are right" if keyed else "all are coded the same way round"
-        yield Finding(name, "next", f"Check that the items belong together, and that {coding}.")
+        yield on_items("The items do not hold together: the answer to one says little about the others.", weak)
+        yield Finding(name, "next", "Check that the items belong together, and their keys." if keyed else _BELONG)
     else:
-        yield Finding(name, "structure", _on_dimensions(scale, labels), DIMENSIONALITY)
+        evidence = Evidence(row, derived=[1, len(item_rest), *map(len, structure.sets)])
+        yield Finding(name, "structure", _on_dimensions(scale, labels), DIMENSIONALITY, evidence=evidence)
         # Pairs within a dimension only repeat that finding.
         has_pairs = len(structure.dependent) > 0 and structure.verdict in ("one", "minor")
         if has_pairs:
-            yield Finding(name, "structure", _on_pairs(structure.dependent, labels), PAIRS)
+            evidence = Evidence(panel=name, derived=[len(structure.dependent)])
+            yield Finding(name, "structure", _on_pairs(structure.dependent, labels), PAIRS, evidence=evidence)
         for items, how in ((against, "run against"), (weak, "have little to do with")):
             if items:
-                text = f"Answers to {_some_items(items, labels)} {how} the other answers."
-                yield Finding(name, "structure", text, items_table)
+                yield on_items(f"Answers to {{}} {how} the other answers.", items)
         yield from (Finding(name, "next", text) for text in _advice(scale, against, keyed, has_pairs))
-    yield Finding(name, "reliability", _on_reliability(scale), SCALES)
+    for column, doubt in (("clearly_disordered", ""), ("disordered", ", though that may be chance")):
+        if items := item_rest.index[scale.items[column]].tolist():
+            yield on_items(f"Thresholds are disordered in {{}}{doubt}: some answer is never the likeliest.", items)
+            break
+    evidence = Evidence(row, ["Alpha", "Floor", "Ceiling", "Targeting: Mean"], derived=[0, 1])
+    yield Finding(name, "reliability", _on_reliability(scale), SCALES, evidence=evidence)
     if round(scale.summary["alpha"], 2) < _RELIABILITY[-1][0]:
-        yield Finding(
-            name, "next", "Do not use the scores to describe individuals; the scale needs more or better items."
-        )
+        yield Finding(name, "next", "Do not use the scores to describe individuals.")
+
+
+def doubted_for_pooling(findings: Sequence[Finding], subjects: Collection[str]) -> list[Finding]:
+    """Where an item works differently between groups, pooling them makes it go with others that it need not go with."""
+    revised = []
+    for found in findings:
+        if found.subject in subjects and found.text in (_REVERSE, _SPLIT, _BELONG):
+            doubt = "These checks pool the groups, whose differences alone can produce such a pattern."
+            advice = "Repeat the checks within each group before reversing any item or dividing the scale."
+            revised += [Finding(found.subject, "structure", doubt), replace(found, text=advice)]
+        elif found.subject in subjects and found.text == _JOIN:
+            revised.append(replace(found, text=f"{_JOIN[:-1]}, if they overlap within each group too."))
+        else:
+            revised.append(found)
+    return revised
 
 
 def fit_findings(scale: Scale, tested: Tested, table: str) -> Iterator[Finding]:
     p_values = tested.summary["p_value"].dropna()
     if p_values.empty:
         return
-    n_rejected, n_groups = int((p_values < REJECTED_BELOW).sum()), len(p_values)
-    if not scale.by:
-        result = "is rejected" if n_rejected else "is not rejected"
-    elif n_groups == 1:
-        result = f"is {'rejected' if n_rejected else 'not rejected'} in the one group in which it could be tested"
-    elif not n_rejected:
-        result = f"is not rejected in any group by {in_words(scale.by)}"
-    else:
-        share = "each" if n_rejected == n_groups else str(n_rejected)
-        result = f"is rejected in {share} of {n_groups} groups by {in_words(scale.by)}"
-    text = f"The strict Rasch model, in which all items measure equally well, {result}."
-    yield Finding(scale.name, "structure", text, table)
+    n_rejected, n_groups, where = int((p_values < LEVEL).sum()), len(p_values), ""
+    if scale.by and n_groups == 1:
+        where = " in the one group that could be tested"
+    elif scale.by:
+        share = {0: "any", n_groups: "each"}.get(n_rejected, n_rejected)
+        where = f" in {share} of {n_groups} groups by {in_words(scale.by)}"
+    text = f"The strict Rasch model, in which all items measure equally well, is rejected{where}."
+    if not n_rejected:
+        text = f"One test finds no fault with the strict Rasch model{where}, though it can miss unequal items."
+    yield Finding(
+        scale.name, "structure", text, table, evidence=Evidence(columns=["p(R1c)"], derived=[n_rejected, n_groups])
+    )
 
 
 def _some_items(items: Sequence[str], labels: Labels) -> str:
     """Their names or, where those would fill several lines, their number."""
-    names = in_words(f"“{label(item, labels)}”" for item in items)
+    names = quoted(items, labels)
     return names if len(items) <= _MOST_NAMED and len(names) <= _MOST_LETTERS else f"{len(items)} of the items"
 
 
@@ -98,7 +126,7 @@ def _on_dimensions(scale: Properties, labels: Labels) -> str:
 
 
 def _on_pairs(pairs: pd.DataFrame, labels: Labels) -> str:
-    first = in_words(f"“{label(pairs[side].iloc[0], labels)}”" for side in ("item", "other"))
+    first = quoted(pairs[["item", "other"]].iloc[0], labels)
     which = "One pair of items overlaps" if len(pairs) == 1 else f"{len(pairs)} pairs of items overlap"
     if len(first) <= _MOST_LETTERS:
         which += f" ({first})" if len(pairs) == 1 else f" (most of all {first})"
@@ -116,6 +144,11 @@ def _on_reliability(scale: Properties) -> str:
     for end, answer in (("floor", "lowest"), ("ceiling", "highest")):
         if summary[end] >= _CROWDED_FROM:
             text += f" The scale cannot tell apart the {summary[end]:.0%} who have the {answer} possible score."
+    if abs(round(targeting := summary["targeting"], 2)) >= OFF_TARGET_FROM:
+        text += (
+            f" The items are aimed {'above' if targeting < 0 else 'below'} these persons: targeting is "
+            f"{decimal(targeting)} logits, where 0 is best."
+        )
     return text
 
 
@@ -123,10 +156,10 @@ def _advice(scale: Properties, against: Sequence[str], keyed: Collection[str], h
     if any(item in keyed for item in against):
         yield "Check the key, or the coding, of any item that runs against the others."
     elif against:
-        yield "Check the coding of any item that runs against the others, and reverse it if need be."
+        yield _REVERSE
     elif scale.structure.verdict == "split":
-        yield "Analyse the two sets of items as separate scales. Ask whether they differ in content or in wording."
+        yield _SPLIT
     elif scale.structure.verdict == "undecided":
         yield "Check that your conclusions hold for each of the two sets of items."
     elif has_pairs:
-        yield "Join overlapping items into one (see testlets in the manual), or drop one of each pair."
+        yield _JOIN

@@ -13,7 +13,7 @@ from rasch.common.choices import KEY, MISSING, OMITTED, WRONG
 from rasch.common.errors import counted
 from rasch.distractors import NOTABLE
 from raschdif import privacy
-from raschdif.document import Cell, Column, Figure, Finding, Panel, Row, Section, Table, Text
+from raschdif.document import Cell, Column, Evidence, Figure, Finding, Panel, Row, Section, Table, Text
 from raschdif.exhibits.kit.cells import DESIGN_BASED
 from raschdif.exhibits.kit.notes import gathered
 from raschdif.exhibits.kit.registry import register_figures, register_tables
@@ -152,38 +152,39 @@ class _ShownTest:
 
     def findings(self) -> Iterator[Finding]:
         keys, options = named("keys", self.name) if self._keys_table().body else "", named("options", self.name)
+
+        def finding(text: str, table: str, *derived: float) -> Finding:
+            return Finding(self.name, "keys", text, table, evidence=Evidence(derived=derived))
+
         if self.doubtful:
-            fitting = (f"{label(item, self.labels)} ({option} would fit)" for item, option in self.doubtful.items())
-            text = (
-                f"The key looks wrong for {in_words(fitting)}: persons who do well on the rest favour another option."
+            fitting = in_words(
+                f"{label(item, self.labels)} ({rival} would fit)" for item, rival in self.doubtful.items()
             )
-            yield Finding(self.name, "keys", text, keys)
+            yield finding(
+                f"The key looks wrong for {fitting}: persons who do well on the rest favour another option.", keys
+            )
             advice = (
                 "Check each doubtful key against the test. Correct it or, if it is right, list the item in as_coded."
             )
             yield Finding(self.name, "next", advice)
         if self.set_aside:
-            yield Finding(self.name, "keys", f"All other results leave out {self._some(list(self.set_aside))}.", keys)
+            yield finding(f"All other results leave out {self._some(list(self.set_aside))}.", keys, len(self.set_aside))
         if self.rivalled:
             text = f"In {self._some(self.rivalled)}, a wrong option goes with high scores more than the key does."
-            yield Finding(self.name, "keys", f"{text} The data do not show the key to be wrong, but check it.", keys)
+            yield finding(f"{text} The data do not show the key to be wrong, but check it.", keys, len(self.rivalled))
         if not self.doubtful and not self.rivalled:
-            is_judged = self.result.items["correlation"].notna().any()
-            text = (
-                "No wrong option goes with high scores more than its key does." if is_judged else "It cannot be told."
-            )
-            yield Finding(self.name, "keys", text, options)
-        if (most := self.items["no_answer"].max()) > 0:
-            where = label(self.items["no_answer"].idxmax(), self.labels)
-            text = f"Codes for no answer make up {self.items['no_answer'].mean():.1%} of an item's entries on average"
-            yield Finding(self.name, "keys", f"{text}, and at most {most:.1%}, in {where}.", options)
+            text = "No wrong option goes with high scores more than its key does."
+            yield finding(text if self.result.items["correlation"].notna().any() else "It cannot be told.", options)
+        if (most := (shares := self.items["no_answer"]).max()) > 0:
+            text = f"Codes for no answer make up {shares.mean():.1%} of an item's entries on average, and at most"
+            yield finding(f"{text} {most:.1%}, in {label(shares.idxmax(), self.labels)}.", options, shares.mean(), most)
         for analysis, rows in self.differences:
             by, flagged = self._by(analysis), list(rows["item"][rows["flagged"]].unique())
             if flagged:
                 text = f"At the same trait, the groups by {by} choose differently in {self._some(flagged)}."
-                yield Finding(self.name, "keys", text, self._differences_name(analysis))
+                yield finding(text, self._differences_name(analysis), len(flagged))
             elif rows["p_value"].notna().any():
-                yield Finding(self.name, "keys", f"No option was found to draw the groups by {by} differently.")
+                yield finding(f"No option was found to draw the groups by {by} differently.", "")
 
     def _some(self, items: Sequence[str]) -> str:
         return (

@@ -10,10 +10,7 @@ from rasch.checks.structure.dimensionality import DEPENDENT_FROM, ONE_SCORE_FROM
 from raschdif.document import Cell, Column, Marked, Row, Table, Text
 from raschdif.exhibits.kit.cells import INTERVAL, Footnotes, in_panels
 from raschdif.exhibits.kit.notes import for_table
-from raschdif.exhibits.kit.references import (
-    CRONBACH,
-    year_of,
-)
+from raschdif.exhibits.kit.references import CRONBACH, year_of
 from raschdif.exhibits.kit.wording import Labels, N, about, in_words, label, named
 
 ItemSets = Sequence[Sequence[str]]
@@ -25,7 +22,10 @@ _MOST_PAIRS = 10
 _MOST_MAIN_ITEMS = 40
 _WEIGHTED = "Only counts of persons are unweighted."
 _FOLLOWS_DESIGN = "Estimates, cut-offs and intervals follow the sampling design."
-_DISORDERED = "† Disordered thresholds: some answer is never the likeliest one, at any level of the trait."
+_DISORDERED = (
+    "† Disordered thresholds: some answer is never the likeliest one, at any level of the trait. ‡ The same, and "
+    "beyond chance at the .05 level for the whole scale."
+)
 _VERDICTS = {
     "one": "One",
     "minor": "Mainly one",
@@ -119,10 +119,10 @@ def _dimensionality(scales: Mapping[str, Properties], labels: Labels) -> Table:
         found = scale.structure
         eigenvalue = footnotes.on(found.eigenvalue, " ".join(for_table(found.notes, labels)))
         numbers: list[Cell] = [found.cutoff, *found.correlation[["estimate", "lower", "upper"]]]
-        numbers.append(found.main_share["estimate"])
-        rows.append(
-            [name or "All items", eigenvalue, *(numbers if found.sets else [None] * 5), _VERDICTS[found.verdict]]
-        )
+        numbers += [*found.main_share[["estimate", "lower", "upper"]]]
+        first = in_words(label(item, labels) for item in found.sets[0]) if scale.shows_sets else ""
+        verdict = footnotes.on(_VERDICTS[found.verdict], first and f"The smaller set is {first}.")
+        rows.append([name or "All items", eigenvalue, *(numbers if found.sets else [None] * 7), verdict])
     component = [Column(header, 2, spanner="Residual component") for header in ("Eigenvalue", "Cut-off")]
     note = (
         "An eigenvalue above its simulated 5% cut-off shows that one trait does not explain all that the items share. "
@@ -131,7 +131,8 @@ def _dimensionality(scales: Mapping[str, Properties], labels: Labels) -> Table:
         "sum score's true variance that is due to the main trait, in a bifactor model of the two sets. From "
         f"{ONE_SCORE_FROM:.0%} one score will do, and so it will if one set has very few items."
     )
-    columns = [Column("Scale"), *component, *_CORRELATION, Column("Main share", 0, "percent"), Column("Dimensions")]
+    share = [Column(end.header, 0, "percent", "Main share") for end in _CORRELATION]
+    columns = [Column("Scale"), *component, *_CORRELATION, *share, Column("Dimensions")]
     notes = [note, *_if_weighted(scales, _FOLLOWS_DESIGN), *footnotes.notes]
     return Table(DIMENSIONALITY, "Dimensionality", columns, rows, notes)
 
@@ -140,7 +141,8 @@ def _items(scale: Properties, name: str, labels: Labels, *, detail: bool) -> Tab
     set_of = {item: letter for letter, items in zip("AB", scale.structure.sets, strict=False) for item in items}
     rows: list[Row] = []
     for (item, summary), shares in zip(scale.items.to_dict("index").items(), scale.answers.to_numpy(), strict=True):
-        shown = Marked(label(item, labels), "†") if summary["disordered"] else label(item, labels)
+        mark = "‡" if summary["clearly_disordered"] else "†" * summary["disordered"]
+        shown = Marked(label(item, labels), mark) if mark else label(item, labels)
         row = [
             shown,
             *(None if pd.isna(share) else share for share in shares),

@@ -15,7 +15,7 @@ from raschdif.exhibits.kit.references import (
     BINDER,
     GLAS,
     MODEL_SOURCES,
-    RAO_AND_SCOTT,
+    OUR_RAO_SCOTT,
     WARM,
     cite,
     year_of,
@@ -131,8 +131,8 @@ def _on_tests(tested: Mapping[Scale, Tested], r1c: Mapping[str, Any]) -> Iterato
             + "-value was simulated conditionally on the item totals and raw scores."
         )
     if any(scale.weighted for scale in tested):
-        errors, tests = "sandwich standard errors" + cite(BINDER), "corrected tests" + cite(RAO_AND_SCOTT)
-        yield "Estimates follow the sampling design, with " + errors + " and " + tests + "."
+        errors = "sandwich standard errors" + cite(BINDER)
+        yield "Estimates follow the sampling design, with " + errors + " and corrected tests. " + OUR_RAO_SCOTT
     yield "Persons are placed on the trait by Warm's" + year_of(WARM) + " weighted likelihood."
 
 

@@ -17,10 +17,9 @@ from raschdif.exhibits.kit.cells import (
     in_panels,
 )
 from raschdif.exhibits.kit.notes import for_table
-from raschdif.exhibits.kit.wording import MODEL_NAMES, R1C, Labels, N, P, about, label, level_label, named
+from raschdif.exhibits.kit.wording import LEVEL, MODEL_NAMES, R1C, Labels, N, P, about, label, level_label, named
 from raschdif.exhibits.rasch.scales import Group, Scale, Tested
 
-REJECTED_BELOW = 0.05
 _AT_LIMIT = "The likelihood is at its limit, because some item or category has no finite estimate in this group."
 _DISORDERED = "Disordered: below the threshold before it, so that the lower code is never the likeliest answer."
 
@@ -42,7 +41,7 @@ def fit_table(scale: Scale, tested: Tested) -> Table:
     footnotes, groups, model = Footnotes(), scale.groups, MODEL_NAMES[scale.result.model]
     by_group = zip(groups, tested.tests, tested.summary.to_dict("records"), strict=True)
     rows = [_fit_cells(group, test, row, footnotes, scale.labels) for group, test, row in by_group]
-    stars = ["*" if p_value < REJECTED_BELOW else "" for p_value in tested.summary["p_value"]]
+    stars = ["*" if p_value < LEVEL else "" for p_value in tested.summary["p_value"]]
     observed, perfect = N + sub("obs"), N + sub("perf")
     columns = [
         Column(" / ".join(scale.by) or "Sample"),

@@ -291,7 +291,7 @@ def _report(
     ]
     fits = {name: fitted[name].models[model] for name, model in followed.items()}
     with blamed_on(report.title):
-        follow_ups = _follow_ups(fits, context.samples, report, context)
+        follow_ups = _follow_ups(fits, followed, report, context)
         sections += [replace(part, notes=[*part.notes, *instead]) for part in follow_ups]
     persons = []
     if report.persons:
@@ -427,16 +427,16 @@ def _pairs(report: ReportSettings, twins: Mapping[str, str], base: str) -> list[
 
 
 def _follow_ups(
-    shown: Mapping[str, dif.Fit], samples: Mapping[str, Selection], report: ReportSettings, context: Context
+    shown: Mapping[str, dif.Fit], models: Mapping[str, str], report: ReportSettings, context: Context
 ) -> Iterator[Section]:
     impacts = {name: dif.impact(fit) for name, fit in shown.items() if report.impact}
     sensitivities = {}
     for name, fit in shown.items() if report.anchor_sensitivity else ():
         given = report.anchor_sensitivity
-        anchors = samples[name].present(given) if isinstance(given, list) else None
+        anchors = context.samples[name].present(given) if isinstance(given, list) else None
         sensitivities[name] = dif.anchor_sensitivity(fit, anchors=anchors, progress=context.progress("Other anchors"))
     if impacts or sensitivities:
-        yield exhibits.impact_section(impacts, sensitivities, labels=context.labels)
+        yield exhibits.impact_section(impacts, sensitivities, models=models, labels=context.labels)
     if report.power:
         keywords = {**report.power.model_dump(), "seed": context.seed, "workers": context.workers}
         powers = {name: dif.power(fit, progress=context.progress("Power"), **keywords) for name, fit in shown.items()}

@@ -16,7 +16,7 @@ from rasch.fitting import scorer_of
 from raschdif import exhibits
 from raschdif.document import Section
 from raschdif.exhibits.kit.cells import lettered
-from raschdif.exhibits.kit.wording import MODEL_NAMES
+from raschdif.exhibits.kit.wording import LEVEL, MODEL_NAMES
 from raschdif.study.analyses.scoring import RaschScoringKeys
 from raschdif.study.keys import Names, Replications
 from raschdif.study.protocol import ColumnUse, Context, Outcome, PersonTable, ScaleAnalysis, Selection, blamed_on
@@ -108,7 +108,7 @@ class RaschSettings(RaschScoringKeys, ScaleAnalysis):
             seed, labels = context.seed, context.labels
             sections.append(exhibits.scales_section(fitted, item_sets=item_sets, keyed=keyed, seed=seed, labels=labels))
         if self.loadings is not False:
-            sections.append(_loadings(fitted, context))
+            sections.append(_without_second_rejection(_loadings(fitted, context), fits))
         if not self.number:
             return [*sections, fits]
         every = [table for section in (fits, *sections) for table in section.tables]
@@ -154,6 +154,14 @@ def _loadings(fitted: Mapping[str, rasch.Fit], context: Context) -> Section:
     without = {name: fitted[name].item_summary()["alpha_without"] for name in fits}
     section = exhibits.loadings_section(fits, alpha_without=without, labels=context.labels)
     return replace(section, notes=[*section.notes, *notes])
+
+
+def _without_second_rejection(loadings: Section, fits: Section) -> Section:
+    """The first page needs the test of equal slopes only where R1c, in most groups, finds nothing."""
+    results: Mapping[str, Any] = fits.results
+    rejected = [name for name, one in results.items() if one["summary"]["p_value"].lt(LEVEL).mean() >= 0.5]
+    kept = [found for found in loadings.findings if found.topic != "structure" or found.subject not in rejected]
+    return replace(loadings, findings=kept)
 
 
 def _other_families(samples: Mapping[str, Selection]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import compress, islice
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -59,18 +59,22 @@ def data_section(prepared: Prepared, flows: Flows, shared: SharedRows, words: Wo
 
 
 def _directions(prepared: Prepared, words: Words) -> Iterator[str]:
-    """Where items are reversed, which end is high was somebody's choice, and every gap takes its sign from it."""
+    """Which end is high was somebody's choice, and every gap takes its sign from it."""
     labels = prepared.study.labels
     for scale, items in prepared.items.items():
-        if any(item.rule.reverse for item in items.values()):
-            by_top: dict[str, list[str]] = {}
-            for name, item in items.items():
-                assert item.origin is not None
-                source, (_, top) = item.origin, max(item.rule.codes_by_score().items())
-                answer = words.codes(list(compress(source.values, source.pick(top))), source.labels)
-                by_top.setdefault(answer or words.shown(in_words(top)), []).append(labels.get(name, name))
-            ends = (f"towards “{answer}” on {listing(names, 4)}" for answer, names in by_top.items())
-            yield f"A high score on “{scale}” means answers {', and '.join(islice(ends, _MOST_SHOWN))}."
+        if prepared.study.scales[scale].key and not any(item.rule.reverse for item in items.values()):
+            yield f"A high score on “{scale}” means more right answers."
+            continue
+        by_top: dict[str, list[str]] = {}
+        for name, item in items.items():
+            assert item.origin is not None
+            source, (_, top) = item.origin, max(item.rule.codes_by_score().items())
+            answer = words.codes(list(compress(source.values, source.pick(top))), source.labels)
+            by_top.setdefault(answer or words.shown(in_words(top)), []).append(labels.get(name, name))
+        ends = [f"towards “{answer}” on {listing(names, 4)}" for answer, names in by_top.items()]
+        if len(by_top) == 1:  # a file may keep its old labels on items that were turned round
+            ends = [f"towards what the file calls “{next(iter(by_top))}”"]
+        yield f"A high score on “{scale}” means answers {', and '.join(ends[:_MOST_SHOWN])}."
 
 
 def _methods(prepared: Prepared) -> list[str]:

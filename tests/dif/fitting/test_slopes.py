@@ -227,7 +227,7 @@ def test_a_floor_is_seen_through_the_weights():
     at_floor = data[mixed.items_of(data)].sum(axis=1) == 0
     data = data.assign(w=np.where(at_floor, 8, 1), n=np.where(at_floor, data.n // 8, data.n))
     fit = dif.fit(data, mixed.items_of(data), trait="group", counts="n", weights="w")
-    assert "floor" in fit.ends and "form a floor" in " ".join(fit.notes)
+    assert "floor" in fit.ends and "form a heap far below" in " ".join(fit.notes)
 
 
 def test_an_outlying_covariate_does_not_get_a_wild_spread():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from enumeration import draw
 from surveys import case, survey
 
 import dif
@@ -306,3 +307,12 @@ def test_a_noisy_anchor_is_no_reason_to_adjust():
     found = [dif.screen(*simulated([0] * 6, n=100, seed=seed), group="group", anchors="q0") for seed in range(12)]
     assert sum(each.pairs.p_comparable.iloc[0] < 0.2 for each in found) >= 3
     assert sum(each.verdict == "adjust" for each in found) <= 1
+
+
+def test_a_skipped_testlet_counts_for_its_parts_in_the_plain_gap():
+    """As one answer among seven, it made equal groups differ by 0.28."""
+    rng, group = np.random.default_rng(0), np.arange(6000) % 2
+    data = draw(rng, rng.normal(size=6000), [*[[0]] * 6, np.linspace(-1.2, 1.2, 6)])
+    data["i7"] = data["i7"].mask((group == 1) & (rng.random(6000) < 0.3))
+    found = dif.screen(data.assign(group=group), data.columns, group="group", model="partial_credit")
+    assert abs(found.means.unadjusted.iloc[1]) < 0.05 and found.verdict == "comparable"

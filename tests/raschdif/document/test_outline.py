@@ -13,6 +13,7 @@ from surveys import ROOT
 from raschdif.document import Appendix, Column, Finding, Section, Table, formats, sup
 from raschdif.document.naming import numbered
 from raschdif.document.outline import Bullets, first_page, outline
+from raschdif.exhibits.kit.wording import for_each
 
 LONG = "This footnote explains a term at such length that nobody would want to read it again beneath the next table."
 MARKED = sup("a") + " " + LONG
@@ -131,3 +132,15 @@ def test_tables_print_where_the_output_lacks_their_signs():
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, cwd=ROOT).stdout
     assert printed.decode("cp1252").startswith("X² of -0.14, Größe [U+0416]")
     assert b"+Inf" in printed
+
+
+def test_a_methods_paragraph_is_whole_and_only_neighbours_that_end_alike_are_joined():
+    tail = ["It was tested.", "It was linked."]
+    given = [["By sex.", *tail], ["By age.", *tail], ["Other.", "It was tested.", "Not linked."], ["By mode.", *tail]]
+    appendix = Appendix("", [Section("", methods=sentences) for sentences in given])
+    assert appendix.methods == [["By sex.", "By age.", *tail], *given[2:]]
+
+
+def test_a_method_that_only_some_scales_had_says_which():
+    said = for_each({"A": ["Of “A”.", "Fitted.", "Corrected."], "B": ["Fitted."]})
+    assert list(said) == ["Of “A”.", "Fitted.", "For “A”: Corrected."]

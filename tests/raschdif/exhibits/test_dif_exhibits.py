@@ -107,7 +107,7 @@ def test_the_methods_paragraph_claims_only_what_was_done():
     assert "test" not in text  # the models are not nested, and there is one variance
     samples = {"A": exhibits.Sample({"M1": one}), "B": exhibits.Sample({"M1": each})}
     text = methods(exhibits.dif_section(samples, title="Again"))
-    assert re.search("For “Again”, we fitted M1 \\(in “B”\\) by [^.]* a trait variance for each group", text)
+    assert re.search("For “Again”, DIF was .* We fitted M1 \\(in “B”\\) by [^.]* a trait variance for each group", text)
     text = methods(exhibits.impact_section({}, {"": dif.anchor_sensitivity(one, anchors=["i1", "i4"])}))
     assert "with i1 and i4 in turn as the only anchor" in text
 

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from enumeration import draw
+from evidence import check_findings
 from pages import cells, footnotes
 from surveys import case
 
@@ -23,6 +24,7 @@ def two_sets(correlation, persons=1500):
 def section_of(data, **options):
     fit = rasch.fit(data, data.columns, model="partial_credit")
     section = exhibits.scales_section({"Scale": fit}, **options)
+    check_findings(section)
     topics = ("structure", "reliability", "next")
     said = {topic: " ".join(f.text for f in section.findings if f.topic == topic) for topic in topics}
     return fit, exhibits.Exhibits(section.tables), said
@@ -72,8 +74,9 @@ def test_three_items_are_undecided():
 
 def test_disordered_thresholds_are_marked_in_both_tables():
     rng = np.random.default_rng(0)
-    fit, tables, _ = section_of(draw(rng, rng.normal(size=600), [*STEPS, [1, -1]]))
-    assert [getattr(row[0], "mark", "") for row in tables["items Scale"].body] == ["", "", "", "†"]
+    fit, tables, said = section_of(draw(rng, rng.normal(size=600), [*STEPS, [1, -1]]))
+    assert "Thresholds are disordered in “i4”: some answer" in said["structure"]
+    assert [getattr(row[0], "mark", "") for row in tables["items Scale"].body] == ["", "", "", "‡"]
     thresholds = raschdif.tables(fit)["thresholds"]
     assert [getattr(row[3], "mark", "") for row in thresholds.body] == ["", "", "", "a"]
     assert "Disordered" in footnotes(thresholds)

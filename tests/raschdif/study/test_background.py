@@ -35,7 +35,7 @@ def test_each_screen_has_its_own_findings_and_results(tmp_path, data):
     assert not results["Screening for DIF by sex, given age"]["Test"]["flagged"]
     trend = dif.screen(data, ITEMS, along="age").trend
     assert results["Screening for DIF along age"]["Test"]["trend"]["estimate"] == pytest.approx(trend.estimate)
-    assert f"For each SD of age (11), the scale changes by {trend.estimate:+.2f} SD" in words
+    assert f"for each SD of age (11) the scale changes by {trend.estimate:+.2f} SD" in words
     assert "Can it be compared by sex, given age?" in words and "“q2” works differently along it" in words
 
 

@@ -115,7 +115,7 @@ def test_each_section_has_its_functions_numbers(whole):
     found = dif.compare_gaps({name: dif.screen(data, items, group="sex") for name, items in SCALES.items()})
     assert_same(results["Gaps by sex on different scales"]["differences"].drop(columns="p_holm"), found.differences)
     assert "they differ significantly in 2 of 3 comparisons" in words
-    assert "SD higher on “X” than on" in words
+    assert "on “X”, less that on “" in words
     assert len(raschdif.tables(found)[0].body) == 3
 
 

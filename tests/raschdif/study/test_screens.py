@@ -5,6 +5,7 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from evidence import check_findings
 from studies import ITEMS, results_of, write_study
 
 import dif
@@ -67,8 +68,9 @@ def test_the_findings_give_the_verdict_the_items_and_both_camps():
     camps = two_groupings([0, 1, 0, 1, 0, 1])
     screens = {"One": dif.screen(DATA, NAMES, group="sex"), "Two": dif.screen(camps, camps.columns[:6], group="sex")}
     section = exhibits.screen_section(screens, labels={"i2": "Second", "sex": "Sex"})
-    verdict, items, both = [finding.text for finding in section.findings if finding.by == "Sex"]
-    assert "adjust" in verdict and f"{abs(screens['One'].means.estimate['m']):.2f}" in verdict
+    check_findings(section)
+    verdict, gap, items, both = [finding.text for finding in section.findings if finding.by == "Sex"]
+    assert "adjust" in verdict and f"{abs(screens['One'].means.estimate['m']):.2f}" in gap
     assert items == "“Second” works differently between the groups."
     assert "two camps" in both and all(f"{abs(gap):.2f}" in both for gap in screens["Two"].camp_means.estimate)
 

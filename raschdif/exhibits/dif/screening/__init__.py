@@ -11,7 +11,7 @@ from raschdif.exhibits.dif.screening.sentences import findings, methods, what_wa
 from raschdif.exhibits.dif.screening.shown import ShownScreen
 from raschdif.exhibits.kit.notes import gathered
 from raschdif.exhibits.kit.registry import register_figures, register_tables
-from raschdif.exhibits.kit.wording import Labels
+from raschdif.exhibits.kit.wording import Labels, for_each
 
 _FIELDS = (
     *("verdict", "reason", "means", "pairs", "camps", "camp_means", "items", "effects", "steps", "groups", "reference"),
@@ -32,7 +32,7 @@ def screen_section(screens: Mapping[str, dif.Screen], *, labels: Labels = None, 
         [table for one in shown for table in _tables(one)],
         [figure for one in shown for figure in screen_figures(one)],
         gathered(((name, "", screen.notes) for name, screen in screens.items()), labels),
-        [*map(what_was_screened, shown), *(sentence for one in shown for sentence in methods(one))],
+        [*map(what_was_screened, shown), *for_each({one.subject: methods(one) for one in shown})],
         {name: {field: getattr(screen, field) for field in _FIELDS} for name, screen in screens.items()},
         findings=[finding for one in shown for finding in findings(one)],
     )

@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 import dif
-from dif.screening.linking.verdict import chances_in_words
 from rasch.common.errors import counted
-from raschdif.document import PAGE_WIDTH, Column, Figure, Finding, Marked, Row, Section, Table, Text
+from raschdif.document import PAGE_WIDTH, Column, Evidence, Figure, Finding, Marked, Row, Section, Table, Text
 from raschdif.exhibits.dif.families import ShownFamily, family_methods
-from raschdif.exhibits.dif.screening.sentences import TERMS
-from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, flag_note, held_fixed, size_note
+from raschdif.exhibits.dif.screening.sentences import TERMS, listed, on_items, verdict_on, with_interval
+from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, AT_MOST, flag_note, held_fixed, size_note
 from raschdif.exhibits.kit import style
 from raschdif.exhibits.kit.cells import DESIGN_BASED, INTERVAL, SE, beside
 from raschdif.exhibits.kit.notes import for_table, gathered, reworded
-from raschdif.exhibits.kit.references import HOLM, cite
+from raschdif.exhibits.kit.references import HOLM, OUR_RAO_SCOTT, cite
 from raschdif.exhibits.kit.registry import register_figures, register_tables
-from raschdif.exhibits.kit.wording import Labels, P, about, in_words, items_of, label, level, named, signed
+from raschdif.exhibits.kit.wording import Labels, P, about, for_each, items_of, label, level, named, signed
 from raschdif.privacy import is_small
 
 if TYPE_CHECKING:
@@ -31,12 +30,7 @@ _FIELDS = (
     *("anchors", "along", "mean", "sd", "given", "n_persons", "method", "alpha", "tolerance", "slopes", "model"),
     *("guessing", "styles", "styles_corrected", "opposed"),
 )
-_VERDICTS = {
-    "comparable": "Yes, plain scores will do.",
-    "adjust": "Only with adjustment: plain scores distort the trend.",
-    "undecided": "Undecided: plain scores may distort the trend.",
-}
-_MOST_NAMED, _MOST_DRAWN = 3, 8
+_MOST_DRAWN = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +61,6 @@ class _ShownTrend:
     def title(self, what: str) -> Text:
         return about(f"{what} along {self.by}", self.subject)
 
-    def listed(self, items: Sequence[str]) -> str:
-        if len(items) > _MOST_NAMED:
-            return f"{len(items)} of the {len(self.screen.items)} items"
-        return in_words(f"“{label(item, self.labels)}”" for item in items)
-
 
 def trend_section(screens: Mapping[str, dif.TrendScreen], *, labels: Labels = None) -> Section:
     """The verdict, trend and items of each of the named `screens`. `labels` gives names to show for columns."""
@@ -82,7 +71,7 @@ def trend_section(screens: Mapping[str, dif.TrendScreen], *, labels: Labels = No
         [table for one in shown for table in (_trend(one), _items(one))],
         [figure for one in shown for figure in _figures(one)],
         gathered(((name, "", screen.notes) for name, screen in screens.items()), labels),
-        [sentence for one in shown for sentence in _methods(one)],
+        list(for_each({one.subject: _methods(one) for one in shown})),
         {name: {field: getattr(screen, field) for field in fields[name]} for name, screen in screens.items()},
         findings=[finding for one in shown for finding in _findings(one)],
     )
@@ -124,14 +113,21 @@ def _items(shown: _ShownTrend) -> Table:
     for item, row in screen.items.to_dict("index").items():
         numbers = [row["estimate"], *(beside(row["estimate"], row[name]) for name in ("se", "p_holm"))]
         marks = ["yes" if row[name] else None for name in ("matters", "slopes_differ", "bent", "anchor")]
-        rows.append([Marked(label(item, shown.labels), "*" * row["flagged"]), row["size"] or None, *numbers, *marks])
-    columns = [Column("Item"), Column("Size"), Column("DIF", 2), Column("SE", 2, "se"), Column("Holm " + P, 3, "p")]
+        name = Marked(label(item, shown.labels), "*" * row["flagged"])
+        rows.append([name, row["size"] or None, row["size_at_most"], *numbers, *marks])
+    columns = [
+        *map(Column, ("Item", "Size", "At most")),
+        Column("DIF", 2),
+        Column("SE", 2, "se"),
+        Column("Holm " + P, 3, "p"),
+    ]
     columns += [Column(heading) for heading in ("Matters", "In slope", "Bent", "Anchor")]
     notes = [
         flag_note(screen),
         f"DIF is the change in easiness, in logits, for one standard deviation of {shown.number}: a positive value "
         "means a higher answer at the same trait. An item is bent if a straight line does not describe its DIF.",
         size_note(screen),
+        AT_MOST,
         *for_table(screen.notes, shown.labels),
     ]
     detail = not (screen.matters or screen.bent)
@@ -174,32 +170,30 @@ def _draw(shown: _ShownTrend, items: Sequence[str], canvas: "Canvas") -> None:
 
 
 def _findings(shown: _ShownTrend) -> Iterator[Finding]:
-    screen, trend = shown.screen, shown.screen.trend
-    rise = f"For each SD of {shown.number} ({shown.step}), the scale"
-    on_trend = (
-        f"{_VERDICTS[screen.verdict]} The chance that they are off by {screen.tolerance:g} SD or less is "
-        f"{chances_in_words(trend[['p_comparable']])}. {rise} changes by {signed(trend['estimate'])} SD "
-        f"({signed(trend['lower'])} to {signed(trend['upper'])})."
+    screen, trend, labels = shown.screen, shown.screen.trend, shown.labels
+    finding = partial(Finding, shown.subject, "comparison", by=shown.by)
+    rise = (
+        f"Among {counted(screen.n_persons, 'person')}, for each SD of {shown.number} ({shown.step}) the scale changes"
     )
+    verdict = verdict_on(screen, "the trend", trend[["p_comparable"]].dropna())
+    text = f"{verdict} {rise} by {with_interval(trend.to_dict())}."
+    evidence = Evidence(["Linked, for the trait"], ["Trend", "95% interval"])
     if screen.camps:
         one, other = (
-            f"{signed(trend[f'camp_{k}'])} SD on {shown.listed(camp)}" for k, camp in enumerate(screen.camps, 1)
+            f"{signed(trend[f'camp_{k}'])} SD on {listed(camp, screen, labels)}"
+            for k, camp in enumerate(screen.camps, 1)
         )
-        on_trend = f"Undecided: the items fall into two camps. {rise} changes by {one}, but by {other}."
-    if screen.trait_is_bent:
-        on_trend += " But a straight line will not do."
-    yield Finding(shown.subject, "comparison", on_trend, shown.name("trend"), shown.by)
-    on_items = []
-    if screen.matters and not screen.camps:
-        on_items.append(
-            f"{shown.listed(screen.matters)} {'works' if len(screen.matters) == 1 else 'work'} differently along it."
-        )
+        text = f"Undecided: the items fall into two camps. {rise} by {one}, but by {other}."
+        evidence = Evidence(["Camp 1 alone", "Camp 2 alone"], derived=[*map(len, screen.camps), len(screen.items)])
+    yield finding(
+        text + " But a straight line will not do." * screen.trait_is_bent, shown.name("trend"), evidence=evidence
+    )
+    text, evidence = on_items(screen, "along it", labels)
+    if text and (screen.matters or not screen.bent):
+        yield finding(text, shown.name("trend-items"), evidence=evidence)
     if screen.bent:
-        on_items.append(f"The answers to {shown.listed(screen.bent)} shift along it, but not in a straight line.")
-    if not on_items and not screen.camps and screen.items["p_value"].notna().all():
-        on_items.append("No item stands out.")
-    if on_items:
-        yield Finding(shown.subject, "comparison", " ".join(on_items), shown.name("trend-items"), shown.by)
+        text = f"The answers to {listed(screen.bent, screen, labels)} shift along it, but not in a straight line."
+        yield finding(text, shown.name("trend-items"), evidence=Evidence([label(item, labels) for item in screen.bent]))
     yield Finding("", "terms", TERMS)
 
 
@@ -214,6 +208,8 @@ def _methods(shown: _ShownTrend) -> Iterator[Text]:
         f"Each item's line was tested against those of anchors chosen {ANCHOR_RULES[screen.method]}, by a Wald test at "
         f"the {level(screen.alpha)} level after Holm's correction"
     ) + (cite(HOLM) + ".")
+    if screen.weighted:
+        yield "The tests were corrected for the sampling design. " + OUR_RAO_SCOTT
     yield (
         "The trait's trend was linked by a Bayesian model in which every item may have a little DIF and a minority "
         "much. Departures from a straight line, and DIF in slope, were tested over bands of about equal size."

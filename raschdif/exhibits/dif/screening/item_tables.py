@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from raschdif.document import Cell, Column, Panel, Row, Table, Text, italic, sup
-from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, ShownScreen, flag_note, size_note
+from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, AT_MOST, ShownScreen, flag_note, size_note
 from raschdif.exhibits.kit.cells import INTERVAL, RAO_SCOTT, SE, Footnotes, beside, chi_square_cells, chi_square_columns
 from raschdif.exhibits.kit.notes import for_table, reworded
 from raschdif.exhibits.kit.wording import CHI_SQUARE, P
@@ -41,7 +41,7 @@ def _items(shown: ShownScreen) -> Table:
     screen, size = shown.screen, "Largest DIF" if shown.many_groups else "DIF"
     items, footnotes = screen.items, Footnotes()
     tilted = items["slopes_differ"].any()
-    columns = {"size": Column("Size", spanner=size)}
+    columns = {"size": Column("Size", spanner=size), "size_at_most": Column("At most", spanner=size)}
     if shown.many_groups:
         columns |= {"easier_for": Column("Easier for", spanner=size), "harder_for": Column("Than", spanner=size)}
         between_any = {"pair_estimate": "estimate", "pair_se": "se", "pair_score_gap": "score_gap"}
@@ -70,7 +70,7 @@ def _items(shown: ShownScreen) -> Table:
             cells |= {name: beside(row["estimate"], row[name]) for name in ("se", "score_gap", "p_holm")}
             rows.append([shown.item(item), *(cells[name] for name in columns)])
     on_effects = " ".join([_LARGEST, *shown.family.notes()]) if shown.many_groups else shown.effect_note()
-    notes = [flag_note(shown.screen), on_effects, size_note(shown.screen)]
+    notes = [flag_note(shown.screen), on_effects, size_note(shown.screen), AT_MOST]
     if tilted:
         notes.append("Where the item's slope differs too, in logits per standard deviation, the size counts both.")
     notes += [*for_table(screen.notes, shown.labels), *footnotes.notes]

@@ -1,46 +1,41 @@
 """A screen in words: for the first page, which has no jargon, and for the methods."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
 import dif
+from dif.screening.effects import LARGE, MODERATE
 from dif.screening.linking.verdict import SURE_ENOUGH, UNLIKELY, chances_in_words
 from dif.screening.reporting import FEW_ITEMS
 from rasch.common.errors import counted
-from raschdif.document import Finding, Text
+from raschdif.document import Evidence, Finding, Text
 from raschdif.exhibits.dif.families import family_methods
 from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, ShownScreen, size_note
-from raschdif.exhibits.kit.references import HOLLAND_THAYER, HOLM, MURAKI, SWAMINATHAN_ROGERS, cite
-from raschdif.exhibits.kit.wording import in_words, items_of, label, level, signed
+from raschdif.exhibits.kit.references import HOLLAND_THAYER, HOLM, MURAKI, OUR_RAO_SCOTT, SWAMINATHAN_ROGERS, cite
+from raschdif.exhibits.kit.wording import Labels, in_words, items_of, label, level, quoted, signed
 
 _MOST_GAPS, _MOST_PAIRS, _MOST_ITEMS = 3, 2, 3
 """What a finding lists one by one. It counts the rest."""
 TERMS = (
-    "Plain scores are sums of the answers, with a person's own mean standing in for any that they skipped. An item "
-    "works differently if people who are alike in what the scale measures answer it differently in each group. The "
-    "gaps between groups' means allow for such items. They are in standard deviations (SD), with 95% intervals in "
-    "parentheses."
+    "Plain scores are sums of the answers, scaled up for any that were skipped. An item works differently if people "
+    "who are alike in what the scale measures answer it differently in each group. The gaps given here allow for such "
+    "items, and are the ones to report. They are in standard deviations (SD), with 95% intervals in parentheses."
 )
+_OF_A_GAP = ["N", "Linked: Mean", "95% interval"]
 
 
 def findings(shown: ShownScreen) -> Iterator[Finding]:
     screen = shown.screen
-    gaps = " ".join(filter(None, [_verdict(shown), _chance(shown), _gaps(shown)]))
-    sentences = {"screen-means": _camps(shown) if screen.camps else gaps}
-    if styles := _styles(shown):
-        sentences["screen-styles"] = styles
-    if screen.matters and not screen.camps:
-        sentences["screen"] = _items(shown)
-    elif screen.items["p_value"].notna().all() and not screen.camps:
-        sentences["screen"] = "No item stands out."
-    for stem, text in sentences.items():
-        yield Finding(shown.subject, "comparison", text, shown.name(stem), shown.by)
+    sentences = [("screen-means", *say(shown)) for say in ([_camps] if screen.camps else [_verdict, _gaps])]
+    sentences += [("screen-styles", *_styles(shown)), ("screen", *on_items(screen, "between the groups", shown.labels))]
+    for stem, text, evidence in sentences:
+        if text:
+            yield Finding(shown.subject, "comparison", text, shown.name(stem), shown.by, evidence)
     if screen.camps:
         advice = "Where the items fall into two camps, report both gaps, or let theory say which items to trust."
         yield Finding(shown.subject, "next", advice)
-    elif screen.pairs["estimate"].notna().any():
-        yield Finding(shown.subject, "next", "Report the gaps given here, with their intervals.")
     yield Finding("", "terms", TERMS)
 
 
@@ -56,85 +51,99 @@ def _which(shown: ShownScreen, pairs: pd.DataFrame) -> str:
     )
 
 
-def _verdict(shown: ShownScreen) -> str:
-    screen = shown.screen
-    if screen.verdict == "comparable":
-        return "Yes, plain scores will do."
-    pairs = screen.pairs[screen.pairs["verdict"] == screen.verdict]
-    if screen.verdict == "adjust":
-        return f"Only with adjustment: plain scores distort {_which(shown, pairs)}."
-    if pairs["estimate"].isna().all():
-        return f"Undecided: the answers do not determine {_which(shown, pairs)}."
-    rest = "" if len(pairs) == len(screen.pairs) else "; they will do for the others"
-    return f"Undecided: plain scores may distort {_which(shown, pairs)}{rest}."
-
-
-def _chance(shown: ShownScreen) -> str:
-    screen = shown.screen
-    chances = screen.pairs["p_comparable"][screen.pairs["verdict"] == screen.verdict].dropna()
+def verdict_on(screen: dif.Screen | dif.TrendScreen, what: str, chances: "pd.Series[float]", rest: str = "") -> str:
+    verdict = {
+        "comparable": "Yes, plain scores will do.",
+        "adjust": f"Only with adjustment: plain scores distort {what}.",
+        "undecided": f"Undecided: plain scores may distort {what}{rest}.",
+    }[screen.verdict]
     if chances.empty:
-        return ""
-    return f"The chance that they are off by {screen.tolerance:g} SD or less is {chances_in_words(chances)}."
+        return f"Undecided: the answers do not determine {what}."
+    return f"{verdict} The chance that they are off by {screen.tolerance:g} SD or less is {chances_in_words(chances)}."
 
 
-def _styles(shown: ShownScreen) -> str:
-    """Nothing, unless the styles bear on the verdict."""
+def _verdict(shown: ShownScreen) -> tuple[str, Evidence]:
     screen = shown.screen
-    if not len(screen.styles):
-        return ""
-    moved = (screen.pairs["with_styles"] - screen.pairs["without_styles"]).abs().max()
+    pairs = screen.pairs[screen.pairs["verdict"] == screen.verdict]
+    chances = pairs.dropna(subset=["estimate", "p_comparable"])["p_comparable"]
+    rest = "; they will do for the others" * (len(pairs) < len(screen.pairs))
+    return verdict_on(screen, _which(shown, pairs), chances, rest), Evidence(columns=["Group"])
+
+
+def _styles(shown: ShownScreen) -> tuple[str, Evidence]:
+    """Nothing, unless the styles bear on the verdict."""
+    screen, text = shown.screen, ""
+    moved = (screen.pairs["with_styles"] - screen.pairs["without_styles"]).abs().max() if len(screen.styles) else 0
     amount = f"{'a gap by up to' if shown.many_groups else 'the gap by'} {moved:.2f} SD"
-    if screen.styles_corrected:
-        return f"This allows for the groups' styles of answering, which move {amount}."
-    if screen.verdict == "undecided" and moved > screen.tolerance:
-        return f"Allowing for the groups' liking for the end categories would move {amount}."
-    return ""
+    if len(screen.styles) and screen.styles_corrected:
+        text = f"This allows for the groups' styles of answering, which move {amount}."
+    elif screen.verdict == "undecided" and moved > screen.tolerance:
+        text = f"Allowing for the groups' liking for the end categories would move {amount}."
+    return text, Evidence(columns=["Mean"], derived=[moved])
 
 
-def _gaps(shown: ShownScreen) -> str:
-    means = shown.screen.means.dropna(subset="estimate")
-    others = means.drop(index=shown.screen.reference, errors="ignore")
-    if others.empty:
-        return ""
-    opening = f"Against “{shown.reference}”"
-    if len(others) > _MOST_GAPS:
-        lowest, highest = (
-            f"“{shown.group(group)}” ({signed(mean)} SD)"
-            for group, mean in means["estimate"].sort_values().iloc[[0, -1]].items()
-        )
-        return f"{opening}, the means run from {lowest} to {highest}."
-    gaps = (
-        f"“{shown.group(group)}” is {signed(gap['estimate'])} SD ({signed(gap['lower'])} to {signed(gap['upper'])})"
-        for group, gap in others.to_dict("index").items()
+def _gaps(shown: ShownScreen) -> tuple[str, Evidence]:
+    screen = shown.screen
+    others = screen.means.dropna(subset="estimate").drop(index=screen.reference, errors="ignore")
+    is_long = len(others) > _MOST_GAPS
+    named = others.sort_values("estimate").iloc[[0, -1]] if is_long else others
+    gaps = in_words(
+        f"“{shown.group(group)}” ({screen.groups[str(group)]:,}) is {with_interval(gap)}"
+        for group, gap in named.to_dict("index").items()
     )
-    return f"{opening}, {in_words(gaps)}."
+    rest = "; the others lie between them" * is_long
+    text = f"Against “{shown.reference}” ({counted(screen.groups[screen.reference], 'person')}), {gaps}{rest}."
+    return text * bool(gaps), Evidence([shown.reference, *map(shown.group, named.index)], _OF_A_GAP)
 
 
-def _listed(shown: ShownScreen, items: tuple[str, ...]) -> str:
-    if len(items) > _MOST_ITEMS:
-        return f"{len(items)} of the {len(shown.screen.items)} items"
-    return in_words(f"“{label(item, shown.labels)}”" for item in items)
+def with_interval(gap: Mapping[Any, float]) -> str:
+    return f"{signed(gap['estimate'])} SD ({signed(gap['lower'])} to {signed(gap['upper'])})"
 
 
-def _items(shown: ShownScreen) -> str:
-    matters = shown.screen.matters
-    sentence = f"{_listed(shown, matters)} {'works' if len(matters) == 1 else 'work'} differently between the groups"
-    if shown.screen.method != "given" and len(shown.screen.items) <= FEW_ITEMS:
-        sentence = "Some items work differently (there are too few to say which)"
-    elif len(matters) > _MOST_ITEMS:
-        largest = shown.screen.items["pair_estimate"][list(matters)].nlargest(2).index
-        sentence += f", most of all {_listed(shown, tuple(largest))}"
-    return f"{sentence}, but that hardly moves the gaps." if shown.screen.verdict == "comparable" else f"{sentence}."
+def listed(items: Collection[str], screen: dif.Screen | dif.TrendScreen, labels: Labels) -> str:
+    if len(items) == len(screen.items):
+        return "any of the items"
+    return f"{len(items)} of the {len(screen.items)} items" if len(items) > _MOST_ITEMS else quoted(items, labels)
 
 
-def _camps(shown: ShownScreen) -> str:
-    (first, second), (one, other) = shown.screen.disputed_pair, shown.screen.camps
-    gaps = shown.screen.pairs.reset_index().set_index(["first", "second"]).to_dict("index")[first, second]
-    others = f"the other {len(other)}" if len(one) + len(other) == len(shown.screen.items) else _listed(shown, other)
-    return (
-        f"Undecided: the items fall into two camps. “{shown.group(first)}” is {signed(gaps['camp_1'])} SD "
-        f"from “{shown.group(second)}” on {_listed(shown, one)}, but {signed(gaps['camp_2'])} on {others}."
+def on_items(screen: dif.Screen | dif.TrendScreen, where: str, labels: Labels) -> tuple[str, Evidence]:
+    """Which items work differently or, if none is found to, what could have been missed."""
+    items, named = screen.items, list(screen.matters)
+    if screen.camps:
+        return "", Evidence()
+    if named:
+        text = f"{listed(named, screen, labels)} {'works' if len(named) == 1 else 'work'} differently {where}"
+        if len(named) == len(items) or (screen.method != "given" and len(items) <= FEW_ITEMS):
+            text = "Some items work differently" + " (there are too few to say which)" * (len(items) <= FEW_ITEMS)
+        elif len(named) > _MOST_ITEMS:
+            largest = items.get("pair_score_gap", items["score_gap"])[named].abs().nlargest(2).index
+            text += f", most of all {quoted(largest, labels)}"
+        text += ", but that hardly moves the comparison" * (screen.verdict == "comparable")
+    elif items["p_value"].isna().all():
+        text = "No item could be tested"
+    else:
+        text = "No item is shown to differ by enough to matter" if screen.flagged else "No item stands out"
+        size = next((size for size in (LARGE, MODERATE) if (items["size_at_most"] == size).any()), None)
+        named = list(items.index[items["size_at_most"] == size])
+        room = f"but a {size} difference cannot be ruled out in {listed(named, screen, labels)}"
+        text += f", {room if size else 'and the data rule out even a moderate shift in any'}"
+    return f"{text}.", Evidence([label(item, labels) for item in named], ["Size"])
+
+
+def _camps(shown: ShownScreen) -> tuple[str, Evidence]:
+    screen = shown.screen
+    (first, second), (one, other) = screen.disputed_pair, screen.camps
+    gaps = screen.pairs[["camp_1", "camp_2"]].to_dict("index")[first, second].values()
+    sizes = [*map(signed, gaps)]
+    items = [listed(camp, screen, shown.labels) for camp in screen.camps]
+    others = f"the other {len(other)}" if len(one) + len(other) == len(screen.items) else items[1]
+    text = (
+        f"Undecided: the items fall into two camps. “{shown.group(first)}” ({counted(screen.groups[first], 'person')}) "
+        f"is {sizes[0]} SD from “{shown.group(second)}” ({screen.groups[second]:,}) on {items[0]}, but {sizes[1]} on "
+        f"{others}."
     )
+    derived = [len(one), len(other), len(screen.items), *([] if second == screen.reference else gaps)]
+    return text, Evidence([shown.group(first), shown.group(second)], ["N", "Camp"], derived=derived)
 
 
 def what_was_screened(shown: ShownScreen) -> str:
@@ -163,13 +172,15 @@ def methods(shown: ShownScreen) -> Iterator[Text]:
     yield from family_methods([family])
     yield (
         f"Each item was tested against the anchors other than itself by {test}"
-        f"{', with the Rao–Scott correction' if screen.weighted else ''}, and flagged at the {level(screen.alpha)} "
+        f"{', corrected for the sampling design' if screen.weighted else ''}, and flagged at the {level(screen.alpha)} "
         "level after Holm's correction"
     ) + (cite(HOLM) + ".")
+    if screen.weighted:
+        yield OUR_RAO_SCOTT
     yield size_note(screen)
     if screen.model != "rasch":
         yield f"DIF could shift an item's steps {'separately' if len(screen.steps) else 'only together'}."
-    yield from _on_link(screen, shown.subject)
+    yield from _on_link(screen)
     yield (
         ("Mantel–Haenszel statistics" + cite(HOLLAND_THAYER))
         + (" and logistic regressions" + cite(SWAMINATHAN_ROGERS))
@@ -177,7 +188,7 @@ def methods(shown: ShownScreen) -> Iterator[Text]:
     )
 
 
-def _on_link(screen: dif.Screen, subject: str) -> Iterator[str]:
+def _on_link(screen: dif.Screen) -> Iterator[str]:
     if screen.method == "given":
         link = "on the anchors, by a Bayesian model in which each may have a little DIF"
     else:
@@ -188,7 +199,7 @@ def _on_link(screen: dif.Screen, subject: str) -> Iterator[str]:
     if screen.styles_corrected:
         styles = {"agreeing": "readiness to agree", "extreme": "liking for the end categories"}
         fitted = in_words(words for style, words in styles.items() if screen.styles[style].notna().any())
-        yield f"The means{' of ' * bool(subject)}{subject} were corrected for each group's {fitted}."
+        yield f"The means were corrected for each group's {fitted}."
     yield (
         f"Groups count as comparable where the posterior chance is at least {SURE_ENOUGH:g} that plain scores are "
         f"within {screen.tolerance:g} standard deviations of their gap, and as needing adjustment where it is at "

@@ -16,6 +16,7 @@ ANCHOR_RULES = {
     "lasso": "along a lasso path",
     "given": "in advance",
 }
+AT_MOST = "“At most” is the largest size of DIF in easiness that the item's 95% intervals allow."
 
 
 @dataclass(frozen=True, eq=False)

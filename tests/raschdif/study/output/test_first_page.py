@@ -2,18 +2,23 @@
 
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
+from enumeration import draw
+from evidence import check_findings
 from studies import ITEMS, write_study
-from surveys import CASES
+from surveys import CASES, ROOT, survey_path
 
 import raschdif
 
 SCALE = f"[scales.S]\n{ITEMS}\n"
 
 
-def first_page(folder, body):
-    study = write_study(folder, CASES / "clean.csv", SCALE + body, output='\n[output]\nformats = "text"\nfigures = []')
+def first_page(folder, body, data=CASES / "clean.csv", **keys):
+    study = write_study(folder, data, SCALE + body, output='\n[output]\nformats = "text"\nfigures = []', **keys)
     run = raschdif.run(study)
+    check_findings(*run.appendix.sections)
     return run, " ".join(run.findings.split())
 
 
@@ -34,9 +39,12 @@ def test_the_findings_open_the_document_end_the_terminal_and_hold_the_results(tm
     assert all(found["text"].removesuffix(".") in page for found in record["findings"])
     assert f"alpha is {record['results']['Scale properties']['S']['summary']['alpha']:.2f}" in page
     gap = record["results"]["Screening for DIF"]["S"]["means"].loc["B", ["estimate", "lower", "upper"]]
-    said = re.search(r"Against “A”, “B” is (\S+) SD \((\S+) to (\S+)\)", page.replace("−", "-")).groups()
+    said = re.search(
+        r"Against “A” \([\d,]+ persons\), “B” \([\d,]+\) is (\S+) SD \((\S+) to (\S+)\)", page.replace("−", "-")
+    ).groups()
     assert list(map(float, said)) == pytest.approx(gap.tolist(), abs=0.005)
-    assert "What to do next." in page
+    assert "Who was left out? Nobody" in page
+    assert "A high score on “S” means" in page
     assert "How to read this page." in page
 
 
@@ -50,3 +58,59 @@ def test_the_findings_open_the_document_end_the_terminal_and_hold_the_results(tm
 )
 def test_the_page_says_what_was_assumed_or_not_examined(tmp_path, body, sentence):
     assert sentence in first_page(tmp_path, body)[1]
+
+
+def survey(persons, shifts=(0,) * 5, *, slopes=(1,) * 5):
+    """Two groups. `shifts` are the second's DIF."""
+    rng, group = np.random.default_rng(0), np.arange(persons) % 2
+    trait = rng.normal(size=persons)
+    answers = [draw(rng, a * trait + shift * group, [[0]])["i1"] for a, shift in zip(slopes, shifts, strict=True)]
+    return pd.concat(answers, axis=1, keys=[f"i{k}" for k in range(1, 6)]).assign(group=np.where(group, "B", "A"))
+
+
+def test_the_protest_study_opens_with_its_theory_and_advises_nothing_from_pooled_groups(tmp_path):
+    run = raschdif.run(ROOT / "tables" / "protest.toml", out=tmp_path)
+    check_findings(*run.appendix.sections)
+    opening, rest = " ".join(run.findings.split()).split("(Table B-2b)", 1)
+    assert "is “M2” in every sample, by BIC" in opening and "“M3” fits worse than “M2” in every sample" in opening
+    assert "“M2” is rejected against “M1” in “4 items” (p = .019), and nowhere else" in rest
+    assert "reverse it" not in rest and "separate scales" not in rest and "within each group before" in rest
+    assert (tmp_path / "appendix.txt").read_text(encoding="utf-8").count("rebuilt") == 1
+
+
+def test_a_model_without_dif_that_bic_prefers_is_said_to_be_rejected_and_the_impact_names_its_own(tmp_path):
+    body = '[dif]\nimpact = true\nanchor_sensitivity = true\n[dif.models]\n"No DIF" = {}\n'
+    body += 'Some = { dif = "group", anchors = "i1" }'
+    page = first_page(tmp_path, body, survey(2000, (0, 0.35, 0, -0.1, 0)))[1]
+    assert "best for its size is “No DIF”, by BIC" in page and "“No DIF” is rejected against “Some” (p" in page
+    assert "In “Some”, allowing for the items' differences moves" in page
+    assert "It rests on 2,000 persons. In the trait, against group (A), the difference is" in page
+
+
+@pytest.mark.parametrize(
+    ("persons", "room"), [(124, "a large difference cannot be ruled out"), (20000, "rule out even")]
+)
+def test_finding_nothing_comes_with_what_could_have_been_missed(tmp_path, persons, room):
+    data = survey(persons + 6)
+    data.loc[:5, "group"] = None
+    page = first_page(tmp_path, '[screen]\ngroup = "group"', data)[1]
+    assert "No item stands out" in page and room in page
+    assert f"used {persons:,}. The commonest reason for leaving one out was “group is missing”, with 6" in page
+
+
+def test_unequal_slopes_disorder_and_poor_targeting_are_said_where_r1c_finds_nothing(tmp_path):
+    data = pd.read_csv(survey_path("depression.csv"))
+    body = f"[scales.S]\nitems = {list(data.columns[3:])}\ncodes = [0, 1, 2, 3, 4]\n[rasch]"
+    run = raschdif.run(write_study(tmp_path, data, body))
+    check_findings(*run.appendix.sections)
+    page = " ".join(run.findings.split())
+    assert (
+        "finds no fault" in page and "(p < .001; loadings 0.82 to 0.92), which the strict Rasch model rules out" in page
+    )
+    assert "disordered in “DESC_2_5” and “DESC_2_10”" in page and "aimed above these persons" in page
+
+
+@pytest.mark.parametrize(("shift", "advice"), [(0, "reverse it if need be"), (1.5, "within each group before")])
+def test_advice_from_pooled_answers_stands_only_if_the_groups_answer_alike(tmp_path, shift, advice):
+    data = survey(1500, (0, 0, shift, 0, 0), slopes=(1.5, 1.5, 1.5, 1.5, -1))
+    assert advice in first_page(tmp_path, '[rasch]\n[screen]\ngroup = "group"', data, data_keys='as_coded = ["i5"]')[1]
