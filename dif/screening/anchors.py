@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dif.screening.evidence import Evidence
+from dif.screening.evidence import DifEvidence
 from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.columns import as_names
 from rasch.common.errors import DataError, counted, require_items
@@ -24,7 +24,7 @@ class Choice:
 class Candidates:
     """The items that can be anchors, and ways to put them in order."""
 
-    def __init__(self, evidence: Evidence, names: Sequence[str]) -> None:
+    def __init__(self, evidence: DifEvidence, names: Sequence[str]) -> None:
         self.evidence, self.eligible, self._names = evidence, evidence.eligible, names
         self.majority = majority_size(int(np.count_nonzero(self.eligible)))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dif.screening.anchors import Candidates, Choice, majority, purify
-from dif.screening.evidence import Evidence, Examined
+from dif.screening.evidence import DifEvidence, Examined
 from dif.screening.grouping import Grouping
 from dif.screening.lasso import lasso
 from rasch.common.arrays import Flags, Floats
@@ -49,7 +49,7 @@ class Decision:
 
 
 def decide(
-    grouping: Grouping, evidence: Evidence, slopes: SlopeDif, named: Flags | None, method: str, alpha: float
+    grouping: Grouping, evidence: DifEvidence, slopes: SlopeDif, named: Flags | None, method: str, alpha: float
 ) -> Decision:
     candidates = Candidates(evidence, grouping.sample.items)
     slopes_differ = slopes.p_values <= SLOPE_SHARE * alpha / max(int(candidates.eligible.sum()), 1)
@@ -85,7 +85,7 @@ def _choose(grouping: Grouping, candidates: Candidates, named: Flags | None, met
     return purify(candidates) if method == "purification" else majority(candidates)
 
 
-def slope_dif(grouping: Grouping, evidence: Evidence, named: Flags | None) -> SlopeDif:
+def slope_dif(grouping: Grouping, evidence: DifEvidence, named: Flags | None) -> SlopeDif:
     """Slopes are compared as easiness is, against anchors of their own: a wider trait steepens all a group's items."""
     candidates = Candidates(evidence, grouping.sample.items)
     if np.count_nonzero(candidates.eligible) < 2:

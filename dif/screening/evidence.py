@@ -52,7 +52,7 @@ def of_pairs(covariance: Floats) -> Floats:
     return covariances
 
 
-class Evidence(Protocol):
+class DifEvidence(Protocol):
     @property
     def values(self) -> GroupValues: ...
 

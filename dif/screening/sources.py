@@ -10,7 +10,7 @@ from dif.design.coefficients import NO_STYLES
 from dif.design.families import family_of
 from dif.screening.conditional.ratios import LikelihoodRatios
 from dif.screening.decision import SlopeDif, slope_dif
-from dif.screening.evidence import Evidence
+from dif.screening.evidence import DifEvidence
 from dif.screening.grouping import MAX_SCREEN_SIZE, MAX_SCREEN_THRESHOLDS, Grouping
 from dif.screening.lasso import MAX_LASSO_TERMS
 from dif.screening.linking.consensus import LinkItems
@@ -64,7 +64,7 @@ class Sources:
     """With the styles of answering, where they were fitted."""
     corrected: bool
     items: LinkItems
-    evidence: Evidence
+    evidence: DifEvidence
     slope_dif: SlopeDif
     notes: tuple[str, ...] = ()
 
@@ -158,7 +158,7 @@ def fit_sources(data: pd.DataFrame, grouping: Grouping, tallies: Tallies, reques
         styled = _with_styles(plain, tallies, opposed, notes) if request.styles else None
         correct &= styled is not None
         readings = styled if correct and styled else plain
-        evidence: Evidence = readings.steps() if request.separate and not conditional else readings.easiness
+        evidence: DifEvidence = readings.steps() if request.separate and not conditional else readings.easiness
     except NoFitError as error:
         if grouping.terms is not None:  # the conditional likelihood has no covariates
             raise DataError(
