@@ -100,13 +100,14 @@ five-point items in which that is said of any item. Only in the last row is it t
 {markdown(["Thresholds", "200 persons", "2,000 persons"], disorder())}
 
 **The items are aimed above or below the persons** if the mean of the persons' estimates is {OFF_TARGET_FROM:g} logit or
-more from that of the items. The table has the share of {REPLICATIONS} surveys, of 200 persons and eight items, in which that
-is said.
+more from that of the items. The table has the share of {REPLICATIONS} surveys, of 200 persons and eight items,
+in which that is said.
 
 {markdown(["True distance", "Binary items", "Five-point items"], targeting())}
 
 **What a screen could have missed.** If no item matters, the page gives the largest size of DIF that the items' 95%
-intervals allow. Here one of eight binary items has DIF at the very limit of a size, in {REPLICATIONS} screens of two groups.
+intervals allow. Here one of eight binary items has DIF at the very limit of a size, in {REPLICATIONS} screens of
+two groups.
 
 {markdown(["Persons in a group", "True DIF", "No item is said to matter", "And its size is ruled out"], room())}
 
