@@ -35,6 +35,22 @@ class Derivatives:
     spread_information: Floats
 
 
+def sharpened(equations: Equations, sharpness: Floats) -> Equations:
+    """With the (item, 2) `sharpness` that `spread` explains.
+
+    Variation draws partial-credit steps together, and even out of order, which no factor on them could undo. So they
+    are stretched as if they lay at least a logit apart.
+    """
+    of_all, of_slope = np.exp(sharpness.T[..., None])
+    scores, tops, bulge = np.arange(len(equations.steps))[:, None, None], equations.top_scores, np.zeros(1)
+    if not equations.family.needs_order:
+        easiness = equations.easiness[..., 0]
+        spacing = (easiness[0] - easiness[tops - 1, range(len(tops))]) / np.maximum(tops - 1, 1)
+        bulge = np.maximum(1 - spacing, 0)[:, None] * scores * (tops[:, None] - scores) / 2
+    steps = of_all * (equations.steps + bulge) - bulge
+    return replace(equations, steps=steps, slopes=of_all * of_slope * equations.slopes)
+
+
 class _Piece:
     """Some persons, in order of their clusters. A *cell* is an item in a cluster."""
 
@@ -92,11 +108,9 @@ class ClusterEvidence:
 
     def _chances(self, items: Ints, shifts: Floats, sharpness: Floats = _UNCHANGED) -> Floats:
         """(score, cell, node), for cells with these items and shifts, and this (cell, 2) `sharpness`."""
-        equations, of_all, of_slope = self._equations, np.exp(sharpness[:, :1]), np.exp(sharpness[:, 1:])
-        steps = equations.steps_at(_ONE)[:, items] + np.arange(len(equations.steps))[:, None, None] * shifts[:, None]
-        slopes = of_all * of_slope * self.slopes[items, None]
-        curves = equations.family.of_items(items).curves(of_all * steps, slopes, self._theta)
-        return np.maximum(curves.p[..., 0], _LEAST_CHANCE)
+        equations = self._equations.with_items(items)
+        shifted = equations.shifted(np.arange(len(equations.steps))[:, None, None] * shifts[:, None])
+        return np.maximum(sharpened(shifted, sharpness).curves(_ONE, self._theta).p[..., 0], _LEAST_CHANCE)
 
     def _posteriors(self, shifts: Floats, log_spreads: Floats) -> Iterator[tuple[_Piece, Floats, Floats, Floats]]:
         """Each piece with the logs of its `_chances`, and its persons' (node, person) priors and posteriors."""

@@ -50,7 +50,7 @@ def fit_jointly(evidence: ClusterEvidence, x: Floats, weights: Floats, trait: Fl
     slopes, n_items = evidence.slopes, len(evidence.slopes)
     shifts, log_spreads = np.outer(trait, slopes), np.zeros(len(x))
     variances = np.append(np.full(n_items, _START), trait.var() + _START)  # the items', then omega^2
-    changes, pace = np.zeros(len(variances)), np.ones(len(variances))
+    steps, pace = np.zeros(len(variances) + len(x)), np.ones(len(variances) + len(x))  # then the spreads'
     for step in range(_MOST_STEPS):
         found = evidence.derivatives(shifts, log_spreads)
         own = np.einsum("cjj->cj", found.information)
@@ -61,11 +61,11 @@ def fit_jointly(evidence: ClusterEvidence, x: Floats, weights: Floats, trait: Fl
         residuals = pull - np.einsum("cjk,ck->cj", precision, means)
         score, information = _variance_derivatives(precision, residuals, slopes, weights, x.shape[1])
 
-        last, changes = changes, _step_within_bounds(variances, score, information)
-        # A rare answer's information is far from constant, and full steps would leap back and forth for ever.
-        pace = np.where(last * changes < 0, pace / 2, np.minimum(pace * _RECOVERY, 1))
-        moves = means + residuals @ prior - shifts
+        changes, moves = _step_within_bounds(variances, score, information), means + residuals @ prior - shifts
         stretches = _spread_step(found, log_spreads) if spreads_vary else np.zeros(len(x))
+        last, steps = steps, np.append(changes, stretches)
+        # Information from few answers is far from constant, and full steps would leap back and forth for ever.
+        pace = np.where(last * steps < 0, pace / 2, np.minimum(pace * _RECOVERY, 1))
         largest = max(
             np.abs(changes * np.sqrt(np.diag(information))).max(),
             np.sqrt((moves**2 * own).mean()),
@@ -73,7 +73,7 @@ def fit_jointly(evidence: ClusterEvidence, x: Floats, weights: Floats, trait: Fl
         )
         if largest < _SETTLED or step == _MOST_STEPS - 1:
             break
-        variances, log_spreads = variances + pace * changes, log_spreads + stretches
+        variances, log_spreads = np.split(np.append(variances, log_spreads) + pace * steps, [len(variances)])
         shifts = shifts + moves / np.maximum(np.abs(moves).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
 
     # Given the other items, an item's peak has the variance 1 / P[j, j], and lies residual / P[j, j] from its mean.

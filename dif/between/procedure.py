@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from dif.between.covariates import LEAST_DF, ClusterColumns, cluster_columns, coefficients
-from dif.between.evidence import ClusterEvidence
+from dif.between.evidence import ClusterEvidence, sharpened
 from dif.between.joint import Joint, fit_jointly
 from dif.between.result import BetweenClusters
-from dif.between.spread import ItemSpread, count_trials, sharpness_trials, spread_of
+from dif.between.spread import NEAR, ItemSpread, count_trials, sharpness_trials, spread_of
 from dif.calibration.reading import scoring_equations
+from dif.design.equations import Equations
 from dif.design.families import Chances
 from dif.design.sample import Clusters, ModelSample
 from dif.design.settings import Settings, columns_of
@@ -36,8 +37,7 @@ MOST_PRODUCTS = 50_000_000
 MOST_COEFFICIENTS = 4_000
 """Items times columns, which are inverted together."""
 _STATISTICS = ["sd", "lower", "upper", "p_value"]
-# Variation flattens an ordinal item's curves so much that undoing it is rough. Intervals hold at an SD of 0.6, not 0.8.
-_LARGEST_ORDINAL_SD = 0.7
+_MOST_ROUNDS = 10  # of sharpening; a partial-credit item with a standard deviation of 2 takes four or five
 _FEWEST_ITEMS = 3  # of two items that disagree, nothing says which one moved
 
 
@@ -109,13 +109,13 @@ def between_clusters(
     solution = solve(problem)
     fit, equations = summarise(solution), scoring_equations(solution).with_items(usable)
     weights = _effective(sample.counts if sample.weights is None else sample.weights, sample.counts)
-    evidence = ClusterEvidence(equations, sample.answers.scores[:, usable], clusters.of_row, weights, sample.counts)
     assert fit.cluster_effects is not None
     trait = fit.cluster_effects["estimate"].reindex(clusters.labels).to_numpy()
     cluster_weight = _effective(clusters.weights)
     n_trials = [count_trials(top, settings.slopes) for top in equations.top_scores]
 
-    def spreads_given(x: Floats) -> tuple[Joint, list[ItemSpread]]:
+    def spreads_at(given: Floats, curves: Equations, x: Floats) -> tuple[Joint, list[ItemSpread]]:
+        evidence = ClusterEvidence(curves, sample.answers.scores[:, usable], clusters.of_row, weights, sample.counts)
         joint = fit_jointly(evidence, x, cluster_weight, trait, spreads_vary=shape == "auto")
         trials = sharpness_trials(joint, persons.sum(axis=0))[:, : max(n_trials)]
         knots, logliks = evidence.curves(joint.shifts, joint.log_spreads, trials)
@@ -124,26 +124,36 @@ def between_clusters(
             logliks /= effects[:, None, None, None]
             joint = replace(joint, information=joint.information / effects)
         return joint, [
-            spread_of(item, joint, knots, logliks[item, :, :count], trials[item, :count], x, cluster_weight)
-            for item, count in enumerate(n_trials)
+            spread_of(item, joint, knots, logliks[item, :, :n], trials[item, :n], given[item], x, cluster_weight)
+            for item, n in enumerate(n_trials)
         ]
 
-    joint, spreads = spreads_given(columns.values)
+    def spreads_given(x: Floats) -> tuple[Joint, list[ItemSpread], Floats]:
+        """With the items' slopes in that joint fit."""
+        given, curves = np.zeros((len(names), 2)), equations
+        for _ in range(_MOST_ROUNDS):
+            (joint, spreads), slopes = spreads_at(given, curves, x), curves.slopes[:, 0]
+            more = np.array([one.sharpness * (np.abs(one.sharpness).max() >= NEAR) for one in spreads])
+            if not more.any():
+                return joint, spreads, slopes
+            given, curves = given + more, sharpened(curves, more)
+        return replace(joint, converged=False), spreads, slopes
 
+    joint, spreads, fitted_slopes = spreads_given(columns.values)
     table = pd.DataFrame([(one.sd, one.lower, one.upper, one.p_value) for one in spreads], names, _STATISTICS)
     table["p_adjusted"] = holm(table["p_value"].to_numpy())
     converged = fit.converged and joint.converged
     if columns.terms:
-        plain, totals = spreads_given(columns.values[:, :1])
+        plain, totals, _ = spreads_given(columns.values[:, :1])
         table["sd_total"], converged = [one.sd for one in totals], converged and plain.converged
     table = table.reindex(pd.Index(settings.items, name="item"))
     table["n_clusters"] = n_clusters
-    df, factors = n_clusters[usable] - columns.values.shape[1], np.array([one.factor for one in spreads])
+    df, factors = n_clusters[usable] - columns.values.shape[1], np.exp([one.sharpness[0] for one in spreads])
     return BetweenClusters(
         items=table,
         flagged=tuple(table.index[table["p_adjusted"] < alpha]),
         effects=_effects(names, spreads, clusters, persons),
-        coefficients=coefficients(joint, columns, names, evidence.slopes, factors, df, alpha),
+        coefficients=coefficients(joint, columns, names, fitted_slopes, factors, df, alpha),
         fit=fit,
         cluster=cluster,
         covariates=covariates if covariates and columns.terms else "",
@@ -151,7 +161,7 @@ def between_clusters(
         reference=columns.reference,
         alpha=alpha,
         converged=converged,
-        notes=(*sample.notes, *_notes(settings, table, sample.top_scores > 1, converged)),
+        notes=(*sample.notes, *_notes(settings, table, converged)),
     )
 
 
@@ -207,7 +217,7 @@ def _effects(items: list[str], spreads: list[ItemSpread], clusters: Clusters, pe
     return pd.DataFrame({**names, "n_persons": persons[cluster, item], **numbers})
 
 
-def _notes(settings: Settings, table: pd.DataFrame, ordinal: Flags, converged: bool) -> Iterable[str]:
+def _notes(settings: Settings, table: pd.DataFrame, converged: bool) -> Iterable[str]:
     design = settings.sampling
     if design.replicates or design.strata or design.psu not in (None, settings.cluster):
         yield (
@@ -218,11 +228,5 @@ def _notes(settings: Settings, table: pd.DataFrame, ordinal: Flags, converged: b
         yield Note("Left out, with answers that do not vary or come from too few clusters: ", named(unusable), ".")
     if len(endless := table.index[table["upper"] == np.inf]):
         yield Note("The answers set no upper limit to the variation of ", named(endless), ".")
-    if len(rough := table.index[ordinal & (table["sd"] > _LARGEST_ORDINAL_SD) & (table["lower"] > 0)]):
-        yield Note(
-            f"An ordinal item's standard deviation above {_LARGEST_ORDINAL_SD} is rough, and its interval too narrow: ",
-            named(rough),
-            ". The test is not affected.",
-        )
     if not converged:
         yield "The search did not converge, so these estimates may be wrong."

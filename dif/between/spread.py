@@ -6,7 +6,8 @@ integrated as it is, over a normal shift whose variance is the item's own plus t
 The items' curves were fitted without the variation, which flattens them: a partial-credit item's logits shrink by
 1 + sd^2 times the variance of its score. So the likelihood is also maximised over the item's *sharpness*: the logs of a
 factor on all its logits and, if it has several steps, of a further one on its slope. Shifts are in the flattened logits
-throughout, and results in the sharpened ones.
+throughout, and results in the sharpened ones. The likelihood is a paraboloid in the sharpness only nearby, so an item
+that needs more than `NEAR` is given it, and everything is fitted again.
 """
 
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ _VALUES_AT_A_TIME = 100_000
 _STEP = 1e-3  # for a derivative by differences
 # The sharpness has a normal prior with this standard deviation, as a slope has.
 _SHARPNESS_SD = 0.5
+NEAR = 0.12
+"""Trials twice as far apart put a standard deviation of 1.2 off by 5%, and four times as far show false peaks."""
 # The sharpnesses that are tried. The first three fix a parabola in the first log, and all six a paraboloid in both.
 _TRIALS = np.array([(0, 0), (1, 0), (2, 0), (1, 1), (1, -1), (2, -1)])
 # It stays within one unit of them. Further out the paraboloid magnifies their errors into peaks that are not there.
@@ -41,8 +44,7 @@ class ItemSpread:
     lower: float
     upper: float
     p_value: float
-    factor: float
-    """That on its logits."""
+    sharpness: Floats
     effects: Floats
     """For each cluster that answered: the posterior mean of u."""
     errors: Floats
@@ -59,14 +61,14 @@ def sharpness_trials(joint: Joint, persons: Floats) -> Floats:
     The trials lie at least a few standard errors apart, so that a parabola through them is well determined.
     """
     needed = np.log1p(joint.variances * joint.information.sum(axis=0) / persons)
-    units = np.minimum(np.maximum(needed, 3 / np.sqrt(persons)), _SHARPNESS_SD)
+    units = np.minimum(np.maximum(np.minimum(needed, NEAR), 3 / np.sqrt(persons)), _SHARPNESS_SD)
     return np.asarray(units[:, None, None] * _TRIALS)
 
 
 def spread_of(
-    item: int, joint: Joint, knots: Floats, logliks: Floats, trials: Floats, x: Floats, weights: Floats
+    item: int, joint: Joint, knots: Floats, logliks: Floats, trials: Floats, given: Floats, x: Floats, weights: Floats
 ) -> ItemSpread:
-    """`logliks` is (cluster, trial, knot)."""
+    """`logliks` is (cluster, trial, knot). The item's curves have already been `given` some sharpness."""
     from scipy.interpolate import CubicSpline
     from scipy.special import chdtri, ndtr
 
@@ -90,7 +92,7 @@ def spread_of(
     read = read**2 / read[-1]  # finest near zero, where the standard deviation changes fastest
     variances, sds = noise * np.expm1(tried), np.sqrt(noise * np.expm1(read))
     by_trial = [likelihood(trial).values(variances / np.exp(2 * trial[0])) for trial in trials]
-    tops = _at_best_sharpness((from_trials @ by_trial).T, trials[:, 0].max() / _TRIALS[:, 0].max())
+    tops = _at_best_sharpness((from_trials @ by_trial).T, given, trials[:, 0].max() / _TRIALS[:, 0].max())
     values, *sharpness = CubicSpline(tried, tops, axis=1)(read)
 
     deviances, best = 2 * joint.efficiency[item] * (values.max() - values), values.argmax()
@@ -100,7 +102,7 @@ def spread_of(
     found = np.array(sharpness)[:, best]
     factor = np.exp(found[0])
     _, effects, errors = likelihood(found).profile((sds[best, None] / factor) ** 2)
-    return ItemSpread(sds[best], sds[inside[0]], upper, p_value, factor, factor * effects[0], factor * errors[0])
+    return ItemSpread(sds[best], sds[inside[0]], upper, p_value, found, factor * effects[0], factor * errors[0])
 
 
 def _powers(sharpness: Floats) -> Floats:
@@ -109,10 +111,11 @@ def _powers(sharpness: Floats) -> Floats:
     return np.stack([first**0, first, second, first**2 / 2, first * second, second**2 / 2], axis=-1)
 
 
-def _at_best_sharpness(fitted: Floats, unit: float) -> Floats:
+def _at_best_sharpness(fitted: Floats, given: Floats, unit: float) -> Floats:
     """From the likelihood's (variance, term) paraboloids to (3, variance): their tops, and the two logs there."""
     bends, axes = np.linalg.eigh(-fitted[:, [[3, 4], [4, 5]]])
-    bends, slopes = np.maximum(bends, 0) + _SHARPNESS_SD**-2, np.einsum("va,vab->vb", fitted[:, 1:3], axes)
+    bends = np.maximum(bends, 0) + _SHARPNESS_SD**-2
+    slopes = np.einsum("va,vab->vb", fitted[:, 1:3] - given / _SHARPNESS_SD**2, axes)
     logs = np.einsum("vab,vb->va", axes, slopes / bends).clip(*unit * _TRUSTED)
     top = np.einsum("va,vab->vb", logs, axes)
     return np.vstack([fitted[:, 0] + (top * (slopes - top * bends / 2)).sum(axis=1), logs.T])

@@ -114,7 +114,7 @@ class Equations:
         arrays = {name: getattr(self, name)[..., : len(self.terms)] @ padding for name in _ARRAYS}
         return replace(self, terms=(*self.terms, *terms), **arrays)
 
-    def with_items(self, kept: Flags | slice) -> "Equations":
+    def with_items(self, kept: Flags | Ints | slice) -> "Equations":
         family, top_scores = self.family.of_items(kept), self.top_scores[kept]
         steps, factors = self.steps[:, kept], self.factors and (self.factors[0][kept], self.factors[1][kept])
         return replace(

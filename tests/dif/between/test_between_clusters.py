@@ -44,11 +44,17 @@ def test_traits_slopes_and_shapes_do_not_pass_for_variation():
     assert between(data, items, **OPTIONS["rasch"]).flagged  # so these data could mislead
 
 
-def test_variation_does_not_flatten_a_partial_credit_item():
-    data, items, effects = survey(60, 60, [0, 0, 0, 0, 0.8], world="partial_credit")
-    found = between(data, items, model="partial_credit")
-    assert found.items.loc["q5", "sd"] == pytest.approx(effects[:, 4].std(), rel=0.1)
-    assert "is rough, and its interval too narrow: q5" in found.notes[-1]
+@pytest.mark.parametrize(("world", "sd"), [("partial_credit", 1.2), ("partial_credit", 2), ("graded", 2)])
+def test_variation_does_not_flatten_an_ordinal_item(world, sd):
+    data, items, effects = survey(60, 25, [0, 0, 0, 0, 0, sd], world=world)
+    found = between(data, items, model=world)
+    assert found.converged
+    assert found.items.loc["q6", "sd"] == pytest.approx(effects[:, 5].std(), rel=0.1)
+
+
+def test_the_spreads_of_small_clusters_settle():
+    data, items, _ = survey(12, 10, [0, 0, 0, 0, 0, 1.5], seed=115)
+    assert between(data, items).converged
 
 
 def test_the_noise_of_weights_is_not_variation():
