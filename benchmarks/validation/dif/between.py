@@ -24,6 +24,7 @@ DESIGNS = [
     ("partial_credit", 40, 20, 50),
 ]
 WITH_COVARIATE, BY_X = ("slopes", 30, 25, 50), 0.6
+LARGE, LARGE_RUNS = [("partial_credit", 1.2), ("partial_credit", 2.0), ("graded", 2.0), ("slopes", 2.0)], 60
 
 
 def rates(world: str, n_clusters: int, size: int, runs: int, **options: Any) -> dict[str, list[Any]]:
@@ -51,6 +52,14 @@ def row(name: str, found: dict[str, list[Any]]) -> list[str]:
     return [name, str(len(found["flag"])), *shares, f"{np.sqrt(np.mean(found['sd'])):.2f}"]
 
 
+def large(world: str, sd: float) -> list[str]:
+    surveys = (survey(60, 25, [0, 0, 0, 0, 0, sd], seed=1000 + run, world=world)[:2] for run in range(LARGE_RUNS))
+    results = [dif.between_clusters(*each, cluster="cluster", **OPTIONS.get(world, {})).items for each in surveys]
+    found, lower, upper = np.transpose([items.iloc[-1][["sd", "lower", "upper"]] for items in results])
+    level, cover = np.mean([items["p_value"][:-1] < 0.05 for items in results]), np.mean((lower <= sd) & (sd <= upper))
+    return [f"`{world}`", f"{sd:g}", f"{np.sqrt(np.mean(found**2)):.2f}", f"{cover:.1%}", f"{level:.1%}"]
+
+
 def beside_glmmtmb(n_clusters: int, size: int) -> list[str]:
     data, items, _ = survey(n_clusters, size, [0, 0, 0.3, 0.3, 0.6, 0.6, 1, 1], world="rasch")
     peer = np.array(run_r("dif_between.R", data.drop(columns="x"), 600, "REML")["sd"])
@@ -75,6 +84,10 @@ points, and that of any false flag of 4.
 
 The covariate moves the trait, and one item by {BY_X} more. Its intervals cover {covered[-1]:.0%} of the time for that
 item, and {covered[:-1].mean():.0%} for the others.
+
+One of six items varies much, in {LARGE_RUNS} surveys of 60 clusters of 25. The test is that of the other five.
+
+{markdown(["World", "SD", "Estimated as", "SD covered", "Test rejects"], [large(*each) for each in LARGE])}
 
 Beside glmmTMB, in the Rasch model with true SDs of 0, 0, 0.3, 0.3, 0.6, 0.6, 1 and 1. Both use REML. glmmTMB takes
 Laplace's approximation for persons and clusters, which gives too small an SD where clusters are small.
