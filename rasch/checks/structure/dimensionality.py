@@ -25,6 +25,7 @@ DEPENDENT_FROM = 0.15
 _REPLICATIONS = 199
 _LEVEL = 0.05
 _SHORT_SCALE = 20
+_OTHER_CUTS = 4  # which move up to two items either way
 _PAIR_COLUMNS = {"item": str, "other": str, "correlation": float, "cutoff": float, "dependent": bool}
 _HEADLINES = {
     "one": "One dimension: the residuals show no second to speak of.",
@@ -131,14 +132,20 @@ def _examine(sample: ConditionalSample, patterns: AnswerPatterns, rng: np.random
     totals = pair_totals(model, model.fit(), _REPLICATIONS, rng)
     eigenvalue, vector, simulated = _first_component(totals)
     cutoff = _cutoff(simulated)
-    few, many = _two_ends(vector)
+    (few, many), *others = _cuts(vector)
+    is_short = len(names) <= _SHORT_SCALE
     try:
         sets = relate(patterns, few, many)
+        if is_short and eigenvalue > cutoff and sets.correlation["lower"] < SAME_FROM and not _is_cluster(few, many):
+            # Steep items define the trait, so their residuals lean to neither end, and the loadings may misplace them.
+            others = [cut for cut in others if not _is_cluster(*cut)][:_OTHER_CUTS]
+            found = [(sets, few, many), *((relate(patterns, *cut), *cut) for cut in others)]
+            sets, few, many = min(found, key=lambda one: one[0].main_share["estimate"])
     except NotTestable as reason:
         sets = TwoSets.unknown()
         notes.append(f"The sets have no correlation, as {reason}.")
-    small_cluster = 4 * len(few) < len(names) or (len(few) == 2 and len(names) >= 6)
-    if eigenvalue > cutoff and small_cluster and len(names) <= _SHORT_SCALE:
+    small_cluster = _is_cluster(few, many)
+    if eigenvalue > cutoff and small_cluster and is_short:
         # On a short scale, two or three items that repeat each other can take the trait over. Their own residuals
         # then vanish, and the other items' correlate instead.
         apart = TraitModel(patterns.one_at_a_time(few)).fit()
@@ -189,14 +196,18 @@ def _first_component(totals: PairTotals) -> tuple[float, Floats, Floats]:
     return float(values[-1]), vectors[:, -1], simulated
 
 
-def _two_ends(vector: Floats) -> tuple[Ints, Ints]:
-    """The cut of the sorted loadings that leaves the least variance within its sides, each of two items or more."""
+def _cuts(vector: Floats) -> list[tuple[Ints, Ints]]:
+    """The sorted loadings in two sides of two items or more, the fewer first, by the variance left within the sides."""
     order, n_items = np.argsort(vector), len(vector)
     sizes = np.arange(2, n_items - 1)
     between = np.cumsum(vector[order] - vector.mean())[sizes - 1] ** 2 / (sizes * (n_items - sizes))
-    sides = [np.sort(side) for side in np.split(order, [sizes[between.argmax()]])]
-    few, many = sorted(sides, key=lambda side: (len(side), side[0]))
-    return few, many
+    cuts = (map(np.sort, np.split(order, [size])) for size in sizes[np.argsort(-between, kind="stable")])
+    return [(few, many) for few, many in (sorted(cut, key=lambda side: (len(side), side[0])) for cut in cuts)]
+
+
+def _is_cluster(few: Ints, many: Ints) -> bool:
+    n_items = len(few) + len(many)
+    return 4 * len(few) < n_items or (len(few) == 2 and n_items >= 6)
 
 
 def _pairs(patterns: AnswerPatterns, totals: PairTotals) -> pd.DataFrame:

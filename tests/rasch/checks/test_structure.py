@@ -147,3 +147,11 @@ def test_egalitarianism_splits_by_wording():
     design = {"weights": "weight_full", "strata": "strata_full", "psu": "sample_ftfpsu", "blank_psu": "person"}
     found = rasch.fit(data, data.filter(like="egal_").columns, model="partial_credit", **design).dimensionality()
     assert (found.verdict, found.sets[0]) == ("split", ("egal_bigprob", "egal_equal", "egal_fewerprobs"))
+
+
+def test_the_sets_of_the_cope_index_are_its_positive_and_its_negative_items():
+    """Two steep negative items load with the positive ones on the residuals' first component."""
+    data = pyreadstat.read_sav(survey_path("family_carers.sav"))[0].filter(regex=r"^c\d+cop")
+    positive = ("c82cop1", "c89cop8", "c90cop9")
+    data = data.assign(**{item: 5 - data[item] for item in positive})
+    assert rasch.fit(data, data.columns, model="partial_credit").dimensionality().sets[0] == positive
