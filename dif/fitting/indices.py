@@ -209,9 +209,12 @@ def _regressed(products: Floats, directions: Floats, kept: Ints) -> tuple[Floats
 
 def _noncentrality(statistic: float, df: float, below: float) -> float:
     """That of the chi-square which has this share below the statistic, or 0 if even the central one has less."""
-    from scipy.optimize import brentq
     from scipy.special import chdtr, chndtr
 
     if chdtr(df, statistic) <= below:
         return 0.0
-    return float(brentq(lambda value: chndtr(statistic, df, value) - below, 0, (np.sqrt(statistic) + 3) ** 2))
+    low, high = 0.0, float(np.sqrt(statistic) + 3) ** 2
+    for _ in range(50):  # to the last digits, and in less time than scipy.optimize takes to load
+        middle = (low + high) / 2
+        low, high = (middle, high) if chndtr(statistic, df, middle) > below else (low, middle)
+    return low

@@ -166,18 +166,18 @@ def _analyse(settings: Study, path: Path, progress: Callable[[str], Progress | N
 
 def _under_the_rule(analysis: Analysis, context: Context, study: Study) -> Outcome:
     """Run with the study's smallest group in force, as it also is whenever one of the figures is drawn."""
-    in_force = partial(_with_smallest_group, context.smallest_group, study.design.person is False)
+    persons, rows_are_persons = context.smallest_group, study.design.person is False
+
+    def in_force(function: Callable[[Any], Any], argument: object) -> Any:
+        with privacy.at_least(persons, rows_are_persons=rows_are_persons):
+            return function(argument)
+
     outcome: Outcome = in_force(analysis.run, context)
     sections = [
         replace(section, figures=[replace(figure, draw=partial(in_force, figure.draw)) for figure in section.figures])
         for section in outcome.sections
     ]
     return replace(outcome, sections=sections)
-
-
-def _with_smallest_group(persons: int, rows_are_persons: bool, function: Callable[[Any], Any], argument: object) -> Any:
-    with privacy.at_least(persons, rows_are_persons=rows_are_persons):
-        return function(argument)
 
 
 def _own_folder(path: Path, study: Study) -> Path:

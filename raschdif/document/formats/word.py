@@ -53,6 +53,12 @@ _STYLES = {
     "Table Text": (10, False, 1, 1),
     "Table Note": (9, False, 3, 0),
 }
+_CONTENT_TYPES = (
+    '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
+    '<Types xmlns="http://schemas.openxmlformats.org/package/2006/content-types">'
+    '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
+    '<Default Extension="xml" ContentType="application/xml"/>{}</Types>'
+)
 
 
 def table(table: TableContent) -> bytes:
@@ -128,13 +134,19 @@ def _template() -> bytes:
 
 
 def _saved(word: Document) -> bytes:
-    """Packed again without the time of day, so that the same results give the same file."""
-    dated, undated = io.BytesIO(), io.BytesIO()
-    word.save(dated)
-    with zipfile.ZipFile(dated) as source, zipfile.ZipFile(undated, "w") as target:
-        for name in source.namelist():
-            target.writestr(zipfile.ZipInfo(name), source.read(name), zipfile.ZIP_DEFLATED, compresslevel=1)
-    return undated.getvalue()
+    """python-docx would date each part, so that no two files were alike, and would compress the images again."""
+    package = word.part.package
+    types = "".join(f'<Override PartName="{p.partname}" ContentType="{p.content_type}"/>' for p in package.parts)
+    entries = {"[Content_Types].xml": _CONTENT_TYPES.format(types).encode(), "_rels/.rels": package.rels.xml}
+    for part in package.parts:
+        entries[part.partname.membername] = part.blob
+        if part.rels:
+            entries[part.partname.rels_uri.membername] = part.rels.xml
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, entry in entries.items():
+            method = zipfile.ZIP_STORED if name.endswith(".png") else zipfile.ZIP_DEFLATED
+            archive.writestr(zipfile.ZipInfo(name), entry, method, compresslevel=1)
+    return content.getvalue()
 
 
 def _append(word: Document, xml: str) -> None:

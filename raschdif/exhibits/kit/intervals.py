@@ -127,7 +127,8 @@ class _Layout:
         else:
             canvas.supxlabel(self.intervals.axis)
         if len(self.series) > 1:
-            styles = [style.points(number) for number in range(len(self.series))]
+            is_filled = frame.groupby("series")["filled"].any()
+            styles = [style.points(n, filled=is_filled.get(series, True)) for n, series in enumerate(self.series)]
             style.legend(canvas, styles, [self.intervals.name(series) for series in self.series])
 
     def _draw_series(self, axes: "Axes", frame: pd.DataFrame, number: int) -> None:
@@ -140,7 +141,8 @@ class _Layout:
         for solid in (False, True):
             look: dict[str, Any] = style.points(number, filled=solid) | ({"markersize": 2.5} if self.overview else {})
             finite = np.isfinite(estimate) & (filled == solid)
-            axes.plot(estimate[finite], y[finite], **look)
+            if finite.any():
+                axes.plot(estimate[finite], y[finite], **look)
             for infinity, edge, arrow in zip((-np.inf, np.inf), edges, "<>", strict=True):
                 if len(at := y[(estimate == infinity) & (filled == solid)]):
                     look |= {"marker": arrow, "markersize": 6}

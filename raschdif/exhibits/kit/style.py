@@ -12,6 +12,7 @@ from raschdif.document.formats.printing import cells_wide
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure as Canvas
 
 T = TypeVar("T")
@@ -89,8 +90,17 @@ def grid(canvas: "Canvas", titles: Sequence[object], columns: int, **shared: Any
 
 def trait_axis(canvas: "Canvas", axes: "Axes") -> None:
     """For a grid that shares it. Few and whole ticks keep those of neighbouring panels apart."""
-    axes.locator_params(axis="x", nbins=6, integer=True, steps=[1, 2, 5, 10])
+    fix_ticks(axes.xaxis, nbins=6, integer=True, steps=[1, 2, 5, 10])
     canvas.supxlabel(TRAIT)
+
+
+def fix_ticks(axis: "Axis", **options: Any) -> None:
+    """Choose ticks once, as `MaxNLocator` does. It would do so at each step in each panel, and add two unseen ones."""
+    from matplotlib.ticker import FixedLocator, MaxNLocator
+
+    low, high = axis.get_view_interval()
+    ticks = MaxNLocator(**options).tick_values(low, high)
+    axis.set_major_locator(FixedLocator([tick for tick in ticks if low <= tick <= high]))
 
 
 def legend(canvas: "Canvas", styles: Sequence[dict[str, Any]], labels: Sequence[object]) -> None:

@@ -102,7 +102,7 @@ class _Observed:
                 _say_no_estimate(axes)
         top = max(len(codes) - 1 for codes in scale.fits[0][1].codes)
         grid[0].set_ylim(-0.04 * top, 1.04 * top)
-        grid[0].locator_params(axis="y", nbins=4, steps=[1, 5, 10])
+        style.fix_ticks(grid[0].yaxis, nbins=4, steps=[1, 5, 10])
         style.trait_axis(canvas, grid[0])
         canvas.supylabel("Expected score" if scale.ordinal else "Probability of a positive answer")
         if scale.by and not crowded:
@@ -162,6 +162,10 @@ def category_curves(scale: Scale) -> list[Figure]:
     )
 
 
+def _with_breaks(curves: Sequence[Floats]) -> Floats:
+    return np.concatenate([np.append(curve, np.nan) for curve in curves])[:-1]
+
+
 def _draw_categories(
     scale: Scale, panels: Sequence[tuple[str, str, list[rasch.Fit]]], columns: int, canvas: "Canvas"
 ) -> None:
@@ -175,8 +179,11 @@ def _draw_categories(
     for axes, (_, item, in_panel) in zip(grid, panels, strict=True):
         for number, code in enumerate(codes):
             drawn = [curves[fit][item, code].to_numpy() for fit in in_panel if (item, code) in curves[fit]]
-            for curve in drawn:
-                axes.plot(trait, curve, **style.line(number), linewidth=1.1 if len(in_panel) == 1 else 0.4)
+            if drawn:  # as one line with breaks, which is quicker to draw than a line for each group
+                width = 1.1 if len(in_panel) == 1 else 0.4 if _crowded(scale) else 0.7
+                axes.plot(
+                    _with_breaks([trait] * len(drawn)), _with_breaks(drawn), **style.line(number), linewidth=width
+                )
             if len(codes) > style.MOST_SERIES and drawn and (highest := np.median(drawn, axis=0)).any():
                 peak = int(np.clip(highest.argmax(), 4, len(trait) - 5))
                 axes.text(trait[peak], highest[peak] + 0.03, str(code), ha="center", size=7)
