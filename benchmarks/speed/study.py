@@ -17,8 +17,9 @@ ROUNDS = 5
 
 def clock_seconds(*arguments: object) -> tuple[float, float]:
     """The time until a new Python process first prints, and until it ends."""
+    as_a_user = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, env=as_a_user) as process:
         process.stdout.read(1)
         first = time.perf_counter() - start
         process.stdout.read()

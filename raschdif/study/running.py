@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+from threadpoolctl import threadpool_limits
 
 from rasch.common.errors import DataError
 from rasch.common.replications import Progress
@@ -32,6 +35,9 @@ from raschdif.study.protocol import Analysis, Context, Outcome, Selection, blame
 from raschdif.study.schema import Study
 from raschdif.study.summary import with_summary
 from raschdif.terminal import for_stdout
+
+_FEW_ANSWERS = 200_000
+"""A study of up to this many is analysed in a few seconds, most of them outside BLAS."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,8 +154,9 @@ def _analyse(settings: Study, path: Path, progress: Callable[[str], Progress | N
     for key, analysis in settings.analyses.items():
         with privacy.at_least(contexts[key].smallest_group):
             analysis.preflight(contexts[key])
-    for key, analysis in settings.analyses.items():
-        outcomes[key] = _under_the_rule(analysis, contexts[key], settings)
+    with _blas_threads(prepared):
+        for key, analysis in settings.analyses.items():
+            outcomes[key] = _under_the_rule(analysis, contexts[key], settings)
 
     account = data_section(prepared, flows, shared, words)
     sections = [account, *(section for one in outcomes.values() for section in one.sections)]
@@ -162,6 +169,15 @@ def _analyse(settings: Study, path: Path, progress: Callable[[str], Progress | N
     calibrations = calibration_files(outcomes, prepared, words)
     attachments = person_files(persons, settings.data.id, settings.waves) | calibrations
     return _Analysed(appendix, words.settings(), inputs, attachments, prepared.advice)
+
+
+def _blas_threads(prepared: Prepared) -> AbstractContextManager[object]:
+    """One for a small study. More would only spin, and wait for the cores on which the drawing processes start."""
+    if not 0 < len(prepared.data) * sum(map(len, prepared.items.values())) <= _FEW_ANSWERS:
+        return nullcontext()
+    import scipy.linalg  # noqa: F401  # which has a BLAS of its own, and only a loaded one can be limited
+
+    return cast(AbstractContextManager[object], threadpool_limits(1, "blas"))
 
 
 def _under_the_rule(analysis: Analysis, context: Context, study: Study) -> Outcome:

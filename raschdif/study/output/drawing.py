@@ -22,6 +22,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from rasch.common.replications import Progress
 from raschdif.document.formats import images
 from raschdif.document.section import FigureContent
@@ -67,7 +69,7 @@ def _started() -> Process:
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
 
@@ -86,6 +88,7 @@ def draw(
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="raschdif-", ignore_cleanup_errors=True)))
         stack.callback(_stop, processes)
+        stack.enter_context(threadpool_limits(1, "blas"))  # as in the other processes, which need the cores
         places = [folder / str(number) for number in range(len(figures))]
         if processes and (job := _packed((figures, kinds, places, _fonts()))):
             for process in processes:  # in threads, since a process that is still starting reads nothing
