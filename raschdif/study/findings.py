@@ -8,6 +8,7 @@ import pandas as pd
 import dif
 from raschdif.document import Evidence, Finding, Section
 from raschdif.exhibits.rasch.findings import doubted_for_pooling
+from raschdif.study.analyses.dif import DifSettings
 from raschdif.study.analyses.rasch import RaschSettings
 from raschdif.study.protocol import Context, Outcome
 
@@ -26,14 +27,15 @@ def with_study_in_view(
 
 
 def _pooled_over_unlike_groups(outcomes: Mapping[str, Outcome], contexts: Mapping[str, Context]) -> Iterator[str]:
-    """The scales of `[rasch]` in which some item differs between groups, or whose groups no screen has compared."""
+    """`[rasch]`'s scales in which a screen finds DIF or a model states it, or whose groups no screen has compared."""
     screened, differing = set[str](), set[str]()
     for result in (result for outcome in outcomes.values() for result in outcome.results.values()):
         if isinstance(result, dif.Screen | dif.TrendScreen):
             screened.update(result.items.index)
             differing.update(result.matters, *result.camps)
-        elif isinstance(result, dif.Fit):
-            differing.update(result.dif)
+    for key, context in contexts.items():
+        if isinstance(models := context.analyses[key], DifSettings) and any(one.dif for one in models.all_models()):
+            differing.update(*(sample.items for sample in context.samples.values()))
     for key, context in contexts.items():
         if isinstance(settings := context.analyses[key], RaschSettings):
             for name, sample in context.samples.items():

@@ -70,7 +70,7 @@ def impact_section(
         for found in impact_findings(name, one, models.get(name, ""), _GAPS, labels)
     ]
     for name, result in sensitivities.items():
-        findings += anchor_findings(name, result, named("anchor-sensitivity", name))
+        findings += anchor_findings(name, result, models.get(name, ""), named("anchor-sensitivity", name))
     given = {key: by_sample for key, by_sample in results.items() if by_sample}
     return Section(
         "Does the DIF matter?", tables, (), notes, list(methods), given, findings, key="Does the DIF matter?"

@@ -176,12 +176,12 @@ def impact_findings(name: str, impact: dif.Impact, model: str, table: str, label
         yield Finding(name, "models", text, table, evidence=Evidence([term], ["SDs"], name))
 
 
-def anchor_findings(name: str, result: dif.AnchorSensitivity, table: str) -> Iterator[Finding]:
+def anchor_findings(name: str, result: dif.AnchorSensitivity, model: str, table: str) -> Iterator[Finding]:
     tried = result.summary[result.summary["n_anchors"] > 0]
     if len(tried):
         n_changed = int((tried["n_same"] < tried["n_anchors"]).sum())
         text = (
-            f"Taking another item to work alike changes the conclusion on {n_changed or 'none'} of "
-            f"{counted(len(tried), 'coefficient')}."
+            f"Taking another item to work alike{f' in “{model}”' * is_named(model)} changes the conclusion on "
+            f"{n_changed or 'none'} of {counted(len(tried), 'coefficient')}."
         )
         yield Finding(name, "models", text, table, evidence=Evidence(derived=[n_changed, len(tried)]))

@@ -213,7 +213,7 @@ YEN = Work(
 )
 
 OUR_RAO_SCOTT = (
-    "The correction is Rao and Scott's"
+    "The correction for the design is Rao and Scott's"
     + year_of(RAO_AND_SCOTT)
     + ", with two constants of our own, tuned by simulation, that make it more cautious where sampling units are few."
 )

@@ -118,11 +118,11 @@ def _dimensionality(scales: Mapping[str, Properties], labels: Labels) -> Table:
     for name, scale in scales.items():
         found = scale.structure
         eigenvalue = footnotes.on(found.eigenvalue, " ".join(for_table(found.notes, labels)))
-        numbers: list[Cell] = [found.cutoff, *found.correlation[["estimate", "lower", "upper"]]]
-        numbers += [*found.main_share[["estimate", "lower", "upper"]]]
         first = in_words(label(item, labels) for item in found.sets[0]) if scale.shows_sets else ""
-        verdict = footnotes.on(_VERDICTS[found.verdict], first and f"The smaller set is {first}.")
-        rows.append([name or "All items", eigenvalue, *(numbers if found.sets else [None] * 7), verdict])
+        estimate = footnotes.on(found.correlation["estimate"], first and f"One set is {first}.")
+        numbers: list[Cell] = [found.cutoff, estimate, *found.correlation[["lower", "upper"]], *found.main_share]
+        cells = numbers if found.sets else [None] * len(numbers)
+        rows.append([name or "All items", eigenvalue, *cells, _VERDICTS[found.verdict]])
     component = [Column(header, 2, spanner="Residual component") for header in ("Eigenvalue", "Cut-off")]
     note = (
         "An eigenvalue above its simulated 5% cut-off shows that one trait does not explain all that the items share. "
