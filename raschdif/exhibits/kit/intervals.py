@@ -127,7 +127,7 @@ class _Layout:
         else:
             canvas.supxlabel(self.intervals.axis)
         if len(self.series) > 1:
-            is_filled = frame.groupby("series")["filled"].any()
+            is_filled = frame.groupby("series")["filled"].all()
             styles = [style.points(n, filled=is_filled.get(series, True)) for n, series in enumerate(self.series)]
             style.legend(canvas, styles, [self.intervals.name(series) for series in self.series])
 

@@ -122,7 +122,7 @@ def _packed(job: object) -> bytes | None:
 
     try:
         cloudpickle.dump(job, content := _Capped())
-    except (pickle.PicklingError, TypeError):
+    except Exception:  # whatever cannot be sent is drawn here
         return None
     return content.getvalue()
 
