@@ -28,10 +28,8 @@ class TraitPriors:
     def __init__(self, equations: Equations, values: Floats) -> None:
         self._mean, sd = equations.mean @ values, person_sd(equations, values)
         self._cluster_sd, self._total_sd = equations.cluster_sd, np.hypot(sd, equations.cluster_sd)
-        self._shaped = None
-        if len(shapes := equations.shapes @ values):
-            shape_of, first = group_rows(shapes, len(sd))
-            self._shaped = TraitDistribution(self._mean, sd, shapes[:, first], shape_of)
+        shapes = equations.distinct_shapes(values) if len(equations.shapes) else None
+        self._shaped = None if shapes is None else TraitDistribution(self._mean, sd, *shapes)
 
     def extent(self) -> tuple[Floats, Floats, Floats]:
         """The lowest and the highest trait that a grid must reach, and the sd of the density's narrowest feature."""

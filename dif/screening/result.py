@@ -7,7 +7,7 @@ import pandas as pd
 
 from dif.formula import Factor, Term, write
 from dif.screening.basis import Basis
-from dif.screening.flags import ScreenedItems
+from dif.screening.screened import ScreenedItems
 from dif.screening.linking.verdict import UNSIGNED, most_disputed
 from rasch.common.columns import level_name
 from rasch.common.errors import DataError, suggestion

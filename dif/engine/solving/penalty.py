@@ -76,8 +76,7 @@ class Penalty:
     def coupled(self) -> Ints:
         """The parameters that the penalty joins with one another."""
         in_sums = [walls.parameters for walls in self.walls if walls.sums is not None]
-        slopes = self.slopes if self.on_slopes is None else self.on_slopes.slopes
-        return np.concatenate([slopes, *(part.parameters for part in self.shrinkages), *in_sums])
+        return np.concatenate([self.slopes, *(part.parameters for part in self.shrinkages), *in_sums])
 
     def normalised(self, parameters: Floats) -> Floats:
         scaled = parameters.copy()

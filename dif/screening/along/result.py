@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from dif.screening.flags import ScreenedItems
+from dif.screening.screened import ScreenedItems
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -133,7 +133,7 @@ class Link(Origins):
             with_totals = with_totals - among @ loadings
             of_totals = of_totals - with_totals.T @ loadings
         by_totals = (inverse[:, None, :] * slopes[:, None]).reshape(-1, n_groups)
-        by_slopes = (origins[:, None, None] * np.eye(len(columns))).reshape(-1, len(columns))
+        by_slopes = (origins[:, None, None] * np.eye(len(columns))).reshape(len(values), len(columns))
         by_values = np.hstack([np.eye(len(values)), -by_slopes])
         crossed = by_values @ with_totals @ by_totals.T
         covariance = by_values @ among @ by_values.T - crossed - crossed.T + by_totals @ of_totals @ by_totals.T
