@@ -31,7 +31,7 @@ _STEP = 1e-3  # for a derivative by differences
 # The sharpness has a normal prior with this standard deviation, as a slope has.
 _SHARPNESS_SD = 0.5
 NEAR = 0.12
-"""Trials twice as far apart put a standard deviation of 1.2 off by 5%, and four times as far show false peaks."""
+"""The furthest apart that trials lie. At two to four times this, a paraboloid through them shows false peaks."""
 # The sharpnesses that are tried. The first three fix a parabola in the first log, and all six a paraboloid in both.
 _TRIALS = np.array([(0, 0), (1, 0), (2, 0), (1, 1), (1, -1), (2, -1)])
 # It stays within one unit of them. Further out the paraboloid magnifies their errors into peaks that are not there.
@@ -45,6 +45,7 @@ class ItemSpread:
     upper: float
     p_value: float
     sharpness: Floats
+    """The two logs that its curves still lack."""
     effects: Floats
     """For each cluster that answered: the posterior mean of u."""
     errors: Floats
@@ -58,10 +59,10 @@ def count_trials(top_score: int, slopes: str) -> int:
 def sharpness_trials(joint: Joint, persons: Floats) -> Floats:
     """(item, trial, 2), in units of about what each item needs. `persons` is how many answered each.
 
-    The trials lie at least a few standard errors apart, so that a parabola through them is well determined.
+    Where that is within `NEAR`, the trials lie a few standard errors apart, so that they span what chance may need.
     """
     needed = np.log1p(joint.variances * joint.information.sum(axis=0) / persons)
-    units = np.minimum(np.maximum(np.minimum(needed, NEAR), 3 / np.sqrt(persons)), _SHARPNESS_SD)
+    units = np.minimum(np.maximum(needed, 3 / np.sqrt(persons)), NEAR)
     return np.asarray(units[:, None, None] * _TRIALS)
 
 

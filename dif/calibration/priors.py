@@ -5,7 +5,7 @@ import numpy as np
 from dif.design.equations import Equations
 from dif.engine.latent.density import density_at
 from dif.engine.latent.shapes import TraitDistribution
-from rasch.common.arrays import Floats, group_rows
+from rasch.common.arrays import Floats
 
 LEAST_SD = 1e-4
 """A trait without spread is given this much, so that it has a density."""

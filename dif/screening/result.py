@@ -7,8 +7,8 @@ import pandas as pd
 
 from dif.formula import Factor, Term, write
 from dif.screening.basis import Basis
-from dif.screening.screened import ScreenedItems
 from dif.screening.linking.verdict import UNSIGNED, most_disputed
+from dif.screening.screened import ScreenedItems
 from rasch.common.columns import level_name
 from rasch.common.errors import DataError, suggestion
 

@@ -52,9 +52,10 @@ def test_variation_does_not_flatten_an_ordinal_item(world, sd):
     assert found.items.loc["q6", "sd"] == pytest.approx(effects[:, 5].std(), rel=0.1)
 
 
-def test_the_spreads_of_small_clusters_settle():
-    data, items, _ = survey(12, 10, [0, 0, 0, 0, 0, 1.5], seed=115)
-    assert between(data, items).converged
+@pytest.mark.parametrize(("world", "seed"), [("slopes", 115), ("graded", 100), ("graded", 101), ("graded", 102)])
+def test_the_search_settles_in_small_clusters(world, seed):
+    data, items, _ = survey(12, 10, [0, 0, 0, 0, 0, 1.5], seed=seed, world=world)
+    assert between(data, items, **OPTIONS.get(world, {})).converged
 
 
 def test_the_noise_of_weights_is_not_variation():

@@ -64,6 +64,12 @@ def test_graded_steps_that_no_answer_parts_are_one():
     assert (abs(steps.estimate - SHIFT) < 3 * steps.se).all()
 
 
+def test_an_item_with_one_answer_has_no_steps_to_test():
+    found = screen(drawn(**GRADED, n=2000).assign(q1=2), **GRADED, dif_steps="separate")
+    assert list(found.items.index[found.items["p_value"].isna()]) == ["q1"]
+    assert "q1" not in set(found.steps["item"])
+
+
 def test_what_a_family_cannot_do_is_refused():
     graded, guessed = drawn(**GRADED, n=1000), drawn(**GUESSED, n=1000)
     with pytest.raises(DataError, match="neither graded answers nor guessing"):
