@@ -1,17 +1,19 @@
 """An experiment with several treated arms, each of which is compared with the control."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TypeVar
 
 import pandas as pd
 
 from rasch.common.errors import DataError, suggestion
-from rasch.common.notes import Note
+from rasch.common.notes import Note, named
 from rasch.common.results import Result
 from rasch.common.significance import holm
 from rasch.common.spelling import level_name
-from raschdif.heterogeneity.data.trial import Trial
+from raschdif.heterogeneity.data.trial import Comparison, Trial
+from raschdif.heterogeneity.regression.comparisons import average_effect
 
 R = TypeVar("R", bound=Result)
 
@@ -60,16 +62,28 @@ class Arms(Result, Mapping[str, R]):
         return f"Effects on {self.outcome} of each arm of {self.treatment}, against {self.control}", [self.averages]
 
 
-def one_or_several(
-    trials: Sequence[Trial], results: Sequence[R], averages: Sequence["pd.Series[float]"]
-) -> R | Arms[R]:
+def one_or_several(trials: Sequence[Trial], results: Sequence[R]) -> R | Arms[R]:
     """The result itself for a lone comparison, and otherwise the results by arm."""
     if len(trials) == 1:
         return results[0]
     by_arm = {trial.arms[1]: result for trial, result in zip(trials, results, strict=True)}
-    table = pd.DataFrame(averages, index=pd.Index(list(by_arm), name="arm"))
+    table = pd.DataFrame([average_effect(trial).row() for trial in trials], pd.Index(list(by_arm), name="arm"))
     table["p_holm"] = holm(table["p_value"].to_numpy())
-    common = [note for note in results[0].notes if all(note in result.notes for result in results)]
-    separate = [Note(f"{arm}: ", note) for arm, result in by_arm.items() for note in result.notes if note not in common]
-    first = trials[0]
-    return Arms(by_arm, table, first.outcome, first.treatment, first.arms[0], (*common, *separate))
+    notes = with_owners({trial.comparison: by_arm[trial.arms[1]].notes for trial in trials})
+    return Arms(by_arm, table, trials[0].outcome, trials[0].treatment, trials[0].arms[0], notes)
+
+
+def distinctions(comparisons: Collection[Comparison]) -> dict[Comparison, list[str]]:
+    """What tells each from the others: its outcome, its arm, both or nothing."""
+    varies = [len(set(names)) > 1 for names in zip(*comparisons, strict=True)]
+    return {one: list(compress(one, varies)) for one in comparisons}
+
+
+def with_owners(notes: Mapping[Comparison, Sequence[str]]) -> tuple[str, ...]:
+    """Those that all the comparisons share, once, and then the others after their outcome or arm."""
+    common = [note for note in next(iter(notes.values())) if all(note in own for own in notes.values())]
+    owners = distinctions(notes)
+    separate = [
+        Note(named(owners[one]), ": ", note) for one, own in notes.items() for note in own if note not in common
+    ]
+    return tuple(dict.fromkeys([*common, *separate]))

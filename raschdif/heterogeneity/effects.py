@@ -1,15 +1,14 @@
 """Fitting BART to an experiment, and the result."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
 
 from rasch.common.bounds import require_within
-from rasch.common.columns import as_names
-from rasch.common.errors import DataError, counted, listing, require_option
+from rasch.common.errors import DataError, counted, require_option
 from rasch.common.notes import Note, listed, quoted
 from rasch.common.replications import Progress
 from rasch.common.results import Result
@@ -19,17 +18,21 @@ from raschdif.heterogeneity.bart.estimates import Estimates, estimates, predicti
 from raschdif.heterogeneity.bart.posterior import BartPosterior, sample
 from raschdif.heterogeneity.bart.problem import BartProblem
 from raschdif.heterogeneity.data.coding import TreeCoding, learn_codings, stacked
+from raschdif.heterogeneity.data.columns import ScaleOutcome, TrialColumns, TrialKeywords, takes_trial_options
 from raschdif.heterogeneity.data.reading import read_trials
-from raschdif.heterogeneity.data.trial import OutcomeModel, Trial, TrialColumns
+from raschdif.heterogeneity.data.trial import Trial
 from raschdif.heterogeneity.options import BartSampler, Running
 from raschdif.heterogeneity.regression.attrition import Attrition, attrition
-from raschdif.heterogeneity.regression.comparisons import AverageEffects, average_effects
+from raschdif.heterogeneity.regression.comparisons import average_effect, without_error
+from raschdif.heterogeneity.regression.robust import RobustEstimate
 from raschdif.mcmc.libraries import require_extra
 from raschdif.mcmc.options import chain_threads
 
 Scale = Literal["outcome", "latent"]
 
 MAX_R_HAT = 1.1
+_NOTABLE_WIDENING = 1.1
+"""Less than this is within the noise of the two widths."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,21 +121,13 @@ class Effects(Estimates, Result):
         return headline, [self.spread, self.wald.drop(columns="note")]
 
 
+@takes_trial_options
 def fit(
     data: pd.DataFrame,
     *,
-    outcome: str,
+    outcome: str | ScaleOutcome,
     treatment: str,
     covariates: str | Iterable[str],
-    categorical: str | Iterable[str] = (),
-    treated: object = None,
-    control: object = None,
-    event: object = None,
-    model: OutcomeModel = "auto",
-    cluster: str | None = None,
-    blocks: str | Iterable[str] = (),
-    propensity: str | Mapping[object, str] | None = None,
-    weights: str | None = None,
     pairs: Iterable[Sequence[str]] = (),
     trees: int = BartSampler.trees,
     k: float = BartSampler.k,
@@ -143,13 +138,15 @@ def fit(
     seed: int = 0,
     workers: int | None = None,
     progress: Progress | None = None,
+    **options: Unpack[TrialKeywords],
 ) -> Effects | Arms[Effects]:
     """Estimate how a randomised treatment's effect varies with covariates, by Bayesian additive regression trees.
 
     Parameters
     ----------
     outcome, treatment, covariates
-        Columns. Rows without an outcome or an arm are left out; rows without a covariate are kept.
+        Columns, or for the outcome a `ScaleOutcome`. Rows without an outcome or an arm are left out; rows without a
+        covariate are kept.
     categorical
         Numeric covariates whose values are categories. Text and labelled columns already are.
     treated
@@ -167,6 +164,7 @@ def fit(
         The column, or columns, within whose groups the treatment was assigned. There may be any number of blocks.
     propensity
         A column that holds each row's chance of treatment. With several arms, a mapping from each arm to its column.
+        Without this or `blocks`, the chance is estimated from the covariates.
     weights
         A column of sampling weights. The effects then describe the population.
     pairs
@@ -185,25 +183,12 @@ def fit(
     require_extra("BART")
     sampler = BartSampler(trees, k, chains, burn_in, draws, thin)
     running = Running(seed, chain_threads(workers), progress)
-    columns = TrialColumns(
-        outcome=outcome,
-        treatment=treatment,
-        covariates=as_names(covariates),
-        categorical=as_names(categorical),
-        treated=treated,
-        control=control,
-        event=event,
-        model=model,
-        cluster=cluster,
-        blocks=as_names(blocks),
-        propensity=propensity,
-        weights=weights,
-    )
+    columns = TrialColumns(outcome, treatment, covariates, **options)
     trials = read_trials(data, columns)
     prepared = [PreparedFit.of(trial, sampler) for trial in trials]
     wanted = [(one.name, other.name) for one, other in paired(prepared[0].problem.codings, pairs)]
     fits = [ready.solve(running.part(arm, len(trials))).with_surfaces(wanted) for arm, ready in enumerate(prepared)]
-    return one_or_several(trials, fits, [ready.averages.everyone.series("average") for ready in prepared])
+    return one_or_several(trials, fits)
 
 
 def paired(codings: Sequence[TreeCoding], pairs: Iterable[Sequence[str]]) -> list[tuple[TreeCoding, TreeCoding]]:
@@ -222,7 +207,7 @@ class PreparedFit:
     """A fit that has passed every check, and has yet to be sampled."""
 
     problem: BartProblem
-    averages: AverageEffects
+    average: RobustEstimate
     notes: tuple[str, ...]
     where: str
     """Words such as " in the first half", for notes and messages."""
@@ -230,32 +215,26 @@ class PreparedFit:
     @classmethod
     def of(cls, trial: Trial, sampler: BartSampler, where: str = "") -> "PreparedFit":
         codings, notes = learn_codings(trial.covariates, where)
-        problem = BartProblem.of(trial, codings, sampler)
-        averages = average_effects(trial, problem.bins)
-        if trial.has_design and np.isnan(averages.everyone.se):
-            raise DataError(
-                f"The design gives the effect no standard error{where}: there are too few clusters or blocks, a few "
-                "rows hold nearly all the weight, or the outcome does not vary within the arms. Check "
-                f"{listing(map(repr, trial.columns.design_columns))}."
-            )
-        return cls(problem, averages, (*trial.notes, *notes), where)
+        average = average_effect(trial)
+        if np.isnan(average.se):
+            raise DataError(f"The effect has no standard error{where}: {without_error(trial)}.")
+        return cls(BartProblem.of(trial, codings, sampler), average, tuple(notes), where)
 
     def solve(self, running: Running) -> Effects:
         trial = self.problem.trial
-        design_average = self.averages.everyone if trial.has_design else None
-        posterior, draws = sample(self.problem, design_average, running)
-        outcome, *latent = estimates(posterior, draws, design_average)
+        posterior, draws = sample(self.problem, self.average, running)
+        outcome, *latent = estimates(posterior, draws, self.average)
         lost = attrition(trial)
-        notes = [*self.notes, *(lost.notes if lost else ())]
-        if posterior.widening > 1:
-            reason = "to agree with the design" if trial.has_design else "because the smaller arm is the noisier"
+        notes = [*(() if lost is None else (*trial.notes, *lost.notes)), *self.notes]
+        if posterior.widening > _NOTABLE_WIDENING:
             notes.append(
-                f"BART's intervals and bands{self.where} are widened {posterior.widening:.2f} times, {reason}."
+                f"BART's intervals and bands{self.where} are widened {posterior.widening:.2f} times, to agree with the "
+                "regression's."
             )
         return Effects(
             **vars(outcome),
             latent=latent[0] if latent else None,
-            on_treated=self.averages.on_treated.series("on_treated"),
+            on_treated=average_effect(trial, on_treated=True).series("on_treated"),
             attrition=lost,
             cluster=trial.columns.cluster,
             notes=(*notes, *_sampling_notes(outcome, self.where), WALD_NOTE),

@@ -1,33 +1,32 @@
 """Effects within the groups of one moderator, and a test of it on the whole sample."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from rasch.common.arrays import Floats, Ints, members
-from rasch.common.columns import as_names
-from rasch.common.errors import DataError, counted, listing
+from rasch.common.columns import as_names, is_list
+from rasch.common.errors import DataError, counted, listing, require_share
 from rasch.common.notes import Note, quoted
 from rasch.common.results import Result
 from rasch.common.significance import TestResult, holm
 from raschdif.heterogeneity.arms import Arms, one_or_several
 from raschdif.heterogeneity.data.assignment import Assignment
-from raschdif.heterogeneity.data.coding import MISSING, learn_codings, number_labels, stacked
-from raschdif.heterogeneity.data.covariates import Covariate
+from raschdif.heterogeneity.data.columns import ScaleOutcome, TrialColumns, TrialKeywords, takes_trial_options
+from raschdif.heterogeneity.data.covariates import MISSING, Covariate
 from raschdif.heterogeneity.data.reading import read_trials
-from raschdif.heterogeneity.data.trial import OutcomeModel, Trial, TrialColumns
+from raschdif.heterogeneity.data.trial import Trial
+from raschdif.heterogeneity.regression.attrition import attrition, loss_note
 from raschdif.heterogeneity.regression.ceilings import find_ceiling
 from raschdif.heterogeneity.regression.comparisons import SAME_EFFECT, GroupEffects, effect
-from raschdif.heterogeneity.regression.linear import adjusted_outcome
 from raschdif.heterogeneity.regression.robust import ESTIMATE_COLUMNS, RobustEstimate, coefficient
 from raschdif.privacy import is_small, too_few
 
 ALPHA = 0.05
-MOST_VALUES = 7
-"""A number with more values than this is shown in thirds."""
 _NO_TREND = "The effect has no linear trend in the moderator"
 
 
@@ -48,8 +47,11 @@ class SubgroupEffects(Result):
     trend
         The change in the effect for each unit of a numeric moderator: estimate, se, df, lower, upper, p_value.
         None for a category.
-    ceiling
-        Whether the test finds moderation that a ceiling or a floor of the outcome's scale can explain.
+    alpha
+        The level of the test. Several arms share the `alpha` that was asked for.
+    ceiling, loss
+        Whether the test finds moderation that a ceiling or a floor of the outcome's scale can explain; and that
+        unequal losses of outcomes can.
     average
         The average effect over all the groups, with the same fields.
     by
@@ -64,33 +66,34 @@ class SubgroupEffects(Result):
     contrasts: pd.DataFrame
     test: TestResult
     trend: "pd.Series[float] | None"
+    alpha: float
     ceiling: bool
+    loss: bool
     average: "pd.Series[float]"
     by: str
     trial: Trial
     notes: tuple[str, ...]
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether the test finds moderation that lost outcomes cannot explain."""
+        return self.test.p_value <= self.alpha and not self.loss
 
     def _overview(self) -> tuple[str, list[pd.DataFrame]]:
         headline = f"Effect of {self.trial.treatment} on {self.trial.outcome}, by {self.by}. {self.test!r}"
         return headline, [self.effects, self.contrasts if self.trend is None else self.trend.to_frame().T]
 
 
+@takes_trial_options
 def subgroups(
     data: pd.DataFrame,
     *,
-    outcome: str,
+    outcome: str | ScaleOutcome,
     treatment: str,
     by: str,
     covariates: str | Iterable[str] = (),
-    categorical: str | Iterable[str] = (),
-    treated: object = None,
-    control: object = None,
-    event: object = None,
-    model: OutcomeModel = "auto",
-    cluster: str | None = None,
-    blocks: str | Iterable[str] = (),
-    propensity: str | Mapping[object, str] | None = None,
-    weights: str | None = None,
+    alpha: float = ALPHA,
+    **options: Unpack[TrialKeywords],
 ) -> SubgroupEffects | Arms[SubgroupEffects]:
     """Estimate the effect in each group of `by`, and test on the whole sample whether `by` moderates it.
 
@@ -102,43 +105,30 @@ def subgroups(
     by
         The moderator. A category is tested for any difference between its groups, and a number for a linear trend.
     covariates
-        Columns that predict the outcome. They only make the estimates more precise.
+        Columns that predict the outcome. They make the estimates more precise, and allow for unequal chances.
+    alpha
+        The level of the test. Several arms share it.
     outcome, treatment, categorical, treated, control, event, model, cluster, blocks, propensity, weights
         The experiment and its design, as in `fit`.
     """
-    if len(as_names(by)) != 1:
+    if is_list(by):
         raise DataError(f"by must be the name of one column, not {by!r}. Call subgroups once for each moderator.")
-    columns = TrialColumns(
-        outcome=outcome,
-        treatment=treatment,
-        covariates=[*as_names(by), *(name for name in as_names(covariates) if name not in as_names(by))],
-        categorical=as_names(categorical),
-        treated=treated,
-        control=control,
-        event=event,
-        model=model,
-        cluster=cluster,
-        blocks=as_names(blocks),
-        propensity=propensity,
-        weights=weights,
-    )
+    columns = TrialColumns(outcome, treatment, [by, *(name for name in as_names(covariates) if name != by)], **options)
+    require_share("alpha", alpha, ALPHA)
     trials = read_trials(data, columns)
-    results = [_subgroup_effects(trial) for trial in trials]
-    return one_or_several(trials, results, [result.average for result in results])
+    return one_or_several(trials, [_subgroup_effects(trial, alpha / len(trials)) for trial in trials])
 
 
-def _subgroup_effects(trial: Trial) -> SubgroupEffects:
+def _subgroup_effects(trial: Trial, alpha: float) -> SubgroupEffects:
     """The moderator is the trial's first covariate."""
     moderator, assignment = trial.covariates[0], trial.assignment
     n_values = len(np.unique(moderator.x[~np.isnan(moderator.x)]))
     if n_values < 2:
         raise DataError(f"The moderator {moderator.name!r} does not vary. Name a column that differs between persons.")
-    y = trial.y
-    if len(trial.covariates) > 1:
-        codings = learn_codings(trial.covariates, "")[0]
-        y = adjusted_outcome(y, stacked(codings, [coding.covariate.x for coding in codings]), assignment)
-
-    every_group = _groups(moderator)
+    # Alone, the moderator predicts nothing within its groups.
+    y = trial.y - trial.prediction if len(trial.covariates) > 1 or trial.has_estimated_chances else trial.y
+    names, group = moderator.groups()
+    every_group = {name: rows for name, rows in zip(names, members(group, len(names)), strict=True) if len(rows)}
     groups = {name: rows for name, rows in every_group.items() if not is_small(len(rows))}
     effects = {name: effect(y, assignment, rows) for name, rows in groups.items()}
     comparable = {name: found for name, found in effects.items() if name != MISSING and not np.isnan(found.se)}
@@ -147,7 +137,9 @@ def _subgroup_effects(trial: Trial) -> SubgroupEffects:
     if moderator.levels is None and n_values > 2:
         trend, test = _trend(y, moderator.x, assignment)
 
-    notes = list(trial.notes)
+    lost = attrition(trial)
+    assert lost is not None
+    notes = [*trial.notes, *lost.notes]
     if small := [rows for name, rows in every_group.items() if name not in groups]:
         opening = f"Not shown or compared: {counted(len(small), 'group')} of "
         notes.append(Note(opening, quoted(moderator.name), f" with {too_few()}."))
@@ -155,14 +147,15 @@ def _subgroup_effects(trial: Trial) -> SubgroupEffects:
         notes.append(f"Not estimable, for lack of rows in an arm or of variation within the arms: {listing(short)}.")
     if MISSING in every_group:
         notes.append(Note("Persons who lack ", quoted(moderator.name), " have no part in its test or its contrasts."))
-    ceiling = None
-    if test.p_value <= ALPHA and len(comparable) > 1:
+    ceiling, loss = None, False
+    if test.p_value <= alpha and len(comparable) > 1:
         ranked = sorted(comparable, key=lambda name: comparable[name].estimate)
-        lowest, highest = (np.isin(np.arange(len(y)), groups[name]) for name in (ranked[0], ranked[-1]))
-        if ceiling := find_ceiling(trial.y, assignment, highest, lowest):
+        if ceiling := find_ceiling(trial, group == names.index(ranked[-1]), group == names.index(ranked[0])):
             notes.append(ceiling.note(moderator.name))
+        if loss := lost.could_explain(moderator.name, _direction(moderator, trend, comparable, groups)):
+            notes.append(loss_note(moderator.name))
     table = pd.DataFrame(
-        [{"n": len(groups[name]), **found.row()} for name, found in effects.items()],
+        [{"n": len(groups[name]), **found.with_error(trial.scale_error).row()} for name, found in effects.items()],
         index=pd.Index(list(effects), name="group"),
         columns=["n", *ESTIMATE_COLUMNS],
     )
@@ -171,29 +164,28 @@ def _subgroup_effects(trial: Trial) -> SubgroupEffects:
         contrasts=contrasts,
         test=test,
         trend=trend,
+        alpha=alpha,
         ceiling=ceiling is not None,
-        average=effect(y, assignment).series("average"),
+        loss=loss,
+        average=effect(y, assignment).with_error(trial.scale_error).series("average"),
         by=moderator.name,
         trial=trial,
         notes=tuple(notes),
     )
 
 
-def _groups(moderator: Covariate) -> dict[str, Ints]:
-    """The rows of each level, of each value of a short scale, or of each third of a longer one."""
-    x, missing = moderator.x, np.isnan(moderator.x)
-    values = np.unique(x[~missing])
-    if moderator.levels is not None:
-        names, group = [moderator.levels[int(code)] for code in values], np.searchsorted(values, x)
-    elif len(values) <= MOST_VALUES:
-        names, group = number_labels(values), np.searchsorted(values, x)
-    else:
-        cuts = np.unique(np.minimum(np.quantile(x[~missing], [1 / 3, 2 / 3], method="inverted_cdf"), values[-2]))
-        shown = number_labels(cuts)
-        between = [f"{low} to {high}" for low, high in pairwise(shown)]
-        names, group = [f"up to {shown[0]}", *between, f"above {shown[-1]}"], np.searchsorted(cuts, x)
-    rows = members(np.where(missing, len(names), group), len(names) + 1)
-    return {name: inside for name, inside in zip([*names, MISSING], rows, strict=True) if len(inside)}
+def _direction(
+    moderator: Covariate,
+    trend: "pd.Series[float] | None",
+    effects: Mapping[str, RobustEstimate],
+    rows: Mapping[str, Ints],
+) -> Callable[[Floats], Floats]:
+    """Of the moderator's values: above 0 where the effect was found larger than average, and below where smaller."""
+    if trend is not None:
+        return lambda x: trend["estimate"] * (x - np.nanmean(moderator.x))
+    mean = np.average([found.estimate for found in effects.values()], weights=[len(rows[name]) for name in effects])
+    by_value = {moderator.x[rows[name][0]]: found.estimate - mean for name, found in effects.items()}
+    return lambda x: pd.Series(x).map(by_value).to_numpy(float)
 
 
 def _compared(effects: Mapping[str, RobustEstimate], assignment: Assignment) -> tuple[pd.DataFrame, TestResult]:

@@ -20,12 +20,11 @@ MAX_SWEEPS = 100_000
 MAX_PERMUTATIONS = 1_000
 MAX_ARMS = 20
 """With the control."""
+MAX_OUTCOMES = 50
 MAX_SPLITS = 100
 MAX_QUANTILES = 10
 
 MIN_ARM = 5
-"""Persons in each arm of a fit."""
-MIN_HALF_ARM = 10
-"""Persons, or clusters where there are any, in each arm of each half."""
+"""Persons in each arm of a fit. Each half of a split sample needs as many, of clusters where there are any."""
 MIN_DRAWS = 20
 """Kept draws of one chain."""

@@ -1,22 +1,25 @@
 """The plain difference in means, overall and by group: the paper's Table 1."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from rasch.common.arrays import Ints, members
+from rasch.common.arrays import members
 from rasch.common.bounds import require_grouping
-from rasch.common.columns import as_names, categories, require_columns
+from rasch.common.columns import require_columns
+from rasch.common.covariates import Variable
 from rasch.common.errors import DataError, counted, listing
 from rasch.common.results import Result
 from raschdif.heterogeneity.arms import Arms, one_or_several
-from raschdif.heterogeneity.data.coding import MISSING
-from raschdif.heterogeneity.data.reading import read_trials, with_found_blocks
-from raschdif.heterogeneity.data.trial import OutcomeModel, Trial, TrialColumns
+from raschdif.heterogeneity.data.columns import ScaleOutcome, TrialColumns, TrialKeywords, takes_trial_options
+from raschdif.heterogeneity.data.covariates import MISSING, Covariate
+from raschdif.heterogeneity.data.reading import read_trials
+from raschdif.heterogeneity.data.trial import Trial
 from raschdif.heterogeneity.regression.attrition import Attrition, attrition
-from raschdif.heterogeneity.regression.comparisons import compare_arms, effect
+from raschdif.heterogeneity.regression.comparisons import compare_arms
 from raschdif.privacy import is_small, too_few
 
 TOTAL = "Total"
@@ -31,6 +34,7 @@ class Differences(Result):
     table
         A row for each group and a last for all: n_control, n_treated, the means `control` and `treated`, their
         difference, se, lower and upper. The means are weighted by any sampling weights and unequal chances.
+        Unless the chances are stated, the total is adjusted for `by` and any covariates.
     attrition
         The outcomes that each arm lost.
     outcome, treatment, by, cluster
@@ -60,20 +64,15 @@ class Differences(Result):
         return f"Mean of {self.outcome} by {self.treatment}: {self.arms[1]} against {self.arms[0]}", [self.table]
 
 
+@takes_trial_options
 def differences(
     data: pd.DataFrame,
     *,
-    outcome: str,
+    outcome: str | ScaleOutcome,
     treatment: str,
     by: str | None = None,
-    treated: object = None,
-    control: object = None,
-    event: object = None,
-    model: OutcomeModel = "auto",
-    cluster: str | None = None,
-    blocks: str | Iterable[str] = (),
-    propensity: str | Mapping[object, str] | None = None,
-    weights: str | None = None,
+    covariates: str | Iterable[str] = (),
+    **options: Unpack[TrialKeywords],
 ) -> Differences | Arms[Differences]:
     """The treated mean less the control mean, with a robust 95% interval, in each group of `by` and overall.
 
@@ -83,48 +82,36 @@ def differences(
     ----------
     by
         A column whose groups each get a row. To compare their effects, use `subgroups`.
-    outcome, treatment, treated, control, event, model, cluster, blocks, propensity, weights
+    covariates
+        Columns on which the chance of treatment may depend. For the total, so may it on `by`.
+    outcome, treatment, categorical, treated, control, event, model, cluster, blocks, propensity, weights
         The experiment and its design, as in `fit`.
     """
-    columns = TrialColumns(
-        outcome=outcome,
-        treatment=treatment,
-        treated=treated,
-        control=control,
-        event=event,
-        model=model,
-        cluster=cluster,
-        blocks=as_names(blocks),
-        propensity=propensity,
-        weights=weights,
-    )
-    return differences_in(data, columns, by)
+    columns = TrialColumns(outcome, treatment, covariates, **options)
+    return differences_in(data, read_trials(data, columns), by)
 
 
-def differences_in(data: pd.DataFrame, columns: TrialColumns, by: str | None) -> Differences | Arms[Differences]:
-    """`differences`, allowing also for any blocks that are found among the covariates of `columns`."""
-    results = [_differences(data, trial, by) for trial in read_trials(data, columns)]
-    trials = [result.trial for result in results]
-    return one_or_several(trials, results, [effect(t.y, t.assignment).series("average") for t in trials])
+def differences_in(data: pd.DataFrame, trials: Sequence[Trial], by: str | None) -> Differences | Arms[Differences]:
+    results = [_differences(data, trial, by) for trial in trials]
+    return one_or_several([result.trial for result in results], results)
 
 
 def _differences(data: pd.DataFrame, trial: Trial, by: str | None) -> Differences:
-    groups: dict[str, Ints] = {}
-    whole = trial
+    rows, whole = {}, trial
     if by is not None:
         require_columns(data, [by])
-        if by in (trial.outcome, trial.treatment):
+        if by in (*trial.columns.outcome_columns, trial.treatment):
             raise DataError(f"by cannot be {by!r}, the outcome or the treatment. Name a covariate.")
-        found = categories(data, by)
-        require_grouping(by, len(found.levels), len(trial.y))
-        codes = found.codes[trial.rows]
-        names = [*found.levels, MISSING]
-        groups = dict(zip(names, members(codes % len(names), len(names)), strict=True))
-        groups = {name: rows for name, rows in groups.items() if len(rows)}
-        # If the groups had unequal chances of treatment, their plain total would be confounded.
-        whole = with_found_blocks(data, trial, {by: codes.astype(float)})
-    rows = [compare_arms(trial.y, trial.assignment, rows) for rows in groups.values()]
-    table = pd.DataFrame([*rows, compare_arms(whole.y, whole.assignment)], index=pd.Index([*groups, TOTAL], name=by))
+        column = Covariate.of(Variable.read_as(data, by, category=True))
+        require_grouping(by, len(column.values), len(trial.y))
+        names, group = column.select(trial.rows).groups()
+        groups = zip(names, members(group, len(names)), strict=True)
+        # Estimated chances are shrunk, so their weights alone would leave some confounding.
+        adjusted = trial.has_estimated_chances
+        rows = {name: compare_arms(trial, inside, adjusted=adjusted) for name, inside in groups if len(inside)}
+        whole = trial.given(column)
+    total = compare_arms(whole, adjusted=not trial.columns.states_chances)
+    table = pd.DataFrame([*rows.values(), total], index=pd.Index([*rows, TOTAL], name=by))
     lost = attrition(whole)
     return Differences(
         table=table,

@@ -38,6 +38,8 @@ class ColumnUse:
     """The sets of terms whose combinations each get a coefficient or a variance."""
     answers: Sequence[str] = ()
     """In an experiment, the covariates that hold what people answered."""
+    outcomes: Sequence[str] = ()
+    """The same for those that are analysed one at a time. One that is no column may be a scale."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,8 @@ class Selection:
     """The items that an answer key scores."""
     stated: FactorKeys = field(default_factory=FactorKeys)
     """What its scale says of the kind of item, which `options` narrows to a Rasch model."""
+    scales: Mapping[str, "Selection"] = field(default_factory=dict)
+    """In an experiment, the same rows with the items of each scale that is an outcome."""
 
     def family(self, own: FamilyKeys) -> dict[str, Any]:
         """The keywords by which `dif` departs from `options`: an analysis's own, or else the scale's."""
@@ -170,7 +174,7 @@ class Analysis(SectionSettings):
         raise NotImplementedError
 
     def gaps(self, data: pd.DataFrame, labels: Mapping[str, str]) -> dict[str, Flags]:
-        """The rows that it cannot use, under each reason."""
+        """Of the rows that the filters leave, those that it cannot use, under each reason."""
         return missing_in(data, self.columns(list(data.columns)).covariates, labels)
 
     def tabulated(self, data: pd.DataFrame) -> list[pd.DataFrame]:

@@ -185,7 +185,8 @@ def curve_gap(effects, step=1):
     gaps = []
     for frame, points in settings.items():
         for row in range(0, len(points), step):
-            for scale, draws in zip([effects, effects.latent], brute_force(effects, points[row]), strict=False):
+            for scale, drawn in zip([effects, effects.latent], brute_force(effects, points[row]), strict=False):
+                draws = drawn.mean() + effects.posterior.widening * (drawn - drawn.mean())
                 reported = getattr(scale, frame).loc[row, ["mean", "sd", "lower", "upper"]].to_numpy(float)
                 gaps.append(np.abs(reported - [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.025, 0.975])]))
     return float(np.max(gaps))

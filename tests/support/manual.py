@@ -73,7 +73,7 @@ def _stock(code):
     """A reader's folder: a clone's examples, and the surveys that the code names."""
     if re.search(r"import (endorsement|heterogeneity)", code):
         pytest.importorskip("numba")
-    for name in ("tables", "examples", "tests/data/psychotools"):
+    for name in ("tables", "examples", "tests/data/psychotools", "tests/data/cases/experiments"):
         shutil.copytree(ROOT / name, name, ignore=shutil.ignore_patterns("*-results"))
     for name in SURVEYS:
         if name in code:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import markdown
+from benchmarks.validation.heterogeneity.averages import SCALE, with_answers
 from rasch.common.replications import replicate
 from raschdif import heterogeneity
 
@@ -56,10 +57,18 @@ def matched_pairs(rng: np.random.Generator) -> World:
     return World(data.assign(pair=pair, treated=treated, y=y), {"blocks": "pair"}, 0.3)
 
 
-def unequal_arms(rng: np.random.Generator) -> World:
+def unequal_arms(rng: np.random.Generator, n_treated: int = 180) -> World:
     data, y = _persons(rng)
-    treated = (rng.permutation(ROWS) < 0.15 * ROWS).astype(int)
+    treated = (rng.permutation(ROWS) < n_treated).astype(int)
     return World(data.assign(treated=treated, y=y + treated * (0.3 + np.sqrt(3) * rng.normal(size=ROWS))), {}, 0.3)
+
+
+def near_the_ceiling(rng: np.random.Generator) -> World:
+    data, y = _persons(rng)
+    data["treated"] = rng.permutation(ROWS) % 2
+    y += data["female"] + 0.5 * (data["region"] == "south")
+    trait = (y - y.mean()) / y.std() + 0.3 * data["treated"] + 1
+    return World(with_answers(data, trait, rng), {"outcome": SCALE}, 0.3)
 
 
 def villages(rng: np.random.Generator) -> World:
@@ -89,6 +98,8 @@ DESIGNS: dict[str, Callable[[np.random.Generator], World]] = {
     "The same: the block only as a covariate": partial(blocked, covariates=[*COVARIATES, "block"], categorical="block"),
     "600 matched pairs: `blocks=`": matched_pairs,
     "15% treated, with twice the spread": unequal_arms,
+    "14 treated, with twice the spread": partial(unequal_arms, n_treated=14),
+    "A scale near its ceiling": near_the_ceiling,
     "60 villages assigned whole: `cluster=`": villages,
     "Oversampling, binary outcome: `weights=`": weighted,
 }
@@ -136,6 +147,6 @@ The second gives how often BART's 95% band covers a whole curve, and how often e
 {markdown(tests, findings)}
 
 A rate near 5% or 95% has a Monte Carlo standard error of {100 * np.sqrt(0.05 * 0.95 / RUNS):.1f} points. These runs use
-**a smaller model than the default**: {SHORT["trees"]} trees and one chain of {sweeps} sweeps. That bears on the bands,
-and on BART's average with unequal arms. The other columns come from regressions that are valid whatever the trees do.
+**a smaller model than the default**: {SHORT["trees"]} trees and one chain of {sweeps} sweeps. That bears on the bands.
+The other columns come from regressions that are valid whatever the trees do.
 """

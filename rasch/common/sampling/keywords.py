@@ -26,10 +26,14 @@ class DesignKeywords(TypedDict, total=False):
 
 
 def takes_design(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Spell out a method's `**design`, so that `help` lists its keywords and any other is refused."""
+    return with_keywords_of(SamplingColumns, method)
+
+
+def with_keywords_of(record: type, method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Spell out a method's `**keywords` as a record's fields, so that `help` lists them and any other is refused."""
     signature = inspect.signature(method)
     own = [one for one in signature.parameters.values() if one.kind is not one.VAR_KEYWORD]
-    shared = [one.replace(kind=one.KEYWORD_ONLY) for one in inspect.signature(SamplingColumns).parameters.values()]
+    shared = [one.replace(kind=one.KEYWORD_ONLY) for one in inspect.signature(record).parameters.values()]
     signature = signature.replace(parameters=own + shared)
 
     @functools.wraps(method)

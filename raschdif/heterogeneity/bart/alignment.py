@@ -1,11 +1,10 @@
 """Bringing BART's draws into line with the design.
 
 BART takes persons for independent and equally noisy. Given covariates that describe clusters, its trees also absorb
-part of the effect. So where there is a design, the average effect comes from a regression that respects it, and the
-draws are moved and spread to agree.
+part of the effect. So the average effect comes from a regression that follows the design, and the draws are moved and
+spread to agree.
 """
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 _NORMAL_MARGIN = 1.959964
 _MOST_STEPS = 8
 _WIDEST_PROBIT_SHIFT = 4.0
-_LEAST_WIDENING = 1.01
 
 
 def aligned(
@@ -51,7 +49,7 @@ def _shift_to(average: RobustEstimate, problem: BartProblem, forests: Sequence["
     slope = 0.3  # a typical height of the normal density, which the secant method then corrects
     for _ in range(_MOST_STEPS):
         moved = float(np.clip(shift + gap / slope, -_WIDEST_PROBIT_SHIFT, _WIDEST_PROBIT_SHIFT))
-        if abs(gap) < 1e-3 * average.se or moved == shift:
+        if abs(gap) < 2e-4 * average.se or moved == shift:
             break
         new_gap = shortfall(moved)
         slope = max((gap - new_gap) / (moved - shift), 1e-3)
@@ -64,20 +62,3 @@ def design_widening(average: RobustEstimate, average_draws: Floats) -> float:
     sd = float(average_draws.std(ddof=1))
     needed = (average.interval()[1] - average.estimate) / _NORMAL_MARGIN
     return max(needed / sd, 1.0) if sd else 1.0
-
-
-def spread_widening(problem: BartProblem, forest: "Forest") -> float:
-    """The factor by which one error variance for both arms understates the standard error of an effect.
-
-    It exceeds 1 where the smaller arm is the noisier. A binary outcome needs none: its variance follows from its mean.
-    """
-    trial = problem.trial
-    if trial.binary:
-        return 1.0
-    control, treated = problem.mean_outcomes(forest, problem.bins)[0]
-    squares = np.square(trial.y - np.where(trial.treated, treated, control))
-    arms = (~trial.treated, trial.treated)
-    separate = sum(squares[arm].mean() / arm.sum() for arm in arms)
-    pooled = sum(squares.mean() / arm.sum() for arm in arms)
-    widening = math.sqrt(separate / pooled)
-    return widening if widening > _LEAST_WIDENING else 1.0

@@ -34,8 +34,8 @@ class Estimates:
     ate
         The average effect over the fitted rows or, with sampling weights, over their population.
     average
-        The average effect's mean, sd, lower, upper, ess and r_hat. Where there are blocks, chances, clusters or
-        weights, the first four come from a regression that follows that design.
+        The average effect's mean, sd, lower, upper, ess and r_hat. On the outcome's scale, the first four come
+        from a regression that follows the design.
     individual
         On the index of the fitted rows: the effect's mean, sd, lower and upper, and the expected outcome under
         `control` and when `treated`.
@@ -64,7 +64,7 @@ class Estimates:
     surface_wald: pd.DataFrame
 
 
-def estimates(posterior: BartPosterior, effects: Floats, design_average: RobustEstimate | None) -> list[Estimates]:
+def estimates(posterior: BartPosterior, effects: Floats, design_average: RobustEstimate) -> list[Estimates]:
     """For each scale, from the draws of the average effect and of the curves."""
     problem = posterior.problem
     n_chains = problem.sampler.chains
@@ -73,7 +73,7 @@ def estimates(posterior: BartPosterior, effects: Floats, design_average: RobustE
     for scale, (draws, individual) in enumerate(zip(effects, persons, strict=True)):
         overall = posterior.widened(draws[:, :1])
         average = pd.DataFrame(intervals(overall, LEVEL) | diagnostics(overall, n_chains)).iloc[0].rename("ate")
-        if design_average is not None and scale == 0:
+        if scale == 0:
             average[["mean", "sd"]] = design_average.estimate, design_average.se
             average[["lower", "upper"]] = design_average.interval()
         curves, tests = _curves(posterior, draws[:, 1:])

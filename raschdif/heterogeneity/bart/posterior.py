@@ -10,7 +10,7 @@ import numpy as np
 
 from rasch.common.arrays import Floats
 from rasch.common.replications import generator
-from raschdif.heterogeneity.bart.alignment import aligned, design_widening, spread_widening
+from raschdif.heterogeneity.bart.alignment import aligned, design_widening
 from raschdif.heterogeneity.bart.problem import BartProblem
 from raschdif.heterogeneity.bart.summaries import EffectDraws
 from raschdif.heterogeneity.options import Running
@@ -31,17 +31,15 @@ class BartPosterior:
     widening: float
 
     def widened(self, effects: EffectDraws) -> EffectDraws:
-        """Effects, spread about their means as far as the design or the arms' unequal noise calls for."""
+        """Effects, spread about their means as far as the regression's interval calls for."""
         if self.widening == 1:
             return effects
         spread: EffectDraws = effects + (self.widening - 1) * (effects - effects.mean(axis=0))
         return spread
 
 
-def sample(
-    problem: BartProblem, design_average: RobustEstimate | None, running: Running
-) -> tuple[BartPosterior, Floats]:
-    """Run the chains, and align them with the design's average effect if there is one.
+def sample(problem: BartProblem, average: RobustEstimate, running: Running) -> tuple[BartPosterior, Floats]:
+    """Run the chains, and align them with the regression's average effect.
 
     Also returns the draws of the average effect and of every curve's points, side by side.
     """
@@ -49,18 +47,13 @@ def sample(
 
     chains = _ChainThreads(problem, running)
     forests = chains.map(lambda chain: problem.chain(generator(running.seed, chain), chains.reporter(chain)))
-    if design_average is not None:
-        forests = aligned(design_average, problem, forests, generator(running.seed, 1, 0))
+    forests = aligned(average, problem, forests, generator(running.seed, 1, 0))
     paths = [problem.path({}), *(problem.path({coding: coding.grid()}) for coding in problem.codings)]
     by_chain = chains.map(lambda chain: problem.mean_effects(forests[chain], paths, chains.stop_if_interrupted))
     effects, forest = np.concatenate(by_chain, axis=1), Forest.joined(forests)
-    if design_average is None:
-        widening = spread_widening(problem, forest)
-    else:
-        widening = design_widening(design_average, effects[0, :, 0])
     if running.progress:
         running.progress(chains.steps, chains.steps)
-    return BartPosterior(problem, forest, widening), effects
+    return BartPosterior(problem, forest, design_widening(average, effects[0, :, 0])), effects
 
 
 class _ChainThreads:

@@ -6,6 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from rasch.common.arrays import Flags, Floats, Ints, group_rows
+from raschdif.heterogeneity.data.additive import AdditiveModel
+
+_SAME_CHANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,17 +21,18 @@ class Units:
     """For each unit, the arm of a block that it is compared within."""
     share: Floats
     """Each unit's share of its stratum's rows. 0 for a unit that is in no stratum."""
+    inflation: Floats
+    """The factor that makes up for what a unit's variance loses by being measured from its stratum's mean."""
+    deflation: Floats
+    """The jackknife makes up for measuring from the arm's mean. In a stratum this takes that out, so it counts once."""
 
     @classmethod
     def independent(cls, cluster: Ints) -> "Units":
         n_units = int(cluster.max()) + 1
-        return cls(cluster, np.zeros(n_units, np.int64), np.zeros(n_units))
+        return cls(cluster, np.zeros(n_units, np.int64), np.zeros(n_units), *np.ones((2, n_units)))
 
-    @cached_property
-    def squared_shares(self) -> Floats:
-        """By stratum, the sum over its units of h² / (1 - h), where h is a unit's share."""
-        sums: Floats = np.bincount(self.stratum, np.square(self.share) / (1 - self.share)).astype(float)
-        return sums
+    def by_stratum(self, values: Floats) -> Floats:
+        return np.bincount(self.stratum, values).astype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +48,12 @@ class Assignment:
     """The chance of treatment. None where it is the same for all."""
     block: Ints | None = None
     """Numbered from 0. Each block holds both arms, and `chance` is its treated share."""
+    likeness: float = 0.0
+    """The correlation between the outcomes of two rows of a cluster. It bears on no estimate, only on its error."""
 
     def in_blocks(self, block: Ints) -> "Assignment":
         block = renumbered(block)
-        return replace(self, block=block, chance=treated_share(self.treated, block))
+        return replace(self, block=block, chance=group_means(self.treated, block))
 
     def select(self, rows: Flags) -> "Assignment":
         """Some rows as an experiment of their own. If they break up a block, they keep its chance as a known one."""
@@ -57,13 +63,17 @@ class Assignment:
             return part.in_blocks(self.block[rows])
         return part
 
+    def with_estimated_chance(self, model: AdditiveModel) -> "Assignment":
+        chance = estimated_chance(model, self.treated, self.cluster)
+        return replace(self, chance=chance if np.ptp(chance) > _SAME_CHANCE else None)
+
     def of_the_treated(self) -> "Assignment":
         """The same design, weighted to stand for the persons who were treated."""
         return self if self.chance is None else replace(self, weight=self.weight * self.chance)
 
     @property
     def chances_vary(self) -> bool:
-        return self.chance is not None and bool(np.ptp(self.chance) > 1e-9)
+        return self.chance is not None and bool(np.ptp(self.chance) > _SAME_CHANCE)
 
     @cached_property
     def balancing_weight(self) -> Floats:
@@ -85,7 +95,7 @@ class Assignment:
     @cached_property
     def cluster_arm(self) -> Ints:
         """For each row: 0 if its cluster is all controls, 1 if it is all treated, and 2 if it holds both."""
-        share = treated_share(self.treated, self.cluster)
+        share = group_means(self.treated, self.cluster)
         return np.where(share % 1 == 0, share, 2).astype(np.int64)
 
     @cached_property
@@ -102,8 +112,32 @@ class Assignment:
         in_small_block = np.isin(self.block, self.block[alone])
         unit = renumbered(np.where(in_small_block, -1 - self.block, self.cluster))
         first = np.unique(unit, return_index=True)[1]
-        share = np.bincount(unit) / np.bincount(stratum)[stratum[first]]
-        return Units(unit, stratum[first], np.where(in_small_block[first], 0.0, share))
+        sizes, in_stratum = np.bincount(unit), stratum[first]
+        variances = sizes * design_effects(sizes, self.likeness)
+        share, of_variance = (part / np.bincount(in_stratum, part)[in_stratum] for part in (sizes, variances))
+        share[in_small_block[first]] = 0
+        weight, arm = self.balancing_weight, self.treated.astype(np.int64)
+        of_arm = np.bincount(unit, weight / np.bincount(arm, weight)[arm]) * (self.cluster_arm[first] < 2) * (share > 0)
+        return Units(unit, in_stratum, share, 1 / (1 - 2 * share + share**2 / of_variance), 1 - of_arm.astype(float))
+
+
+def estimated_chance(model: AdditiveModel, events: Flags, cluster: Ints) -> Floats:
+    """A cluster that was assigned whole counts as one row."""
+    alike = likeness(events - events.mean(), cluster)
+    return model.chances(events, 1 / design_effects(np.bincount(cluster)[cluster], alike))
+
+
+def likeness(deviations: Floats, cluster: Ints) -> float:
+    """The share of a variance that lies between clusters."""
+    spare = len(cluster) - len(np.unique(cluster))
+    if not spare or not deviations.any():
+        return 0.0
+    within = np.square(deviations - group_means(deviations, cluster)).sum() / spare
+    return max(1 - float(within / np.square(deviations).mean()), 0.0)
+
+
+def design_effects(sizes: Ints, correlation: float) -> Floats:
+    return 1.0 + (sizes - 1) * correlation
 
 
 def renumbered(codes: Ints) -> Ints:
@@ -111,13 +145,14 @@ def renumbered(codes: Ints) -> Ints:
     return np.unique(codes, return_inverse=True)[1]
 
 
-def treated_share(treated: Flags, group: Ints) -> Floats:
-    """For each row, the share of its group that is treated."""
-    share: Floats = np.bincount(group, treated)[group] / np.bincount(group)[group]
-    return share
+def group_means(values: Flags | Floats, group: Ints, weights: Floats | None = None) -> Floats:
+    """For each row, the mean in its group."""
+    totals = np.bincount(group, values if weights is None else weights * values)
+    means: Floats = totals[group] / np.bincount(group, weights)[group]
+    return means
 
 
 def has_both_arms(treated: Flags, group: Ints) -> Flags:
     """For each row, whether its group holds both a treated row and a control."""
-    share = treated_share(treated, group)
+    share = group_means(treated, group)
     return (share > 0) & (share < 1)

@@ -9,13 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rasch.common.arrays import Flags, Floats, Ints
-from rasch.common.bounds import require_within
-from rasch.common.columns import level_name, require_columns, value_counts
+from rasch.common.columns import require_columns, value_counts
 from rasch.common.covariates import Variable, positions
 from rasch.common.errors import DataError, counted, listing
 from rasch.common.notes import Note, listed, quoted
-from raschdif.heterogeneity import limits
-from raschdif.heterogeneity.data.covariates import Covariate
+from raschdif.heterogeneity.data.covariates import MISSING, Covariate, number_labels
 from raschdif.privacy import is_small
 
 Bytes = NDArray[np.uint8]
@@ -24,7 +22,6 @@ MAX_CUTS = 100
 """A covariate with more gaps between its values than this is continuous, and is cut at quantiles."""
 CURVE_POINTS = 50
 SURFACE_POINTS = 10
-MISSING = "(missing)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,26 +122,15 @@ class TreeCoding:
         return x
 
 
-def number_labels(points: Floats) -> list[str]:
-    """Whole numbers in full, and the others to as few digits, from four, as tell them apart."""
-    for digits in range(4, 18):
-        labels = [level_name(point if point % 1 == 0 else float(f"{point:.{digits}g}")) for point in points]
-        if len(set(labels)) == len(labels):
-            break
-    return labels
-
-
 def learn_codings(covariates: Sequence[Covariate], where: str) -> tuple[tuple[TreeCoding, ...], list[str]]:
     """The codings of the covariates that vary, and notes."""
+    if not covariates:
+        raise DataError("There are no covariates. Name the columns that the effect might vary with.")
     learnt = [TreeCoding.learn(covariate) for covariate in covariates]
     codings = tuple(coding for coding in learnt if len(coding.seen) + coding.any_missing > 1)
     constant = listed(quoted(coding.name) for coding in learnt if coding not in codings)
     if not codings:
         raise DataError(f"No covariate varies{where}: {constant}. Name columns that differ between persons.")
-    n_columns = sum(len(coding.bins(coding.seen[:1])) for coding in codings)
-    remedy = "Leave out covariates, or combine their levels."
-    require_within(n_columns, limits.MAX_COLUMNS, "numeric covariates and levels of categorical ones", remedy)
-    require_within(n_columns * len(covariates[0].x), limits.MAX_CELLS, "rows times covariates and levels", remedy)
     notes: list[str] = [Note(f"Left out, being constant or blank{where}: ", constant, ".")] if constant else []
     if gaps := [quoted(c.name) + f" ({np.isnan(c.covariate.x).sum():,})" for c in codings if c.any_missing]:
         opening = f"Persons who lack a covariate{where} are kept, as its point {MISSING}: "

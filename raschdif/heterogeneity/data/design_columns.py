@@ -10,8 +10,8 @@ from rasch.common.columns import Categories, categories, numbers, require_column
 from rasch.common.errors import DataError, counted, listing
 from rasch.common.sampling import read_sampling
 from raschdif.heterogeneity.data.assignment import renumbered
+from raschdif.heterogeneity.data.columns import TrialColumns
 from raschdif.heterogeneity.data.levels import named_level
-from raschdif.heterogeneity.data.trial import TrialColumns
 
 _MOST_SURPRISE = 6.0
 """Standard errors by which the arms may depart from the stated chances before those are refused."""
@@ -19,7 +19,11 @@ _MOST_SURPRISE = 6.0
 
 def require_design_columns(data: pd.DataFrame, columns: TrialColumns) -> None:
     require_columns(data, columns.design_columns)
-    for role, name in (("outcome", columns.outcome), ("treatment", columns.treatment)):
+    if columns.treatment in columns.outcome_columns:
+        raise DataError(
+            f"Column {columns.treatment!r} is both the outcome and the treatment. Name two different columns."
+        )
+    for name, role in (dict.fromkeys(columns.outcome_columns, "outcome") | {columns.treatment: "treatment"}).items():
         if name in columns.design_columns:
             raise DataError(
                 f"Column {name!r} is the {role}, so it cannot also be the clusters, blocks, propensity or weights."
@@ -46,7 +50,7 @@ def read_blocks(data: pd.DataFrame, names: Sequence[str]) -> Ints:
 
 
 def read_weights(data: pd.DataFrame, weights: str | None, rows: Flags) -> Floats:
-    """The sampling weights of some rows, and 1 in the others."""
+    """The sampling weights of some rows, which average 1. Persons without an outcome often lack one, and get 1."""
     weight = np.ones(len(data))
     if weights is not None and rows.any():
         weight[rows] = read_sampling(data.loc[rows, [weights]], weights=weights).weights
@@ -54,9 +58,25 @@ def read_weights(data: pd.DataFrame, weights: str | None, rows: Flags) -> Floats
 
 
 def read_chances(
+    data: pd.DataFrame, columns: TrialColumns, arms: Categories, pair: tuple[int, int], rows: Flags, cluster: Ints
+) -> Floats:
+    """Each row's chance of the control arm, and beneath it that of the treated one.
+
+    Only `rows` need them. The others, who lost their outcome, have their arm's mean chances in place of a blank.
+    """
+    chances = np.array(_stated_chances(data, columns, arms, pair, rows))
+    is_known = ((chances > 0) & (chances < 1)).all(axis=0)
+    known = is_known & np.isin(arms.codes, pair)
+    given_pair = chances[1, known] / chances[:, known].sum(axis=0)
+    _refuse_implausible_chances(given_pair, arms.codes[known] == pair[1], cluster[known], columns.chance_columns)
+    for arm in pair:
+        chances[:, ~is_known & (arms.codes == arm)] = chances[:, known & (arms.codes == arm)].mean(axis=1)[:, None]
+    return chances
+
+
+def _stated_chances(
     data: pd.DataFrame, columns: TrialColumns, arms: Categories, pair: tuple[int, int], rows: Flags
 ) -> tuple[Floats, Floats]:
-    """Each row's chance of the control arm and of the treated one. Only `rows` are checked."""
     if isinstance(columns.propensity, Mapping):
         by_arm = {named_level(arms, arm, columns.treatment): name for arm, name in columns.propensity.items()}
         if absent := [repr(arms.levels[arm]) for arm in pair if arm not in by_arm]:
@@ -86,7 +106,7 @@ def _chances(data: pd.DataFrame, name: str, rows: Flags) -> Floats:
     return chance
 
 
-def refuse_implausible_chances(chance: Floats, treated: Flags, cluster: Ints, names: Sequence[str]) -> None:
+def _refuse_implausible_chances(chance: Floats, treated: Flags, cluster: Ints, names: Sequence[str]) -> None:
     """Refuse chances that the arms belie, such as the chance of being a control, or of the arm that a row was given."""
     middle = np.median(chance)
     for rows in (chance < middle, chance == middle, chance > middle):

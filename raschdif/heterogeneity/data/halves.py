@@ -20,7 +20,7 @@ WHERE = (" in the first half", " in the second half")
 def first_halves(data: pd.DataFrame, trial: Trial, options: SplitOptions, seed: int) -> list[Flags]:
     """For each split, the rows to explore."""
     if options.split is None:
-        firsts = [random_half(trial.assignment, seed, number) for number in range(options.splits)]
+        firsts = [random_half(trial.stated, seed, number) for number in range(options.splits)]
     else:
         firsts = [_given_half(data, options.split, options.explore, trial)]
     for first in firsts:
@@ -67,7 +67,7 @@ def _given_half(data: pd.DataFrame, split: str, explore: object, trial: Trial) -
             f"Name it, as in explore={halves.values[0]!r}."
         )
     first: Flags = codes == (names.index("explore") if explore is None else halves.find(explore, split))
-    cluster = trial.assignment.cluster
+    cluster = trial.stated.cluster
     if n_parted := len(np.intersect1d(cluster[first], cluster[~first])):
         raise DataError(
             f"The split column {split!r} puts {counted(n_parted, 'cluster')} in both halves, which would not be "
@@ -78,12 +78,13 @@ def _given_half(data: pd.DataFrame, split: str, explore: object, trial: Trial) -
 
 def _require_halves(trial: Trial, first: Flags) -> None:
     """Refuse a half with too little in an arm, or a constant outcome."""
-    cluster, unit = trial.assignment.cluster, "row" if trial.columns.cluster is None else "cluster"
+    cluster, unit = trial.stated.cluster, "row" if trial.columns.cluster is None else "cluster"
     for where, half in zip(WHERE, (first, ~first), strict=True):
         for arm, name in enumerate(trial.arms):
-            if (size := len(np.unique(cluster[half & (trial.treated == arm)]))) < limits.MIN_HALF_ARM:
+            if (size := len(np.unique(cluster[half & (trial.treated == arm)]))) < limits.MIN_ARM:
                 raise DataError(
                     f"Arm {name!r} of {trial.treatment!r} has {counted(size, unit)}{where}, and a split sample "
-                    f"needs {limits.MIN_HALF_ARM} or more in each arm of each half. Check the split, or use `fit`."
+                    f"needs {limits.MIN_ARM} or more in each arm of each half. Check the split, or use `fit` or "
+                    "`averages`. In a study file, those are confirm = false and bart = false."
                 )
         trial.select(half).require_contrast(where)

@@ -3,18 +3,29 @@
 import numpy as np
 import pandas as pd
 
-from rasch.common.arrays import Floats
+from dif.design.families import answers_model
+from rasch.common.answers import read_answers
+from rasch.common.arrays import Floats, ratio
 from rasch.common.columns import categories, is_category, numbers, value_counts, value_labels
+from rasch.common.covariates import require_plain_size
+from rasch.common.doubts.codes import stray_codes
 from rasch.common.errors import DataError, listing
 from rasch.common.spelling import level_name
+from raschdif.heterogeneity.data.columns import OutcomeModel, ScaleOutcome, TrialColumns
 from raschdif.heterogeneity.data.levels import described, level_one, named_level
-from raschdif.heterogeneity.data.trial import OutcomeModel
-
-_MISSING_CODES = (-999, -99, -98, -9, -8, -7, -1, 7, 8, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9998, 9999)
 
 
-def read_outcome(data: pd.DataFrame, outcome: str, event: object, model: OutcomeModel) -> tuple[Floats, str | None]:
-    """The outcome as numbers and, if it is binary, the name of the level that counts as 1."""
+def read_outcome(data: pd.DataFrame, columns: TrialColumns) -> tuple[Floats, str | None]:
+    """The outcome as numbers and, if it is binary, the name of the level that counts as 1.
+
+    A scale has each person's mean answer, until its trait is measured.
+    """
+    outcome, event, model = columns.outcome, columns.event, columns.model
+    if isinstance(outcome, ScaleOutcome):
+        if event is not None or model == "probit":
+            raise DataError(f"{outcome.name!r} is a scale, so it takes no `event` and no probit.")
+        scores = read_answers(data, outcome.items, model=answers_model(outcome.model), scale=outcome.scale).scores
+        return ratio(np.maximum(scores, 0).sum(axis=1, dtype=float), (scores >= 0).sum(axis=1, dtype=float)), None
     textual = not pd.api.types.is_numeric_dtype(data[outcome]) and is_category(data, outcome)
     if not textual and data[outcome].nunique() > 2 and event is None and model != "probit":
         return _continuous(data, outcome, model), None
@@ -43,25 +54,17 @@ def read_outcome(data: pd.DataFrame, outcome: str, event: object, model: Outcome
 
 def _continuous(data: pd.DataFrame, outcome: str, model: OutcomeModel) -> Floats:
     y = numbers(data, outcome)
-    values = np.unique(y[~np.isnan(y)])
+    require_plain_size(outcome, y)
+    values, counts = np.unique(y[~np.isnan(y)], return_counts=True)
     if model == "auto" and value_labels(data, outcome) and is_category(data, outcome):
         raise DataError(
             f"The outcome {outcome!r} has {len(values)} labelled categories: {described(categories(data, outcome))}. "
             'Blank those that mean a missing answer. If the rest form a scale, set model="linear".'
         )
-    if model == "auto" and (strays := _stray_codes(values)):
+    if model == "auto" and (strays := values[stray_codes(values, counts)].tolist()):
         raise DataError(
             f"The outcome {outcome!r} has {value_counts(y[np.isin(y, strays)])}, apart from its other values "
             f"({listing(level_name(value) for value in values if value not in strays)}), like codes for missing "
             'answers. Blank them or, if they are real amounts, set model="linear".'
         )
     return y
-
-
-def _stray_codes(values: Floats) -> list[float]:
-    """Customary codes for a missing answer that stand apart from a run of whole numbers, as 9 does from 0 and 1."""
-    if (values % 1 != 0).any():
-        return []
-    runs = np.split(values, np.flatnonzero(np.diff(values) > 1) + 1)
-    codes = [run for run in runs if np.isin(run, _MISSING_CODES).all()]
-    return [float(code) for run in codes for code in run] if len(runs) == len(codes) + 1 else []

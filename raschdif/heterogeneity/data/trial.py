@@ -1,61 +1,49 @@
-"""The records of an experiment: the columns that the user named, and what they hold for one pair of arms."""
+"""The record of an experiment, for one outcome and one pair of arms."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+import dif
 from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.errors import DataError, counted
+from rasch.common.notes import Note
 from raschdif.heterogeneity import limits
-from raschdif.heterogeneity.data.assignment import Assignment
+from raschdif.heterogeneity.data.additive import AdditiveModel
+from raschdif.heterogeneity.data.assignment import Assignment, design_effects, group_means, likeness
+from raschdif.heterogeneity.data.columns import TrialColumns
 from raschdif.heterogeneity.data.covariates import Covariate
 
-OutcomeModel = Literal["auto", "probit", "linear"]
+Comparison = tuple[str, str]
+"""An outcome, and a treated arm."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrialColumns:
-    """The options that say how to read an experiment. `fit` describes each."""
+@dataclass(frozen=True, eq=False)
+class Enrolment:
+    """Everyone who was assigned to either arm, with or without an outcome, apart from blocks that have one arm."""
 
-    outcome: str
-    treatment: str
-    covariates: Sequence[str] | None = None
-    """None for an analysis that takes none."""
-    categorical: Sequence[str] = ()
-    treated: object = None
-    control: object = None
-    event: object = None
-    model: OutcomeModel = "auto"
-    cluster: str | None = None
-    blocks: Sequence[str] = ()
-    propensity: str | Mapping[object, str] | None = None
-    weights: str | None = None
-    split: str | None = None
+    rows: Ints
+    y: Floats
+    """NaN where it was lost."""
+    stated: Assignment
+    """The design as the user gave it."""
+    covariates: tuple[Covariate, ...]
+    counts: pd.DataFrame
+    """By arm, in all the blocks: the numbers `assigned` and `lost`."""
 
     @property
-    def chance_columns(self) -> list[str]:
-        if isinstance(self.propensity, Mapping):
-            return list(self.propensity.values())
-        return [] if self.propensity is None else [self.propensity]
+    def lost(self) -> Flags:
+        return np.isnan(self.y)
 
-    @property
-    def design_columns(self) -> list[str]:
-        names = [*self.blocks, *self.chance_columns, self.cluster, self.weights]
-        return [name for name in names if name is not None]
-
-
-class Enrolment(NamedTuple):
-    """Everyone who was assigned to either arm, with or without an outcome."""
-
-    lost: Flags
-    treated: Flags
-    comparable: Flags
-    """The rows that are not in a block with one arm."""
-    assignment: Assignment
-    """Of the comparable rows."""
+    @cached_property
+    def assignment(self) -> Assignment:
+        """Covariates that were asked with the outcome are blank where it is lost, so blanks may not set a chance."""
+        if self.stated.chance is not None or not self.covariates:
+            return self.stated
+        model = AdditiveModel(self.covariates, np.zeros_like(self.rows), with_blanks=False)
+        return self.stated.with_estimated_chance(model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,18 +56,28 @@ class Trial:
     event: str | None
     """The level of a binary outcome that counts as 1. None for a continuous outcome."""
     y: Floats
-    assignment: Assignment
+    stated: Assignment
+    """The design as the user gave it."""
     rows: Ints
     """Their positions in the data."""
     index: pd.Index
     enrolment: Enrolment | None
     """None for a part of the rows."""
-    notes: tuple[str, ...]
-    covariates: tuple[Covariate, ...] = ()
+    left_out: tuple[str, ...]
+    """Sentences on the rows that are not here."""
+    covariates: tuple[Covariate, ...]
+    screen: dif.Screen | None = None
+    """Of a scale's items, by arm."""
+    scale_error: float = 0.0
+    """What doubt about a scale's link and unit adds to the error of an effect, but not of a gap between two."""
 
     @property
     def outcome(self) -> str:
-        return self.columns.outcome
+        return self.columns.outcome_name
+
+    @property
+    def comparison(self) -> Comparison:
+        return self.outcome, self.arms[1]
 
     @property
     def treatment(self) -> str:
@@ -87,26 +85,80 @@ class Trial:
 
     @property
     def treated(self) -> Flags:
-        return self.assignment.treated
+        return self.stated.treated
 
     @property
     def binary(self) -> bool:
         return self.event is not None
 
+    @cached_property
+    def assignment(self) -> Assignment:
+        """The design with what is learnt from these rows: how alike a cluster's are, and any chance not stated."""
+        arm = self.treated.astype(np.int64)
+        assignment = replace(self.stated, likeness=likeness(self.y - group_means(self.y, arm), self.stated.cluster))
+        if assignment.chance is not None or not self.covariates:
+            return assignment
+        return assignment.with_estimated_chance(AdditiveModel(self.covariates, np.zeros_like(arm)))
+
     @property
-    def has_design(self) -> bool:
-        """Whether there are blocks, chances of treatment, clusters or weights."""
-        return bool(self.columns.design_columns)
+    def has_estimated_chances(self) -> bool:
+        """Whether the chance of treatment was estimated, and came out unequal."""
+        return self.assignment.chances_vary and not self.columns.states_chances
+
+    @property
+    def notes(self) -> list[str]:
+        notes, chance, weight = list(self.left_out), self.assignment.chance, self.assignment.balancing_weight
+        if chance is not None and self.has_estimated_chances:
+            low, high = np.quantile(chance, [0.05, 0.95])
+            sentences = (
+                "The chance of treatment was not stated, so it was estimated from the covariates and allowed for. For "
+                f"nine persons in ten it is between {low:.0%} and {high:.0%}."
+            )
+            notes.append(Note(sentences, advice="If the design had unequal chances, give `blocks` or `propensity`."))
+        if (effective := weight.sum() ** 2 / np.square(weight).sum()) <= len(weight) / 3:
+            notes.append(
+                f"The weights or the chances of treatment are very unequal: the {len(weight):,} persons tell about as "
+                f"much as {effective:,.0f} would in a simple experiment."
+            )
+        return notes + list(self.screen.notes if self.screen and self.enrolment else ())
+
+    @cached_property
+    def prediction(self) -> Floats:
+        return self.predict(self.y)
+
+    def predict(self, y: Floats) -> Floats:
+        """What the covariates add to each row's outcome.
+
+        An unequal chance is one of the predictors. Its model is shrunk and so is this one, and without it the two
+        would leave a little of the same confounding.
+        """
+        if not self.covariates:
+            return np.zeros(len(y))
+        assignment, predictors = self.assignment, list(self.covariates)
+        if assignment.chance is not None and assignment.chances_vary:
+            predictors.append(Covariate("", assignment.chance.round(6)))
+        weights = 1 / design_effects(np.bincount(assignment.cluster)[assignment.cluster], assignment.likeness)
+        model = AdditiveModel(predictors, self.treated.astype(np.int64))
+        prediction = model.predictions(y, weights, assignment.units.unit)
+        return np.asarray(prediction - np.average(prediction, weights=assignment.weight))
+
+    def given(self, column: Covariate) -> "Trial":
+        """With one more covariate, which has a value for every row of the data."""
+        if self.enrolment is None or column.name in (one.name for one in self.covariates):
+            return self
+        enrolled = (*self.enrolment.covariates, column.select(self.enrolment.rows))
+        covariates = (*self.covariates, column.select(self.rows))
+        return replace(self, covariates=covariates, enrolment=replace(self.enrolment, covariates=enrolled))
 
     def select(self, kept: Flags) -> "Trial":
         return replace(
             self,
             y=self.y[kept],
-            assignment=self.assignment.select(kept),
+            stated=self.stated.select(kept),
             rows=self.rows[kept],
             index=self.index[kept],
             enrolment=None,
-            notes=(),
+            left_out=(),
             covariates=tuple(covariate.select(kept) for covariate in self.covariates),
         )
 
@@ -125,5 +177,5 @@ def require_arms(columns: TrialColumns, arms: tuple[str, str], treated: Flags, w
         if (size := int((treated == arm).sum())) < limits.MIN_ARM:
             raise DataError(
                 f"Arm {name!r} of {columns.treatment!r} has {counted(size, 'row')} with an outcome{where}, and needs "
-                f"{limits.MIN_ARM} or more. Check any filter, and the missing values of {columns.outcome!r}."
+                f"{limits.MIN_ARM} or more. Check any filter, and the missing values of {columns.outcome_name!r}."
             )

@@ -7,7 +7,7 @@ import numpy as np
 
 from rasch.common.arrays import Flags, Floats
 from rasch.common.notes import Note, quoted
-from raschdif.heterogeneity.data.assignment import Assignment
+from raschdif.heterogeneity.data.trial import Trial
 from raschdif.heterogeneity.regression.comparisons import effect
 
 _LEAST_AT_END = 0.15
@@ -36,7 +36,7 @@ class Ceiling(NamedTuple):
         )
 
 
-def find_ceiling(y: Floats, assignment: Assignment, one: Flags, other: Flags) -> Ceiling | None:
+def find_ceiling(trial: Trial, one: Flags, other: Flags) -> Ceiling | None:
     """Compare the gap between two groups' effects with the gap that one shift on a probit scale would leave.
 
     The answers are taken for a normal attitude that the scale cuts into categories. Shifting that attitude moves a
@@ -45,6 +45,9 @@ def find_ceiling(y: Floats, assignment: Assignment, one: Flags, other: Flags) ->
     from scipy.optimize import brentq
     from scipy.special import ndtr, ndtri
 
+    if trial.screen:  # a trait has no ends
+        return None
+    y, assignment = trial.y, trial.assignment
     values, category = np.unique(y, return_inverse=True)
     cells = [group & arm for group in (one, other) for arm in (~assignment.treated, assignment.treated)]
     if not all(cell.any() for cell in cells):

@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from rasch.common.arrays import Floats, Ints
 from rasch.common.significance import TestResult
 from raschdif.heterogeneity.data.assignment import Assignment
-from raschdif.heterogeneity.data.coding import Bytes
 from raschdif.heterogeneity.data.trial import Trial
-from raschdif.heterogeneity.regression.linear import adjusted_outcome
 from raschdif.heterogeneity.regression.robust import NOT_ESTIMABLE, RobustEstimate, coefficient, covariance
 
 SAME_EFFECT = "The effect is the same in every group"
@@ -26,24 +23,32 @@ def effect(y: Floats, assignment: Assignment, rows: Ints | slice = slice(None)) 
     return coefficient(y - y.mean(), treated.astype(float), np.ones((len(y), 1)), assignment, rows)
 
 
-class AverageEffects(NamedTuple):
-    everyone: RobustEstimate
-    on_treated: RobustEstimate
+def average_effect(trial: Trial, *, on_treated: bool = False) -> RobustEstimate:
+    """The design's estimate, made more precise by the covariates."""
+    assignment = trial.assignment.of_the_treated() if on_treated else trial.assignment
+    return effect(trial.y - trial.prediction, assignment).with_error(trial.scale_error)
 
 
-def average_effects(trial: Trial, bins: Bytes) -> AverageEffects:
-    """The design's estimates of the average effect, made more precise by the covariates."""
-    y = adjusted_outcome(trial.y, bins, trial.assignment)
-    return AverageEffects(effect(y, trial.assignment), effect(y, trial.assignment.of_the_treated()))
+def without_error(trial: Trial) -> str:
+    """Why the average effect has no standard error."""
+    arms = ~trial.treated, trial.treated
+    if not any(np.ptp(trial.y[arm]) for arm in arms):
+        return "the outcome does not vary within the arms"
+    if any(np.ptp(trial.assignment.units.unit[arm]) == 0 for arm in arms):
+        return "an arm lies in one cluster, or in one block that has a lone cluster in an arm"
+    return "the blocks or the covariates leave no noise in the outcome"
 
 
-def compare_arms(y: Floats, assignment: Assignment, rows: Ints | slice = slice(None)) -> dict[str, float]:
-    """A row of a table of differences in means."""
+def compare_arms(trial: Trial, rows: Ints | slice = slice(None), *, adjusted: bool) -> dict[str, float]:
+    """A row of a table of differences in means. They may be `adjusted` for the covariates."""
+    y, assignment = trial.y, trial.assignment
     treated, weight = assignment.treated[rows], assignment.balancing_weight[rows]
+    if adjusted:
+        y = y - trial.prediction + np.average(trial.prediction[rows], weights=assignment.weight[rows])
     control_mean, treated_mean = (
         float(np.average(y[rows][arm], weights=weight[arm])) if arm.any() else math.nan for arm in (~treated, treated)
     )
-    found = effect(y, assignment, rows)
+    found = effect(y, assignment, rows).with_error(trial.scale_error)
     lower, upper = found.interval()
     return {
         "n_control": int((~treated).sum()),

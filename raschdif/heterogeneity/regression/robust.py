@@ -42,6 +42,10 @@ class RobustEstimate(NamedTuple):
         """Two-sided."""
         return 2 * self._replace(estimate=abs(self.estimate)).p_positive
 
+    def with_error(self, error: float) -> "RobustEstimate":
+        """With a further, independent error."""
+        return self._replace(se=math.hypot(self.se, error))
+
     def row(self) -> dict[str, float]:
         """The `ESTIMATE_COLUMNS`, with a 95% interval and a two-sided p-value."""
         numbers = (self.estimate, self.se, self.df, *self.interval(), self.p_value)
@@ -62,7 +66,7 @@ def coefficient(
     `y`, `x` and `controls` hold the given `rows` of the experiment. The degrees of freedom count the units that carry
     the information on the coefficient, so one that rests on a few rows is not taken for precise.
     """
-    root = np.sqrt(assignment.balancing_weight[rows])
+    root, units = np.sqrt(assignment.balancing_weight[rows]), assignment.units
     y, x, controls = root * y, root * x, root[:, None] * controls
     norms = np.linalg.norm(controls, axis=0)
     basis, singular, _ = np.linalg.svd(controls[:, norms > 0] / norms[norms > 0], full_matrices=False)
@@ -75,17 +79,31 @@ def coefficient(
     coefficients = basis.T @ y
     residual = y - basis @ coefficients
 
-    present, unit = np.unique(assignment.units.unit[rows], return_inverse=True)
+    present, unit = np.unique(units.unit[rows], return_inverse=True)
     information = np.bincount(unit, np.square(root * unexplained))
-    df = 1 / float(np.sum(np.square(information / information.sum()) / (1 - assignment.units.share[present]))) - 1
-    if df < 1 - 1e-9:
+    # Beside other terms, one that rests on a lone unit could fit it exactly, and so seem to have no error.
+    if controls.shape[1] > 1 and information.sum() ** 2 < (2 - 1e-9) * np.square(information).sum():
         return NOT_ESTIMABLE
-    changes = _jackknife(basis, residual, unit) / length
+    df = _degrees_of_freedom(np.bincount(present, information, len(units.share)).astype(float), units)
+    changes = _jackknife(basis, residual, unit) / length * units.deflation[present]
     found = RobustEstimate(float(coefficients[-1]) / length, math.nan, df, present, changes)
-    se = math.sqrt(max(covariance([found], assignment.units)[0, 0], 0))
+    se = math.sqrt(max(covariance([found], units)[0, 0], 0))
     if se * length <= 1e-8 * np.linalg.norm(y) / math.sqrt(len(y)):  # the outcome is fitted exactly
         return NOT_ESTIMABLE
     return found._replace(se=se)
+
+
+def _degrees_of_freedom(variances: Floats, units: Units) -> float:
+    """Satterthwaite's, for the sum of a (c - h T)² that `covariance` takes, if the c have these variances.
+
+    In a stratum the c - h T have the covariance diag(u) + h v' + v h', with u the variances and v = h sum(u) / 2 - u.
+    Units outside the strata are measured from the coefficient itself, which takes one degree more.
+    """
+    a, h, u = units.inflation, units.share, variances / variances.sum()
+    v = h * units.by_stratum(u)[units.stratum] / 2 - u
+    hh, hv, vv = (units.by_stratum(a * product) for product in (h * h, h * v, v * v))
+    squares = a**2 @ (u * (u + 4 * h * v)) + 2 * np.sum(hv**2 + hh * vv)
+    return max(float((a @ u + 2 * hv.sum()) ** 2 / squares - u[h == 0].sum()), 1.0)
 
 
 def _jackknife(basis: Floats, residual: Floats, unit: Ints) -> Floats:
@@ -111,25 +129,26 @@ def _jackknife(basis: Floats, residual: Floats, unit: Ints) -> Floats:
 def covariance(coefficients: Sequence[RobustEstimate], units: Units) -> Floats:
     """The covariance of coefficients from one experiment.
 
-    With c a unit's changes, h its share of its stratum and T the stratum's total of c, this is the sum over all units
-    of (c - h T)(c - h T)' / (1 - h). It is multiplied out, so that the units whose c is 0 need no room.
+    With c a unit's changes, a its inflation, h its share of its stratum and T the stratum's total of c, this is the sum
+    over all units of a (c - h T)(c - h T)'. It is multiplied out, so that the units whose c is 0 need no room.
     """
     from scipy.sparse import csr_array
 
     unit = np.concatenate([found.units for found in coefficients])
     change = np.concatenate([found.changes for found in coefficients])
     column = np.repeat(np.arange(len(coefficients)), [len(found.units) for found in coefficients])
-    h, stratum = units.share[unit], units.stratum[unit]
+    a, h, stratum = units.inflation[unit], units.share[unit], units.stratum[unit]
 
     def summed(values: Floats, group: Ints) -> csr_array:
         rows = renumbered(group)
         return csr_array((values, (rows, column)), shape=(rows.max() + 1, len(coefficients)))
 
-    scaled = summed(change / np.sqrt(1 - h), unit)
+    scaled = summed(change * np.sqrt(a), unit)
     total = scaled.T @ scaled
     if h.any():
         totals = summed(change, stratum)
-        crossed = summed(change * h / (1 - h), stratum).T @ totals
-        total = total - crossed - crossed.T + summed(change * units.squared_shares[stratum], stratum).T @ totals
+        crossed = summed(change * a * h, stratum).T @ totals
+        squares = units.by_stratum(units.inflation * np.square(units.share))
+        total = total - crossed - crossed.T + summed(change * squares[stratum], stratum).T @ totals
     dense: Floats = total.toarray()
     return dense

@@ -1,32 +1,26 @@
-"""The tables that need no trees: differences in means, lost outcomes, subgroups and arms."""
+"""The tables that need no trees: differences in means, subgroups and arms."""
 
 import math
 from typing import Any
 
-import pandas as pd
-
 from rasch.common.errors import counted
 from rasch.common.significance import TestResult
-from raschdif.document import Cell, Column, Panel, Row, Table, Text
+from raschdif.document import Column, Panel, Row, Table, Text
 from raschdif.exhibits import register_tables, tables
 from raschdif.exhibits.kit.cells import beside
 from raschdif.exhibits.kit.notes import for_table
-from raschdif.exhibits.kit.wording import Labels, N, P, label, named
+from raschdif.exhibits.kit.wording import Labels, N, P, decimal, in_words, label, named
 from raschdif.heterogeneity.arms import Arms
 from raschdif.heterogeneity.groups import SubgroupEffects
 from raschdif.heterogeneity.means import Differences
-from raschdif.heterogeneity.regression.attrition import Attrition
+from raschdif.heterogeneity.overall import Averages
 from raschdif.heterogeneity.report import privacy, wording
+from raschdif.heterogeneity.report.average_tables import effects_table
+from raschdif.heterogeneity.report.wording import HOLM_COLUMN, P_COLUMN, effect_cells
 from raschdif.privacy import is_small, too_few
 
 _MOST_CONTRASTS = 28
 """Those of eight groups."""
-P_COLUMN, HOLM_COLUMN = Column(P, kind="p"), Column("Holm " + P, kind="p")
-
-
-def effect_cells(found: "pd.Series[Any]", *further: str) -> list[Cell]:
-    """The cells of `wording.effect_columns`, and of further fields."""
-    return [found["estimate"], *(beside(found["estimate"], found[name]) for name in ("se", "lower", "upper", *further))]
 
 
 @register_tables
@@ -46,6 +40,9 @@ def difference_tables(result: Differences, *, labels: Labels = None) -> list[Tab
         for name, *sizes_and_means, difference, se, lower, upper in shown.itertuples()
     ]
     notes = [wording.contrast(trial, labels), wording.design(trial, labels), *for_table(result.notes, labels)]
+    if trial.covariates and not trial.columns.states_chances:
+        names = in_words(label(covariate.name, labels) for covariate in trial.covariates)
+        notes.append(f"The total is adjusted for {names}, in case the chance of treatment followed them.")
     if n_hidden := len(result.table) - len(shown):
         notes.append(f"In the total but not shown: {counted(n_hidden, 'group')} of {too_few()}.")
     if is_small(shown[["n_control", "n_treated"]]).any():
@@ -54,29 +51,6 @@ def difference_tables(result: Differences, *, labels: Labels = None) -> list[Tab
     if result.by:
         title += f" and {label(result.by, labels)}"
     return [Table("differences-in-means", title, columns, rows, notes)]
-
-
-@register_tables
-def attrition_tables(result: Attrition, *, labels: Labels = None) -> list[Table]:
-    columns = [
-        Column("Arm"),
-        Column("Assigned", kind="count"),
-        Column("Lost", kind="count"),
-        *wording.effect_columns(3, "Share lost"),
-        P_COLUMN,
-    ]
-    rows: list[Row] = [
-        [f"{arm} ({role})", *counts, *[None] * 4]
-        for role, (arm, *counts) in zip(("control", "treated"), result.table.itertuples(), strict=True)
-    ]
-    rows.append(["Difference", None, None, *effect_cells(result.difference, "p_value")])
-    notes = ["The difference allows for any blocks, unequal chances and clusters, and takes no sampling weights."]
-    return [Table("lost-outcomes", "Persons without an outcome, by arm", columns, rows, notes)]
-
-
-def lost_outcome_tables(result: Attrition | None) -> list[Table]:
-    """The table, if any outcome was lost."""
-    return list(attrition_tables(result)) if result and result.table["lost"].any() else []
 
 
 @register_tables
@@ -95,7 +69,7 @@ def subgroup_tables(result: SubgroupEffects, *, labels: Labels = None) -> list[T
             rows.append([f"{group} against {other}", None, *effect_cells(found, "p_value", "p_holm")])
     if result.trend is not None and not math.isnan(result.trend["se"]):
         places = wording.digits_for(result.trend["se"])
-        estimate, lower, upper = (wording.signed(result.trend[k], places) for k in ("estimate", "lower", "upper"))
+        estimate, lower, upper = (decimal(result.trend[k], places) for k in ("estimate", "lower", "upper"))
         notes.append(f"Each unit of {moderator} changes the effect by {estimate} (95% interval {lower} to {upper}).")
     notes += [wording.design(trial, labels), *for_table(result.notes, labels)]
     columns = [Column(moderator), Column(N, kind="count"), *wording.effect_columns(digits), P_COLUMN, HOLM_COLUMN]
@@ -108,24 +82,11 @@ def _test_sentence(test: TestResult) -> Text:
         return test.note
     statistic = f"t({test.df:.0f})" if test.reference == "t" else test.reference
     hypothesis = test.name[0].lower() + test.name[1:]
-    numbers = f"{statistic} = {wording.signed(test.statistic, 2)}, "
+    numbers = f"{statistic} = {decimal(test.statistic, 2)}, "
     return f"Test that {hypothesis}: {numbers}" + P + f" {wording.p_relation(test.p_value)}."
-
-
-def arms_table(result: Arms[Any], labels: Labels) -> Table:
-    trial = next(iter(result.values())).trial
-    digits = wording.effect_digits(trial, result.averages["se"].min())
-    columns = [Column(label(result.treatment, labels)), *wording.effect_columns(digits), P_COLUMN, HOLM_COLUMN]
-    rows = [[str(arm), *effect_cells(found, "p_value", "p_holm")] for arm, found in result.averages.iterrows()]
-    notes = [
-        f"An effect is the change in {wording.measure(trial, labels)} against the arm {result.control}, by regression "
-        "on the whole sample.",
-        wording.design(trial, labels),
-    ]
-    return Table("arms", "Average effect of each arm", columns, rows, notes)
 
 
 @register_tables(Arms)
 def tables_by_arm(result: Arms[Any], *, labels: Labels = None) -> list[Table]:
-    each = [wording.for_arm(table, arm) for arm, part in result.items() for table in tables(part, labels=labels)]
-    return [arms_table(result, labels), *each]
+    each = [wording.owned_by(one, [arm], labels) for arm, part in result.items() for one in tables(part, labels=labels)]
+    return [effects_table(Averages.of([part.trial for part in result.values()]), labels), *each]

@@ -1,69 +1,146 @@
 """The sentences for an appendix's first page."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from raschdif.document import Finding
-from raschdif.exhibits.kit.wording import Labels, in_words, label, named
+import dif
+from rasch.common.errors import counted
+from raschdif.document import Evidence, Finding
+from raschdif.exhibits.kit.wording import Labels, decimal, in_words, label, named
+from raschdif.heterogeneity.data.covariates import MISSING
+from raschdif.heterogeneity.data.traits import disturbed_items
+from raschdif.heterogeneity.data.trial import Trial
 from raschdif.heterogeneity.effects import Effects
 from raschdif.heterogeneity.groups import ALPHA, SubgroupEffects
+from raschdif.heterogeneity.overall import Averages
+from raschdif.heterogeneity.regression.attrition import Attrition
 from raschdif.heterogeneity.report import wording
+from raschdif.heterogeneity.report.average_tables import BOUNDS
 from raschdif.heterogeneity.split.results import SplitSample
 
-
-def findings(result: Effects | SplitSample, subgroups: Sequence[SubgroupEffects], labels: Labels) -> list[Finding]:
-    trial = result.trial
-    subject = f"Effect of {label(trial.treatment, labels)} on {label(trial.outcome, labels)}"
-    sentences = [(_average(result, labels), "treatment-effects")]
-    if result.attrition and result.attrition.unequal:
-        control, treated = result.attrition.table["share"]
-        warning = (
-            f"The outcome is missing for {treated:.1%} of the treated and {control:.1%} of the controls. That "
-            "difference is more than chance, so every effect here may be biased."
-        )
-        sentences.append((warning, "lost-outcomes"))
-    sentences += [(_preregistered(found, labels), named("subgroup-effects", found.by)) for found in subgroups]
-    if isinstance(result, SplitSample):
-        sentences.append((_moderators(result, labels), "moderators"))
-    else:
-        sentences.append(("The curves of the effect against the covariates are exploratory, and confirm nothing.", ""))
-    found = [Finding(subject, "effect", text, table) for text, table in sentences]
-    if not all(effects.converged for effects in wording.fits_of(result).values()):
-        found.append(Finding(subject, "next", "Some curves have not settled. Run longer chains before showing them."))
-    return found
+_CEILING = "A ceiling or a floor of the outcome's scale can explain that."
 
 
-def _average(result: Effects | SplitSample, labels: Labels) -> str:
-    trial, average = result.trial, result.average.rename({"mean": "estimate", "sd": "se"})
-    if math.isnan(average["estimate"]):
-        return "The whole sample's average effect has no standard error."
-    digits = wording.effect_digits(trial, average["se"])
-    estimate, lower, upper = (wording.signed(average[name], digits) for name in ("estimate", "lower", "upper"))
+def on_average(result: Averages, trial: Trial, table: str, labels: Labels) -> Finding:
+    found = result.table.to_dict("index")[trial.comparison]
+    evidence = Evidence([wording.comparison_label(trial, labels)])
+    if math.isnan(found["se"]):
+        return Finding("", "effect", "The average effect has no standard error.", table, evidence=evidence)
     where = "" if trial.columns.weights is None else " in the weighted population"
     arms = "" if wording.has_plain_arms(trial) else f", comparing {trial.arms[1]} with {trial.arms[0]}"
-    return (
-        f"On average{where}, the treatment changes {wording.measure(trial, labels)} by {estimate} (95% interval "
-        f"{lower} to {upper}){arms}."
-    )
+    size = _with_interval(found, wording.effect_digits(trial, found["se"]), wording.unit(trial))
+    text = f"On average{where}, the treatment changes {wording.measure(trial, labels)} by {size}{arms}."
+    text += f" That rests on {counted(int(found['n']), 'person')}."
+    if len(result.table) > 1:
+        verdict = "is more than chance" if found["p_holm"] <= ALPHA else "could be chance"
+        p_value = wording.p_relation(found["p_holm"])
+        text += f" Allowing for the {len(result.table)} comparisons, it {verdict} (p {p_value})."
+    return Finding("", "effect", text, table, evidence=evidence)
 
 
-def _preregistered(found: SubgroupEffects, labels: Labels) -> str:
-    moderator, p_value = label(found.by, labels), found.test.p_value
+def on_balance(result: Averages, trial: Trial, labels: Labels) -> Iterator[Finding]:
+    significant = result.balance.index[result.balance["p_holm"] < ALPHA]
+    if uneven := [name for arm, name, _ in significant if arm == trial.arms[1]]:
+        text = (
+            f"The arms differ in {_quoted(uneven, labels)} more than chance would usually give. The effects allow for "
+            "the covariates, but not for anything else that the chance of treatment may have followed."
+        )
+        yield Finding("", "effect", text, "balance")
+
+
+def on_items(screen: dif.Screen, labels: Labels) -> Finding:
+    text = "No item stands out as disturbed by the treatment; the interval allows for some that would not."
+    if screen.camps:
+        camps = " and ".join(f"({_quoted(camp, labels)})" for camp in screen.camps)
+        text = f"The items fall into two camps with different effects, {camps}, and the data cannot say which is right."
+    elif disturbed := disturbed_items(screen):
+        text = f"The treatment moves {_quoted(disturbed, labels)} apart from the trait, and the effect allows for that."
+    return Finding("", "effect", text, "dif-by-arm")
+
+
+def on_losses(lost: Attrition, trial: Trial, labels: Labels) -> Iterator[Finding]:
+    if lost.bounds.empty:
+        return
+    control, treated = lost.table["share"]
+    text = f"The outcome is missing for {treated:.1%} of the treated and {control:.1%} of the controls."
+    if lost.unequal:
+        where = f" within groups of {_quoted(lost.differs_within, labels)}" * bool(lost.differs_within)
+        text += f" The arms' losses differ by more than chance{where}, so every effect here may be biased."
+    yield Finding("", "effect", text, "lost-outcomes")
+    if lost.bounds["se"].notna().all():
+        digits = wording.effect_digits(trial, lost.bounds["se"].max())
+        (low, lower, _), (high, _, upper) = (
+            lost.bounds[["estimate", "lower", "upper"]].map(decimal, digits=digits).values
+        )
+        text = (
+            f"Allowing for who may have left, the effect is between {low} and {high} (95% interval {lower} to {upper})."
+        )
+        yield Finding("", "effect", text, "lost-outcomes", evidence=Evidence(list(BOUNDS.values())))
+
+
+def on_preregistered(found: SubgroupEffects, labels: Labels) -> Finding:
+    moderator, p_value = f"the preregistered moderator {_quoted([found.by], labels)}", found.test.p_value
+    p = f"p {wording.p_relation(p_value)}"
     if math.isnan(p_value):
-        return f"The preregistered moderator {moderator} could not be tested."
-    verdict = "differs" if p_value <= ALPHA else "was not shown to differ"
-    sentence = f"The effect {verdict} by the preregistered moderator {moderator} (p {wording.p_relation(p_value)})."
-    if found.ceiling:
-        sentence += " A ceiling or a floor of the outcome's scale can explain that."
-    return sentence
+        text = f"The effect could not be tested against {moderator}."
+    elif p_value > found.alpha:
+        text = f"The effect was not shown to {'differ by' if found.trend is None else 'rise or fall with'} {moderator}"
+        text += f" ({p})." if p_value > ALPHA else f" ({p}, which is too large for so many comparisons)."
+    elif found.loss:
+        text = f"The effect seems to differ by {moderator} ({p}), but the arms' unequal losses can explain that."
+    elif found.trend is not None:
+        size = _with_interval(found.trend, wording.digits_for(found.trend["se"]))
+        text = f"The effect {'rises' if found.trend['estimate'] > 0 else 'falls'} with {moderator}"
+        text += f": each unit changes it by {size}."
+    else:
+        effects = found.effects["estimate"].drop(MISSING, errors="ignore")
+        digits = wording.effect_digits(found.trial, found.average["se"])
+        high, low = (
+            f"{decimal(effects[str(group)], digits)} for “{group}”" for group in (effects.idxmax(), effects.idxmin())
+        )
+        text = f"The effect differs by {moderator} ({p}), from {low} to {high}."
+    ending = f" {_CEILING}" if found.ceiling and found.confirmed else ""
+    return Finding("", "effect", text + ending, named("subgroup-effects", found.by))
 
 
-def _moderators(study: SplitSample, labels: Labels) -> str:
-    if not study.confirmed:
-        return " ".join(study.when_none_confirmed())
-    confirmed = in_words(label(name, labels) for name in study.confirmed)
-    sentence = f"The effect varies with {confirmed}: one half of the sample suggested this, and the other confirmed it."
-    if study.ceilings:
-        explained = in_words(label(name, labels) for name in study.ceilings)
-        sentence += f" A ceiling or a floor of the outcome's scale can explain the difference by {explained}."
-    return sentence
+def on_search(result: Effects | SplitSample, known: Sequence[str], labels: Labels) -> Iterator[Finding]:
+    """`known` are the preregistered moderators that passed their own tests."""
+    if isinstance(result, Effects):
+        yield Finding(
+            "", "effect", "The curves of the effect against the covariates are exploratory, and confirm nothing."
+        )
+    else:
+        yield from (_on_confirmed(result, name, labels) for name in result.confirmed)
+        sentences = []
+        if result.losses:
+            sentences.append(
+                f"The effect seems to vary with {_quoted(result.losses, labels)}, but the arms' unequal losses can "
+                "explain that."
+            )
+        if not result.confirmed:
+            further, none = (f"The search confirmed no {word}moderator." for word in ("further ", ""))
+            sentences += [further] if known else result.when_none_confirmed(none)
+        if sentences:
+            yield Finding("", "effect", " ".join(sentences), "moderators")
+    if not all(effects.converged for effects in wording.fits_of(result).values()):
+        yield Finding("", "next", "Some curves have not settled. Run longer chains before showing them.")
+
+
+def _on_confirmed(study: SplitSample, name: str, labels: Labels) -> Finding:
+    size = _with_interval(study.tests.to_dict("index")[name], wording.split_digits(study), wording.unit(study.trial))
+    lowest, highest = study.ends.loc[name]
+    text = (
+        f"The effect is higher where {_quoted([name], labels)} is {highest} than where it is {lowest}, by {size}: one "
+        "half of the sample suggested this, and the other confirmed it."
+    )
+    text += f" {_CEILING}" * (name in study.ceilings)
+    return Finding("", "effect", text, "moderators", evidence=Evidence([label(name, labels)]))
+
+
+def _with_interval(found: wording.Numbers, digits: int, unit: str = "") -> str:
+    estimate, lower, upper = (decimal(found[name], digits) for name in ("estimate", "lower", "upper"))
+    return f"{estimate}{unit} (95% interval {lower} to {upper})"
+
+
+def _quoted(names: Iterable[str], labels: Labels) -> str:
+    return in_words(f"“{label(name, labels)}”" for name in names)

@@ -13,8 +13,8 @@ from raschdif.exhibits.kit.wording import Labels, N, about, label
 from raschdif.heterogeneity.effects import WALD_NOTE, Effects
 from raschdif.heterogeneity.permutation import Permutations
 from raschdif.heterogeneity.report import privacy, wording
-from raschdif.heterogeneity.report.design_tables import effect_cells, lost_outcome_tables
-from raschdif.heterogeneity.report.wording import Fits
+from raschdif.heterogeneity.report.average_tables import lost_outcome_tables
+from raschdif.heterogeneity.report.wording import Fits, effect_cells
 from raschdif.heterogeneity.split.results import SplitSample
 
 _MOST_POINTS = 15
@@ -25,7 +25,7 @@ _POSTERIOR = ["mean", "sd", "lower", "upper"]
 
 @register_tables
 def effect_tables(result: Effects, *, labels: Labels = None) -> list[Table]:
-    return [*fitted_tables(result, labels), *lost_outcome_tables(result.attrition)]
+    return [*fitted_tables(result, labels), *lost_outcome_tables(result.attrition, labels)]
 
 
 def fitted_tables(result: Effects | SplitSample, labels: Labels) -> list[Table]:
@@ -57,10 +57,10 @@ def _averages(result: Effects | SplitSample, labels: Labels) -> Table:
                 panels[panel].append([f"{name} individual effect", *found.spread[shown].loc[percentile]])
     columns = [Column(""), *wording.effect_columns(_digits(wording.first(fits)), error="SD"), *_DIAGNOSTICS]
     notes = [wording.contrast(trial, labels), "Posterior means, from BART. ESS = effective sample size."]
-    if trial.has_design:
-        notes.append("BART's average effect is set to that of a regression which follows the design.")
-    if whole or trial.has_design:
-        notes.append(f"For a regression, SD is the standard error. {wording.design(trial, labels)}")
+    notes.append(
+        "BART's average effect is set to that of a regression which follows the design, and for which SD is the "
+        f"standard error. {wording.design(trial, labels)}"
+    )
     return Table("treatment-effects", "Average and individual treatment effects", columns, in_panels(panels), notes)
 
 

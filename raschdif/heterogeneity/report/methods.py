@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from raschdif.document import Text
 from raschdif.exhibits.kit.references import HOLM, Work, cite, year_of
 from raschdif.exhibits.kit.wording import Labels, in_words, label, level
-from raschdif.heterogeneity.data.trial import Trial
 from raschdif.heterogeneity.effects import Effects
 from raschdif.heterogeneity.groups import SubgroupEffects
+from raschdif.heterogeneity.overall import Averages
 from raschdif.heterogeneity.split.results import SplitSample
 
 CHERNOZHUKOV = Work(
@@ -20,15 +20,28 @@ CHERNOZHUKOV = Work(
 CHIPMAN = Work(
     "Chipman et al.",
     "Chipman, H. A., George, E. I., & McCulloch, R. E.",
-    2008,
-    "BART: Bayesian additive regression trees. arXiv:0806.3286.",
+    2010,
+    "BART: Bayesian additive regression trees. The Annals of Applied Statistics, 4, 266–298.",
 )
 GREEN_KERN = Work(
     "Green & Kern",
     "Green, D. P., & Kern, H. L.",
-    2010,
-    "Modeling heterogeneous treatment effects in large-scale experiments using Bayesian additive regression trees. "
-    "Manuscript, Yale University.",
+    2012,
+    "Modeling heterogeneous treatment effects in survey experiments with Bayesian additive regression trees. "
+    "Public Opinion Quarterly, 76, 491–511.",
+)
+HANSEN_BOWERS = Work(
+    "Hansen & Bowers",
+    "Hansen, B. B., & Bowers, J.",
+    2008,
+    "Covariate balance in simple, stratified and clustered comparative studies. Statistical Science, 23, 219–236.",
+)
+LEE = Work(
+    "Lee",
+    "Lee, D. S.",
+    2009,
+    "Training, wages, and sample selection: Estimating sharp bounds on treatment effects. "
+    "The Review of Economic Studies, 76, 1071–1102.",
 )
 MANDEL_BETENSKY = Work(
     "Mandel & Betensky",
@@ -39,7 +52,7 @@ MANDEL_BETENSKY = Work(
 )
 
 
-def model_sentences(effects: Effects, labels: Labels) -> list[Text]:
+def model_sentences(effects: Effects) -> list[Text]:
     sampler, codings = effects.sampler, effects.posterior.problem.codings
     sentences: list[Text] = [
         "Following Green and Kern"
@@ -47,7 +60,6 @@ def model_sentences(effects: Effects, labels: Labels) -> list[Text]:
         + ", conditional treatment effects were estimated by Bayesian additive regression "
         f"trees (BART) with {'a probit link' if effects.latent else 'normal errors'}, {sampler.trees:,} trees and the "
         "priors of Chipman, George and McCulloch" + year_of(CHIPMAN) + f", with k = {sampler.k:g}.",
-        f"The covariates were {in_words((label(coding.name, labels) for coding in codings), len(codings))}.",
         f"{'One chain' if sampler.chains == 1 else f'Each of {sampler.chains} chains'} discarded {sampler.burn_in:,} "
         f"sweeps and kept {sampler.draws:,} of the next {sampler.draws * sampler.thin:,}.",
         "A curve gives the average effect with one covariate set to each of its values and the others as observed; "
@@ -55,31 +67,49 @@ def model_sentences(effects: Effects, labels: Labels) -> list[Text]:
     ]
     if any(coding.any_missing for coding in codings):
         sentences.append("Persons with missing covariates were kept, the trees treating missingness as a value.")
-    if effects.trial.has_design:
-        sentences += _design_sentences(effects.trial, labels)
-    elif not effects.trial.binary:
-        sentences.append("Where the smaller arm had the larger residual variance, intervals were widened to match.")
-    return sentences
+    return [
+        *sentences,
+        "The draws were shifted to the regression's average effect and, if their interval was narrower, widened.",
+    ]
 
 
-def _design_sentences(trial: Trial, labels: Labels) -> list[str]:
-    columns, sentences = trial.columns, []
-    if columns.blocks:
-        blocks = in_words(label(name, labels) for name in columns.blocks)
-        sentences.append(f"The arms were compared within blocks of {blocks}.")
-    weights = []
-    if columns.weights is not None:
-        weights.append(f"the sampling weight ({label(columns.weights, labels)})")
-    if trial.assignment.chances_vary:
-        weights.append("the inverse of the chance of the person's own arm")
-    if weights:
-        sentences.append(f"The trees and all regressions weighted each person by {' times '.join(weights)}.")
+def average_sentences(result: Averages, labels: Labels) -> list[Text]:
+    trials = list(result.trials.values())
+    columns, covariates = trials[0].columns, [label(one.name, labels) for one in trials[0].covariates]
     clustered = "" if columns.cluster is None else f" clustered by {label(columns.cluster, labels)}"
-    sentences.append(
-        "The average effect was estimated by regression, with a cross-fitted adjustment for the covariates and a "
-        f"jackknife standard error{clustered}. BART's draws were shifted to that average and, where their own "
-        "interval was the narrower, widened to match."
-    )
+    sentences: list[Text] = [
+        f"Average effects were estimated by regression, with jackknife standard errors{clustered}."
+    ]
+    if columns.blocks:
+        sentences.append(
+            f"The arms were compared within blocks of {in_words(label(b, labels) for b in columns.blocks)}."
+        )
+    if covariates:
+        sentences.append(
+            f"A cross-fitted additive prediction from {in_words(covariates, len(covariates))} was subtracted "
+            "from the outcome, and their balance was tested against the assignment"
+            + cite(HANSEN_BOWERS)
+            + ", with the chi-square scaled to its exact variance."
+        )
+    if covariates and not columns.states_chances:
+        sentences.append("The chance of treatment was estimated from the same covariates, by a shrunk additive logit.")
+    weights = [f"the sampling weight ({label(columns.weights, labels)})"] * (columns.weights is not None)
+    weights += ["the inverse of the chance of their own arm"] * any(one.assignment.chances_vary for one in trials)
+    if weights:
+        sentences.append(f"Each person was weighted by {' times '.join(weights)}.")
+    if len(trials) > 1:
+        sentences.append(f"The {len(trials)} tests of average effects have Holm's" + year_of(HOLM) + " correction.")
+    if any(len(lost.bounds) for lost in result.attrition.values()):
+        sentences.append(
+            "Persons without an outcome were left out, and the effect was bounded by trimming" + cite(LEE) + "."
+        )
+    if result.screens:
+        sentences.append(
+            f"The items of {in_words(label(outcome, labels) for outcome, _ in result.screens)} were screened for DIF "
+            "by arm in an item response model, under the same weights and clusters. Each person's outcome was the "
+            "working response of a regression of the trait, from the items that the treatment did not disturb. "
+            "Standard errors therefore include measurement error, and for an effect also that of the arms' link."
+        )
     return sentences
 
 
@@ -112,12 +142,13 @@ def split_sentences(study: SplitSample, labels: Labels) -> list[Text]:
     return sentences
 
 
-def subgroup_sentences(subgroups: Sequence[SubgroupEffects], labels: Labels) -> list[str]:
+def subgroup_sentences(subgroups: Sequence[SubgroupEffects], labels: Labels) -> list[Text]:
     if not subgroups:
         return []
     moderators = in_words(label(found.by, labels) for found in subgroups)
+    alpha = subgroups[0].alpha
     return [
         f"Moderation by {moderators}, named in advance, was tested on the whole sample: a category by Welch's test of "
-        "equal effects and a number by its linear interaction with the treatment, each without correction for the "
-        "other moderators."
+        "equal effects and a number by its linear interaction with the treatment, each at the "
+        f"{level(round(alpha, 6))} level without correction for the other moderators."
     ]

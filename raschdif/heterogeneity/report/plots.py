@@ -4,12 +4,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from rasch.common.arrays import Floats
 from raschdif.document import PAGE_WIDTH, Figure
 from raschdif.exhibits import figures, register_figures
 from raschdif.exhibits.kit import style
+from raschdif.exhibits.kit.intervals import Intervals, interval_figures
 from raschdif.exhibits.kit.wording import Labels, label, named
 from raschdif.heterogeneity.arms import Arms
 from raschdif.heterogeneity.effects import Effects, Scale
@@ -54,7 +54,9 @@ def effect_figures(result: Effects | SplitSample, *, labels: Labels = None) -> l
 
 @register_figures(Arms)
 def figures_by_arm(result: Arms[Any], *, labels: Labels = None) -> list[Figure]:
-    return [wording.for_arm(figure, arm) for arm, part in result.items() for figure in figures(part, labels=labels)]
+    return [
+        wording.owned_by(one, [arm], labels) for arm, part in result.items() for one in figures(part, labels=labels)
+    ]
 
 
 def _draw_histograms(fits: Fits, labels: Labels, canvas: "Canvas") -> None:
@@ -90,28 +92,12 @@ def _draw_quantiles(study: SplitSample, labels: Labels, canvas: "Canvas") -> Non
 
 @register_figures
 def subgroup_figures(result: SubgroupEffects, *, labels: Labels = None) -> list[Figure]:
-    effects = result.effects.dropna(subset="estimate")
-    parts = [
-        Figure(
-            named("subgroup-effects", result.by),
-            f"Treatment effects by {label(result.by, labels)}, in the whole sample",
-            partial(_draw_subgroups, result, effects.loc[list(groups)], labels),
-            (PAGE_WIDTH, 1.2 + 0.28 * len(groups)),
-            [wording.contrast(result.trial, labels)],
-        )
-        for groups in style.pages(list(effects.index), 24)
-    ]
-    return style.in_parts(parts)
-
-
-def _draw_subgroups(result: SubgroupEffects, effects: pd.DataFrame, labels: Labels, canvas: "Canvas") -> None:
-    axes, y = canvas.subplots(), np.arange(len(effects))
-    axes.axvline(result.average["estimate"], **AVERAGE_LINE)
-    axes.hlines(y, effects["lower"], effects["upper"], **_INTERVAL)
-    axes.plot(effects["estimate"], y, **style.points(0))
-    axes.set_yticks(y, [style.wrapped(group, 40) for group in effects.index])
-    axes.set(ylim=(len(y) - 0.5, -0.5), xlabel=wording.effect_axis(result.trial, "outcome", labels))
-    style.legend(canvas, [style.points(0), _INTERVAL, AVERAGE_LINE], ["Effect", "95% interval", "Average effect"])
+    frame = result.effects.assign(row=result.effects.index, item="", series="", panel="", filled=True)
+    intervals = Intervals(frame, {}, wording.effect_axis(result.trial, "outcome", labels))
+    title = f"Treatment effects by {label(result.by, labels)}, in the whole sample"
+    return interval_figures(
+        named("subgroup-effects", result.by), title, intervals, [wording.contrast(result.trial, labels)]
+    )
 
 
 @register_figures

@@ -4,32 +4,25 @@ import math
 
 from raschdif.document import Cell, Column, Row, Table, Text
 from raschdif.exhibits import register_tables
-from raschdif.exhibits.kit.cells import SE, beside, in_panels
+from raschdif.exhibits.kit.cells import in_panels
 from raschdif.exhibits.kit.wording import Labels, N, P, label, level
+from raschdif.heterogeneity.data.covariates import MEAN
 from raschdif.heterogeneity.report import wording
-from raschdif.heterogeneity.report.design_tables import P_COLUMN, effect_cells, lost_outcome_tables
+from raschdif.heterogeneity.report.average_tables import described_as, lost_outcome_tables, most_telling
 from raschdif.heterogeneity.report.fit_tables import fitted_tables
+from raschdif.heterogeneity.report.wording import P_COLUMN, effect_cells
 from raschdif.heterogeneity.split.moderators import LEAST_SIGNAL
-from raschdif.heterogeneity.split.quantiles import MEAN
 from raschdif.heterogeneity.split.results import SplitSample
-
-_MOST_LEVELS = 12
-"""Of one covariate, in the table of who is in each group."""
 
 
 @register_tables
 def split_tables(result: SplitSample, *, labels: Labels = None) -> list[Table]:
-    return [
-        _verdicts(result, labels),
-        *fitted_tables(result, labels),
-        _quantile_effects(result, labels),
-        _composition(result, labels),
-        *lost_outcome_tables(result.attrition),
-    ]
+    return [*search_tables(result, labels), *lost_outcome_tables(result.attrition, labels)]
 
 
-def _digits(study: SplitSample) -> int:
-    return wording.effect_digits(study.trial, study.explore.average["sd"])
+def search_tables(study: SplitSample, labels: Labels) -> list[Table]:
+    quantiles = _quantile_effects(study, labels), _composition(study, labels)
+    return [_verdicts(study, labels), *fitted_tables(study, labels), *quantiles]
 
 
 def _pooling(study: SplitSample) -> list[Text]:
@@ -39,48 +32,51 @@ def _pooling(study: SplitSample) -> list[Text]:
 
 
 def _verdicts(study: SplitSample, labels: Labels) -> Table:
-    digits = _digits(study)
+    digits = wording.split_digits(study)
     explored = study.explore.wald.sort_values("signal_share", ascending=False)
-    tests = study.tests.to_dict("index")
     rows: list[Row] = []
-    for name in dict.fromkeys([*explored.index, *tests]):
-        signal = explored["signal_share"].get(name)
-        if name not in tests:
-            rows.append([label(name, labels), signal, explored["gap"].get(name), None, None, None, None, "Not chosen"])
-            continue
-        test = tests[name]
-        verdict = "Confirmed" if test["confirmed"] else "Not confirmed"
-        if math.isnan(test["se"]):
-            verdict = "Not testable"
-        numbers: list[Cell] = [beside(test["estimate"], test[column]) for column in ("se", "p_value", "p_holm")]
-        rows.append([label(name, labels), signal, test["explored"], test["estimate"], *numbers, verdict])
-    rows.append(["All covariates together", *[None] * 4, study.overall.p_value, None, None])
+    for name in dict.fromkeys([*explored.index, *study.chosen]):
+        cells: list[Cell] = [None, explored["gap"].get(name), *[None] * 5, "Not chosen"]
+        if name in study.chosen:
+            test, ends = study.tests.to_dict("index")[name], "{highest} against {lowest}".format(**study.ends.T[name])
+            estimate, se, *interval, p_holm = effect_cells(test, "p_holm")
+            cells = [ends, test["explored"], estimate, se, *interval, p_holm, _verdict(study, name)]
+        rows.append([label(name, labels), explored["signal_share"].get(name), *cells])
     columns = [
         Column("Covariate"),
-        Column("Signal", 2, spanner="First half"),
-        Column("Gap", digits, spanner="First half"),
-        Column("Gap", digits, spanner="Second half"),
-        Column(SE.header, digits, "se", "Second half"),
-        Column(P, kind="p", spanner="Second half"),
+        *(Column(*heading, spanner="First half") for heading in (("Signal", 2), ("Ends", 0), ("Gap", digits))),
+        *(Column(heading, digits, spanner="Second half") for heading in ("Gap", "SE", "Lower", "Upper")),
         Column("Holm " + P, kind="p", spanner="Second half"),
         Column("Verdict"),
     ]
-    notes = [
+    together = study.overall.p_value
+    notes: list[Text] = [
         " ".join(study.findings(labels or {})),
         "Signal is the share of a curve's posterior variation that lies in its mean; a covariate is chosen when it "
-        f"exceeds {level(LEAST_SIGNAL)}. The gap is the difference in effect between the highest and lowest points "
-        "of the smoothed first-half curve. The second half estimates it again by regression, beside the other chosen "
-        "covariates. The last row tests whether the first half's individual effects predict the second's. "
+        f"exceeds {level(LEAST_SIGNAL)}. The gap is the difference in effect between the highest and lowest points, "
+        "or ends, of the smoothed first-half curve. The second half estimates it again by regression, beside the other "
+        "chosen covariates, with a 95% interval. "
         f"Tests are one-sided, at the {level(round(study.alpha, 6))} level after Holm's correction.",
         *_pooling(study),
     ]
+    if not math.isnan(together):
+        opening = "Test that the first half's individual effects, from all the covariates, predict the second's: "
+        notes.append(opening + P + f" {wording.p_relation(together)}.")
     if study.splits > 1:
         notes.append("A covariate counts as chosen when most splits chose it. The signal is that of the first split.")
     return Table("moderators", "Moderators of the treatment effect", columns, rows, notes)
 
 
+def _verdict(study: SplitSample, name: str) -> str:
+    if name in study.losses:
+        return "Losses can explain"
+    if math.isnan(study.tests["se"][name]):
+        return "Not testable"
+    return "Confirmed" if name in study.confirmed else "Not confirmed"
+
+
 def _quantile_effects(study: SplitSample, labels: Labels) -> Table:
-    digits = _digits(study)
+    digits = wording.split_digits(study)
     columns = [
         Column("Group"),
         Column(N, kind="count"),
@@ -106,16 +102,13 @@ def _composition(study: SplitSample, labels: Labels) -> Table:
     means: list[Row] = []
     shares: list[Row] = []
     for name, described in study.composition.groupby(level="covariate", sort=False):
-        spread = (described.max(axis=1) - described.min(axis=1)).fillna(0)
-        shown = described[spread.rank(ascending=False, method="first") <= _MOST_LEVELS]
-        for (_, level_name), *values in shown.itertuples():
-            if level_name == MEAN:
-                means.append([label(name, labels), *values])
-            else:
-                shares.append([f"{label(name, labels)}: {level_name}", *values])
+        for (_, level_name), *values in most_telling(
+            described, described.max(axis=1) - described.min(axis=1)
+        ).itertuples():
+            (means if level_name == MEAN else shares).append([described_as(str(name), level_name, labels), *values])
     columns = [Column(""), *(Column(str(number), 2, spanner="Group") for number in study.composition.columns)]
     notes = ["Group 1 has the lowest predicted effect. This describes the groups, and tests nothing."]
     if len(means) + len(shares) < len(study.composition):
-        notes.append(f"A covariate with many levels shows the {_MOST_LEVELS} that differ most between the groups.")
+        notes.append("A covariate with many levels shows those that differ most between the groups.")
     rows = in_panels({"Means": means, "Shares": shares})
     return Table("quantile-composition", "Who is in each quantile of the predicted effect", columns, rows, notes)

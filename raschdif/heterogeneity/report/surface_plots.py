@@ -10,7 +10,7 @@ from rasch.common.arrays import Floats
 from raschdif.document import PAGE_WIDTH, Figure
 from raschdif.exhibits.kit import style
 from raschdif.exhibits.kit.wording import Labels, label
-from raschdif.heterogeneity.data.coding import MISSING
+from raschdif.heterogeneity.data.covariates import MISSING
 from raschdif.heterogeneity.effects import Scale
 from raschdif.heterogeneity.report import privacy, wording
 from raschdif.heterogeneity.report.ticks import MISSING_GAP, name_ticks, round_ticks

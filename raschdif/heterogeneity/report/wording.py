@@ -1,14 +1,16 @@
 """What the tables, the plots and the methods paragraph call things, and how they print numbers."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from raschdif.document import Column, Exhibit
-from raschdif.exhibits.kit.cells import INTERVAL
-from raschdif.exhibits.kit.wording import Labels, about, in_words, label, level_label, named
+from raschdif.document import Cell, Column, Exhibit
+from raschdif.exhibits.kit.cells import INTERVAL, beside
+from raschdif.exhibits.kit.wording import Labels, P, about, in_words, label, level_label, named
 from raschdif.heterogeneity.data.trial import Trial
 from raschdif.heterogeneity.effects import Effects, Scale
 from raschdif.heterogeneity.split.results import SplitSample
@@ -16,6 +18,10 @@ from raschdif.heterogeneity.split.results import SplitSample
 Fits = Mapping[str, Effects]
 """The fits to show side by side, under their headings."""
 
+Numbers: TypeAlias = "pd.Series[Any] | Mapping[Any, Any]"
+"""A row of a result's frame."""
+
+P_COLUMN, HOLM_COLUMN = Column(P, kind="p"), Column("Holm " + P, kind="p")
 SCALES: dict[Scale, str] = {"outcome": "Probability scale", "latent": "Probit scale"}
 
 
@@ -34,14 +40,23 @@ def scales(effects: Effects) -> dict[Scale, str]:
     return SCALES if effects.latent else {"outcome": ""}
 
 
-def for_arm(exhibit: Exhibit, arm: str) -> Exhibit:
-    """A table or a figure of one of several treated arms."""
-    return replace(exhibit, name=named(exhibit.name, arm), title=about(exhibit.title, arm))
+def owned_by(exhibit: Exhibit, owners: Sequence[str], labels: Labels) -> Exhibit:
+    """A table or a figure of one of several outcomes or treated arms."""
+    title = about(exhibit.title, ", ".join(label(owner, labels) for owner in owners))
+    return replace(exhibit, name=named(exhibit.name, " ".join(owners)), title=title)
+
+
+def comparison_label(trial: Trial, labels: Labels) -> str:
+    return label(trial.outcome, labels) + ("" if has_plain_arms(trial) else f": {arm_names(trial, labels)[1]}")
+
+
+def unit(trial: Trial) -> str:
+    return " standard deviations" if trial.screen else ""
 
 
 def effect_axis(trial: Trial, scale: Scale, labels: Labels) -> str:
     if not trial.binary:
-        return f"Effect on {label(trial.outcome, labels)}"
+        return f"Effect on {label(trial.outcome, labels)}{' (SD)' if trial.screen else ''}"
     return "Effect on the probability" if scale == "outcome" else "Effect on the probit scale"
 
 
@@ -58,14 +73,17 @@ def arm_names(trial: Trial, labels: Labels) -> tuple[str, str]:
 
 def measure(trial: Trial, labels: Labels) -> str:
     outcome = label(trial.outcome, labels)
+    if trial.screen:
+        return f"the trait that {outcome} measures"
     return f"the probability that {outcome} is {trial.event}" if trial.binary else f"the mean of {outcome}"
 
 
 def contrast(trial: Trial, labels: Labels) -> str:
     """A sentence that fixes the sign of every effect."""
+    in_unit = f", in{unit(trial)} within the arms" if trial.screen else ""
     return (
         f"An effect is the change in {measure(trial, labels)} when {label(trial.treatment, labels)} is "
-        f"{trial.arms[1]} rather than {trial.arms[0]}."
+        f"{trial.arms[1]} rather than {trial.arms[0]}{in_unit}."
     )
 
 
@@ -77,7 +95,8 @@ def design(trial: Trial, labels: Labels) -> str:
             f"The arms are compared within blocks of {in_words(label(b, labels) for b in columns.blocks)}."
         )
     if trial.assignment.chances_vary:
-        sentences.append("Each person is weighted by the inverse of the chance of their own arm.")
+        source = ", as the covariates predict it" * trial.has_estimated_chances
+        sentences.append(f"Each person is weighted by the inverse of the chance of their own arm{source}.")
     if columns.weights is not None:
         sentences.append(f"The sampling weights are {label(columns.weights, labels)}.")
     errors = "robust (HC3)" if columns.cluster is None else f"clustered by {label(columns.cluster, labels)} (jackknife)"
@@ -93,6 +112,10 @@ def effect_digits(trial: Trial, uncertainty: float) -> int:
     return 3 if trial.binary else digits_for(uncertainty)
 
 
+def split_digits(study: SplitSample) -> int:
+    return effect_digits(study.trial, study.explore.average["sd"])
+
+
 def interval_columns(digits: int, spanner: str = "95% interval") -> list[Column]:
     return [Column(column.header, digits, spanner=spanner) for column in INTERVAL]
 
@@ -102,9 +125,9 @@ def effect_columns(digits: int, heading: str = "Effect", error: str = "SE") -> l
     return [Column(heading, digits), Column(error, digits, "se"), *interval_columns(digits)]
 
 
-def signed(value: float, digits: int) -> str:
-    """A number within a sentence, with a true minus sign."""
-    return f"{value:z,.{digits}f}".replace("-", "−")
+def effect_cells(found: Numbers, *further: str) -> list[Cell]:
+    """The cells of `effect_columns`, and of further fields."""
+    return [found["estimate"], *(beside(found["estimate"], found[name]) for name in ("se", "lower", "upper", *further))]
 
 
 def p_relation(p_value: float) -> str:

@@ -1,26 +1,25 @@
 """The split-sample design: one half suggests moderators, and the other decides."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
-from typing import Literal
+from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
 
 from rasch.common.arrays import Flags
-from rasch.common.columns import as_names
 from rasch.common.notes import Note, listed, quoted
 from rasch.common.replications import Progress
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.arms import Arms, one_or_several
 from raschdif.heterogeneity.bart.estimates import surface_size
+from raschdif.heterogeneity.data.columns import ScaleOutcome, TrialColumns, TrialKeywords, takes_trial_options
 from raschdif.heterogeneity.data.halves import WHERE, first_halves
 from raschdif.heterogeneity.data.reading import read_trials
-from raschdif.heterogeneity.data.trial import OutcomeModel, TrialColumns
 from raschdif.heterogeneity.effects import Effects, PreparedFit, paired
 from raschdif.heterogeneity.options import BartSampler, Running, SplitOptions
-from raschdif.heterogeneity.regression.attrition import attrition
-from raschdif.heterogeneity.regression.comparisons import compare_arms
+from raschdif.heterogeneity.regression.attrition import attrition, loss_note
+from raschdif.heterogeneity.regression.comparisons import average_effect, compare_arms
 from raschdif.heterogeneity.split.results import HALVES, SplitSample
 from raschdif.heterogeneity.split.verdicts import PooledSplits, SplitFindings
 from raschdif.mcmc.libraries import require_extra
@@ -30,21 +29,13 @@ PAIRED = 3
 """The clearest moderators, whose pairs get surfaces by default."""
 
 
+@takes_trial_options
 def explore_and_confirm(
     data: pd.DataFrame,
     *,
-    outcome: str,
+    outcome: str | ScaleOutcome,
     treatment: str,
     covariates: str | Iterable[str],
-    categorical: str | Iterable[str] = (),
-    treated: object = None,
-    control: object = None,
-    event: object = None,
-    model: OutcomeModel = "auto",
-    cluster: str | None = None,
-    blocks: str | Iterable[str] = (),
-    propensity: str | Mapping[object, str] | None = None,
-    weights: str | None = None,
     split: str | None = None,
     explore: object = None,
     splits: int = SplitOptions.splits,
@@ -60,6 +51,7 @@ def explore_and_confirm(
     seed: int = 0,
     workers: int | None = None,
     progress: Progress | None = None,
+    **options: Unpack[TrialKeywords],
 ) -> SplitSample | Arms[SplitSample]:
     """Search one half of an experiment for moderators of the effect, and test them on the other half.
 
@@ -86,33 +78,19 @@ def explore_and_confirm(
     require_extra("BART")
     sampler = BartSampler(trees, k, chains, burn_in, draws, thin)
     running = Running(seed, chain_threads(workers), progress)
-    options = SplitOptions(split, explore, splits, alpha, quantiles)
-    columns = TrialColumns(
-        outcome=outcome,
-        treatment=treatment,
-        covariates=as_names(covariates),
-        categorical=as_names(categorical),
-        treated=treated,
-        control=control,
-        event=event,
-        model=model,
-        cluster=cluster,
-        blocks=as_names(blocks),
-        propensity=propensity,
-        weights=weights,
-        split=split,
-    )
+    splitting = SplitOptions(split, explore, splits, alpha, quantiles)
+    columns = TrialColumns(outcome, treatment, covariates, split, **options)
     trials = read_trials(data, columns)
-    halves = [first_halves(data, trial, options, seed) for trial in trials]
+    halves = [first_halves(data, trial, splitting, seed) for trial in trials]
     wholes = [PreparedFit.of(trial, sampler) for trial in trials]
     wanted = None
     if not (isinstance(pairs, str) and pairs == "chosen"):
         wanted = [(one.name, other.name) for one, other in paired(wholes[0].problem.codings, pairs)]
     studies = [
-        _split_sample(whole, firsts, options, alpha / len(trials), wanted, running.part(arm, len(trials)))
+        _split_sample(whole, firsts, splitting, alpha / len(trials), wanted, running.part(arm, len(trials)))
         for arm, (whole, firsts) in enumerate(zip(wholes, halves, strict=True))
     ]
-    return one_or_several(trials, studies, [study.average for study in studies])
+    return one_or_several(trials, studies)
 
 
 def _split_sample(
@@ -126,6 +104,8 @@ def _split_sample(
     trial, n_fits = whole.problem.trial, len(firsts) + 1
     findings: list[SplitFindings] = []
     fits: list[Effects] = []
+    lost = attrition(trial)
+    assert lost is not None
     for number, first in enumerate(firsts):
         # From here on each half sees only its own rows: its cuts, its grids and the outcome's scale included.
         explore, confirm = (
@@ -133,24 +113,24 @@ def _split_sample(
             for rows, where in zip((first, ~first), WHERE, strict=True)
         )
         explored = explore.solve(running.part(number + 1 if fits else 0, n_fits))
-        findings.append(SplitFindings.of(explored, confirm, options.quantiles))
+        findings.append(SplitFindings.of(explored, confirm, options.quantiles, lost))
         if not fits:  # the second half's own trees serve only the plots, which show the first split
             fits = [explored, confirm.solve(running.part(1, n_fits))]
 
     pooled = PooledSplits(findings)
     chosen, tests = pooled.chosen(), pooled.tests()
-    tests["confirmed"] = tests["p_holm"] <= alpha
+    losses = [name for name in tests.index[tests["p_holm"] <= alpha] if pooled.loss_explains(name)]
+    tests["confirmed"] = (tests["p_holm"] <= alpha) & ~tests.index.isin(losses)
     confirmed = list(tests.index[tests["confirmed"]])
     ceilings = {name: ceiling for name in confirmed if (ceiling := pooled.ceiling(name))}
     pairs = _clearest_pairs(fits[0], chosen) if pairs is None else pairs
     fits = [fit.with_surfaces(pair for pair in pairs if set(pair) <= set(fit.wald.index)) for fit in fits]
-    lost = attrition(trial)
-    notes = [*trial.notes, *(lost.notes if lost else ()), *(ceiling.note(name) for name, ceiling in ceilings.items())]
+    notes = [*trial.notes, *lost.notes, *map(loss_note, losses), *(one.note(name) for name, one in ceilings.items())]
     notes += [*_untested_notes(tests), *fits[0].notes, *fits[1].notes]
-    compared = [compare_arms(fit.trial.y, fit.trial.assignment) for fit in fits]
+    compared = [compare_arms(fit.trial, adjusted=fit.trial.has_estimated_chances) for fit in fits]
     return SplitSample(
-        average=whole.averages.everyone.series("average"),
-        on_treated=whole.averages.on_treated.series("on_treated"),
+        average=whole.average.series("average"),
+        on_treated=average_effect(trial, on_treated=True).series("on_treated"),
         explore=fits[0],
         confirm=fits[1],
         chosen=chosen,
@@ -158,7 +138,9 @@ def _split_sample(
         tests=tests,
         overall=pooled.overall(),
         detectable=pooled.detectable(alpha),
+        ends=pooled.ends(),
         ceilings=list(ceilings),
+        losses=losses,
         quantiles=pooled.quantiles(),
         quantile_gap=pooled.quantile_gap(),
         composition=pooled.composition(),

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
 from rasch.common.arrays import Floats
+from raschdif.heterogeneity.data.coding import TreeCoding
 from raschdif.heterogeneity.effects import Effects
 from raschdif.heterogeneity.regression.linear import linear_fit
 from raschdif.heterogeneity.regression.robust import RobustEstimate, coefficient
@@ -15,27 +17,42 @@ LEAST_SIGNAL = 0.3
 MOST_CHOSEN = 10
 
 
-def choose(explore: Effects) -> list[str]:
-    """The covariates whose curves have enough signal, the clearest first."""
-    shares = explore.wald["signal_share"].sort_values(ascending=False, kind="stable")
-    return list(shares.index[shares > LEAST_SIGNAL][:MOST_CHOSEN])
+def choose(explore: Effects) -> pd.DataFrame:
+    """The covariates whose curves have enough signal, the clearest first.
+
+    Each has its `signal_share`, the `gap` between the ends of its smoothed curve, and their labels, `lowest` and
+    `highest`. Those are named in reports, so a point that few persons reach is no end.
+    """
+    rows = {}
+    for coding in explore.posterior.problem.codings:
+        curve, share = (
+            _curve(explore, coding)[~coding.is_rare(coding.grid())],
+            explore.wald["signal_share"][coding.name],
+        )
+        if share > LEAST_SIGNAL and (gap := curve.max() - curve.min()) > 0:
+            rows[coding.name] = share, gap, curve.idxmin(), curve.idxmax()
+    chosen = pd.DataFrame(list(rows.values()), list(rows), ["signal_share", "gap", "lowest", "highest"])
+    return chosen.sort_values("signal_share", ascending=False, kind="stable")[:MOST_CHOSEN]
+
+
+def _curve(explore: Effects, coding: TreeCoding) -> "pd.Series[float]":
+    return explore.curves[explore.curves["covariate"] == coding.name].set_index("label")["smoothed"]
 
 
 def score(explore: Effects, name: str, x: Floats) -> Floats:
-    """A smoothed first-half curve at new values, from 0 at its lowest to 1 at its highest.
+    """A smoothed first-half curve at new values, less its mean over the first half.
 
-    A level that the first half lacks, "missing" included, gets the mean of the other rows.
+    A level that the first half lacks, "missing" included, gets 0.
     """
     coding = next(coding for coding in explore.posterior.problem.codings if coding.name == name)
-    curve = explore.curves.loc[explore.curves["covariate"] == name, "smoothed"].to_numpy()
-    curve = (curve - curve.min()) / np.ptp(curve)
+    curve = _curve(explore, coding).to_numpy()
+    curve = curve - curve[coding.nearest(coding.grid())].mean()
     size = len(curve) - coding.any_missing
-    scores = np.interp(x, coding.grid()[:size], curve[:size])
+    scores: Floats = np.interp(x, coding.grid()[:size], curve[:size])
     if coding.categorical:
-        scores[~np.isin(x, coding.seen)] = np.nan
-    scores[np.isnan(x)] = curve[-1] if coding.any_missing else np.nan
-    known = ~np.isnan(scores)
-    return np.where(known, scores, scores[known].mean() if known.any() else 0.0)
+        scores[~np.isin(x, coding.seen)] = 0
+    scores[np.isnan(x)] = curve[-1] if coding.any_missing else 0
+    return scores
 
 
 def held_out_gaps(second: HeldOut, scores: Mapping[str, Floats]) -> tuple[dict[str, RobustEstimate], RobustEstimate]:
@@ -46,7 +63,7 @@ def held_out_gaps(second: HeldOut, scores: Mapping[str, Floats]) -> tuple[dict[s
     """
     assignment = second.trial.assignment
     y, arm = second.trial.y - second.trial.y.mean(), assignment.treated.astype(float)
-    # Centring the treatment on its fitted chance guards against unequal chances too slight to have been found.
+    # Centring the treatment on its fitted chance guards against what estimated chances leave, being shrunk.
     chance = linear_fit(arm, second.bins, assignment.balancing_weight)[0]
     common = np.column_stack([np.ones(len(y)), chance, second.expected(chance), arm - chance])
 

@@ -1,22 +1,17 @@
 """The held-out persons, grouped by the effect that the first half predicts for them (Chernozhukov et al. 2018)."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from rasch.common.arrays import Floats, Ints, members
-from raschdif.heterogeneity.data.coding import MISSING
-from raschdif.heterogeneity.data.covariates import Covariate
+from raschdif.heterogeneity.data.covariates import shown_mean
 from raschdif.heterogeneity.regression.comparisons import GroupEffects, effect
 from raschdif.heterogeneity.regression.linear import less_prediction
 from raschdif.heterogeneity.regression.robust import NOT_ESTIMABLE, RobustEstimate
 from raschdif.heterogeneity.split.held_out import HeldOut
 from raschdif.privacy import is_small
-
-MEAN = "(mean)"
-"""Stands in place of a level, for a numeric covariate."""
 
 
 class QuantileGroups(NamedTuple):
@@ -46,11 +41,12 @@ def quantile_groups(second: HeldOut, n_groups: int) -> QuantileGroups:
     predicted = [np.average(second.predicted_effect[rows], weights=assignment.weight[rows]) for rows in groups.values()]
     sizes = pd.DataFrame({"n": [len(rows) for rows in groups.values()], "predicted": predicted}, index=index)
     described = {
-        (covariate.name, level): [_mean(values[rows], assignment.weight[rows]) for rows in groups.values()]
+        (covariate.name, level): [shown_mean(values[rows], assignment.weight[rows]) for rows in groups.values()]
         for covariate in trial.covariates
-        for level, values in _descriptors(covariate)
+        for level, values in covariate.descriptors()
     }
     rows = pd.MultiIndex.from_tuples(list(described), names=["covariate", "level"])
+    effects = {number: found.with_error(trial.scale_error) for number, found in effects.items()}
     return QuantileGroups(sizes, effects, gap, pd.DataFrame(list(described.values()), index=rows, columns=index))
 
 
@@ -61,21 +57,3 @@ def _quantile(values: Floats, weight: Floats, n_groups: int) -> Ints:
     middle = (np.cumsum(mass) - mass / 2) / mass.sum()
     group: Ints = np.minimum(middle * n_groups, n_groups - 1).astype(np.int64)[position]
     return group
-
-
-def _descriptors(covariate: Covariate) -> Iterator[tuple[str, Floats]]:
-    """What to average: a number itself, or an indicator of each level that is not rare; and of being missing."""
-    missing = np.isnan(covariate.x)
-    if covariate.levels is None:
-        yield MEAN, covariate.x
-    else:
-        for code, level in enumerate(covariate.levels):
-            if not is_small(np.count_nonzero(covariate.x == code)):
-                yield level, (covariate.x == code).astype(float)
-    if missing.any():
-        yield MISSING, missing.astype(float)
-
-
-def _mean(values: Floats, weight: Floats) -> float:
-    known = ~np.isnan(values)
-    return np.nan if is_small(known.sum()) else float(np.average(values[known], weights=weight[known]))

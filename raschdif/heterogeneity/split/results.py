@@ -1,6 +1,5 @@
 """The result of a split sample."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -34,7 +33,7 @@ class SplitSample(Result):
     chosen
         The covariates that the first half put forward, the clearest first.
     confirmed
-        Those of them that passed the second half's test.
+        Those of them that passed the second half's test, and that lost outcomes cannot explain.
     tests
         By chosen covariate. `explored` is the gap between the extremes of its smoothed first-half curve. `estimate` is
         that gap in the second half, with se, df, lower, upper, p_value (one-sided), p_holm and confirmed.
@@ -43,8 +42,13 @@ class SplitSample(Result):
     detectable
         The gap between the effects in two equal groups that would be confirmed four times in five. A smaller one
         could well be missed.
+    ends
+        By chosen covariate, the points of its curve between which that gap lies: `lowest` and `highest`. With repeated
+        splits they are those that most splits found.
     ceilings
         The confirmed moderators that a ceiling or a floor of the outcome's scale can explain.
+    losses
+        The covariates that passed the test, but that the arms' unequal losses of outcomes can explain.
     quantiles
         The second half in groups, from the lowest predicted effect to the highest: n, the mean `predicted` effect,
         and the group's own estimate, se, df, lower, upper and p_value.
@@ -81,7 +85,9 @@ class SplitSample(Result):
     tests: pd.DataFrame
     overall: TestResult
     detectable: float
+    ends: pd.DataFrame
     ceilings: list[str]
+    losses: list[str]
     quantiles: pd.DataFrame
     quantile_gap: "pd.Series[float]"
     composition: pd.DataFrame
@@ -104,11 +110,12 @@ class SplitSample(Result):
     def findings(self, labels: Mapping[str, str]) -> list[str]:
         """The conclusion's sentences, with these names for the covariates."""
         untested = list(self.tests.index[self.tests["p_value"].isna()])
-        failed = [name for name in self.chosen if name not in self.confirmed + untested]
-        sentences = [] if self.confirmed else self.when_none_confirmed()
+        failed = [name for name in self.chosen if name not in self.confirmed + self.losses + untested]
+        sentences = [] if self.confirmed else self.when_none_confirmed("No moderator was confirmed.")
         for opening, names in (
             ("Confirmed in the second half as moderating the effect", self.confirmed),
             ("A ceiling or a floor of the outcome's scale can explain", self.ceilings),
+            ("The arms' unequal losses of outcomes can explain", self.losses),
             ("Suggested by the first half but not confirmed", failed),
             ("Suggested by the first half but not testable in the second", untested),
         ):
@@ -118,15 +125,15 @@ class SplitSample(Result):
             sentences.append("The first half suggested no moderator.")
         return sentences
 
-    def when_none_confirmed(self) -> list[str]:
-        """The sentences that open the conclusion if no moderator is confirmed."""
+    def when_none_confirmed(self, verdict: str) -> list[str]:
+        """That verdict, with what it does not show."""
+        if self.losses or (self.attrition and self.attrition.unequal):
+            return [verdict]
         if self.overall.p_value <= self.alpha:
             return ["The effect appears to vary between persons, but no one covariate is confirmed as a moderator."]
-        if math.isnan(self.detectable):
-            return ["No moderator was confirmed."]
         size = f"{float(f'{self.detectable:.2g}'):,.12g}"
         return [
-            "No moderator was confirmed.",
+            verdict,
             f"The effect may still vary: a gap of less than about {size} between the effects in two equal groups "
             "could well have been missed.",
         ]

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from rasch.common.significance import TestResult, holm
 from raschdif.heterogeneity.effects import Effects, PreparedFit
+from raschdif.heterogeneity.regression.attrition import Attrition
 from raschdif.heterogeneity.regression.ceilings import Ceiling, find_ceiling
 from raschdif.heterogeneity.regression.robust import ESTIMATE_COLUMNS, NOT_ESTIMABLE, RobustEstimate
 from raschdif.heterogeneity.split.held_out import HeldOut
@@ -24,27 +26,28 @@ class SplitFindings:
     """One split. Its moderators are those that the first half chose, the clearest first."""
 
     explored: pd.DataFrame
-    """By moderator, from the first half: `gap` and `signal_share`."""
+    """By moderator, from the first half, as `choose` gives it."""
     gaps: dict[str, RobustEstimate]
     overall: RobustEstimate
     quantiles: QuantileGroups
     ceilings: dict[str, Ceiling | None]
+    losses: dict[str, bool]
     average: RobustEstimate
     """In the second half."""
 
     @classmethod
-    def of(cls, explore: Effects, prepared: PreparedFit, n_quantiles: int) -> "SplitFindings":
+    def of(cls, explore: Effects, prepared: PreparedFit, n_quantiles: int, lost: Attrition) -> "SplitFindings":
         second, chosen = HeldOut.of(prepared.problem, explore), choose(explore)
-        scores = {name: score(explore, name, second.values(name)) for name in chosen}
+        scores = {name: score(explore, name, second.values(name)) / chosen["gap"][name] for name in chosen.index}
         gaps, overall = held_out_gaps(second, scores)
-        above = {name: values > values.mean() for name, values in scores.items()}
         return cls(
-            explored=explore.wald.loc[chosen, ["gap", "signal_share"]],
+            explored=chosen,
             gaps=gaps,
             overall=overall,
             quantiles=quantile_groups(second, n_quantiles),
-            ceilings={k: find_ceiling(second.trial.y, second.trial.assignment, v, ~v) for k, v in above.items()},
-            average=prepared.averages.everyone,
+            ceilings={name: find_ceiling(second.trial, values > 0, values <= 0) for name, values in scores.items()},
+            losses={name: lost.could_explain(name, partial(score, explore, name)) for name in scores},
+            average=prepared.average._replace(se=math.sqrt(prepared.average.se**2 - second.trial.scale_error**2)),
         )
 
     @property
@@ -124,6 +127,14 @@ class PooledSplits:
         sought = [split.ceilings[name] for split in self._splits if name in split.ceilings]
         found = [ceiling for ceiling in sought if ceiling]
         return found[0] if 2 * len(found) > len(sought) else None
+
+    def loss_explains(self, name: str) -> bool:
+        return bool(np.mean([split.losses[name] for split in self._splits if name in split.losses]) >= 0.5)
+
+    def ends(self) -> pd.DataFrame:
+        found = pd.concat([split.explored[["lowest", "highest"]] for split in self._splits])
+        usual = [found.loc[[name]].value_counts(sort=False).idxmax() for name in self.chosen()]
+        return pd.DataFrame(usual, pd.Index(self.chosen(), name="covariate"), found.columns)
 
     def _p_value(self, p_values: Sequence[float]) -> float:
         known = sorted(p for p in p_values if not math.isnan(p))

@@ -2,22 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from rasch.common.arrays import Flags
-from rasch.common.columns import is_category
+from rasch.common.columns import as_names, is_category
+from rasch.common.errors import require_items
 from raschdif import heterogeneity
 from raschdif.heterogeneity import limits
+from raschdif.heterogeneity.data.columns import OutcomeModel, ScaleOutcome, TrialColumns, TrialOptions
+from raschdif.heterogeneity.data.covariates import MOST_VALUES
 from raschdif.heterogeneity.data.halves import first_halves
-from raschdif.heterogeneity.data.reading import read_trials
-from raschdif.heterogeneity.data.trial import TrialColumns
+from raschdif.heterogeneity.data.reading import compared_rows, read_trials
+from raschdif.heterogeneity.data.trial import Trial
 from raschdif.heterogeneity.effects import PreparedFit, paired
-from raschdif.heterogeneity.groups import MOST_VALUES
+from raschdif.heterogeneity.groups import ALPHA
 from raschdif.heterogeneity.means import differences_in
 from raschdif.heterogeneity.options import BartSampler, SplitOptions
+from raschdif.heterogeneity.overall import require_outcomes
+from raschdif.heterogeneity.report.sections import each_arm, experiment_section
+from raschdif.mcmc.libraries import require_extra
 from raschdif.mcmc.options import known_keys
 from raschdif.study.keys import OneOrMore
 from raschdif.study.protocol import Analysis, ColumnUse, Context, Outcome, blamed_on, missing_in
@@ -26,21 +33,21 @@ Level = bool | int | float | str
 
 
 class HeterogeneitySettings(Analysis):
-    libraries: ClassVar[tuple[str, ...]] = ("numba",)
-
-    outcome: str
+    outcome: str | list[str]
     treatment: str
-    covariates: OneOrMore[str]
+    covariates: OneOrMore[str] = Field(default_factory=list)
     categorical: OneOrMore[str] = Field(default_factory=list)
     treated: Level | None = None
     control: Level | None = None
-    event: Level | None = None
-    model: Literal["auto", "probit", "linear"] = "auto"
+    event: Level | dict[str, Level] | None = None
+    model: OutcomeModel | dict[str, OutcomeModel] = "auto"
+    anchors: OneOrMore[str] = Field(default_factory=list)
     cluster: str | None = None
     blocks: OneOrMore[str] = Field(default_factory=list)
     propensity: str | dict[str, str] | None = None
     weights: str | None = None
     preregistered: OneOrMore[str] = Field(default_factory=list)
+    bart: bool = True
     confirm: bool = True
     split: str | None = None
     explore: Level | None = None
@@ -56,16 +63,34 @@ class HeterogeneitySettings(Analysis):
     def _fit_together(self) -> Self:
         if not self.confirm and (self.split or self.explore is not None or self.splits != 1):
             raise ValueError("split, explore and splits belong to the split sample. Remove them, or confirm = false.")
+        require_outcomes(self._outcomes)
+        for key, value in (("event", self.event), ("model", self.model)):
+            require_items(key, value if isinstance(value, dict) else (), self._outcomes)
         self._split_options()
         return self
+
+    @property
+    def _outcomes(self) -> list[str]:
+        return as_names(self.outcome)
+
+    @property
+    def _fits_trees(self) -> bool:
+        return self.bart and bool(self.covariates)
+
+    @property
+    def libraries(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("numba",) if self._fits_trees else ()
 
     def name(self, context: Context) -> str:
         return "Treatment effects"
 
+    def items_named(self) -> dict[str, list[str]]:
+        return {"anchors": self.anchors}
+
     def columns(self, available: Sequence[str]) -> ColumnUse:
-        design = TrialColumns(**self._experiment()).design_columns
+        design = TrialOptions(**self._design()).design_columns
         others = [*self.categorical, *self.preregistered, *design, *filter(None, [self.split, self.by])]
-        return ColumnUse([self.outcome, self.treatment, *self.covariates, *others], answers=[self.outcome])
+        return ColumnUse([*self._outcomes, self.treatment, *self.covariates, *others], outcomes=self._outcomes)
 
     def tabulated(self, data: pd.DataFrame) -> list[pd.DataFrame]:
         arms = data[[self.treatment]].set_axis(["arm"], axis=1)
@@ -76,52 +101,81 @@ class HeterogeneitySettings(Analysis):
         return tables
 
     def gaps(self, data: pd.DataFrame, labels: Mapping[str, str]) -> dict[str, Flags]:
-        gaps = missing_in(data, (self.outcome, self.treatment), labels)
+        """With several outcomes, the rows that none of them can use."""
+        gaps = missing_in(data, self._outcomes, labels)
+        if len(self._outcomes) > 1:
+            gaps = {"every outcome is missing": np.all(list(gaps.values()), axis=0)}
+        gaps |= missing_in(data, [self.treatment], labels)
         if self.weights is not None:
-            gaps[f"{labels.get(self.weights, self.weights)} is 0"] = (
-                data[self.weights].eq(0).to_numpy(bool, na_value=False)
-            )
-        return gaps
+            is_zero = data[self.weights].eq(0).to_numpy(bool, na_value=False)
+            gaps[f"{labels.get(self.weights, self.weights)} is 0"] = is_zero
+        with blamed_on("[heterogeneity]"):
+            compared = [
+                compared_rows(data, TrialColumns(name, self.treatment, **self._design())) for name in self._outcomes
+            ]
+        return gaps | {"in an arm that is not compared, or a block with one arm": ~np.any(compared, axis=0)}
 
     def preflight(self, context: Context) -> None:
-        data = context.samples[""].data
         with blamed_on("[heterogeneity]"):
-            for trial in read_trials(data, TrialColumns(**self._experiment(), split=self.split)):
-                paired(PreparedFit.of(trial, self.sampler).problem.codings, self.pairs or ())
-                if self.confirm:
-                    first_halves(data, trial, self._split_options(), context.seed)
-            self._without_trees(data)
+            for name in self._outcomes:
+                data, trials = self._read(name, context)
+                self._without_trees(name, trials, context)
+                for trial in trials if self._fits_trees else ():
+                    require_extra("BART")
+                    paired(PreparedFit.of(trial, self.sampler).problem.codings, self.pairs or ())
+                    if self.confirm:
+                        first_halves(data, trial, self._split_options(), context.seed)
 
     def run(self, context: Context) -> Outcome:
-        data = context.samples[""].data
-        options = self._experiment() | asdict(self.sampler) | self.model_dump(include={"pairs"}, exclude_none=True)
-        options |= {"seed": context.seed, "workers": context.workers, "progress": context.progress("Sampling BART")}
-        result: heterogeneity.Effects | heterogeneity.SplitSample | heterogeneity.Arms[Any]
+        every_trial, results, fits = [], [], []
         with blamed_on("[heterogeneity]"):
-            if self.confirm:
-                result = heterogeneity.explore_and_confirm(data, **options, **asdict(self._split_options()))
-            else:
-                result = heterogeneity.fit(data, **options)
-            by_arm = result if isinstance(result, heterogeneity.Arms) else {result.trial.arms[1]: result}
-            checks = {arm: self._shuffled(part, context) for arm, part in by_arm.items()} if self.permutations else None
-            section = heterogeneity.section(
-                result, **self._without_trees(data), permutations=checks, labels=context.labels
-            )
-        return Outcome([section], results={"": result})
+            for name in self._outcomes:
+                trials = self._read(name, context)[1]
+                every_trial += trials
+                results += self._without_trees(name, trials, context)
+                fits += each_arm([self._fitted(name, context)]) if self._fits_trees else []
+            checks = {fit.trial.comparison: self._shuffled(fit, context) for fit in fits if self.permutations}
+            averages = heterogeneity.Averages.of(every_trial)
+            section = experiment_section(averages, [*results, *fits], checks, context.labels)
+        return Outcome([section], results={"": averages})
 
-    def _experiment(self) -> dict[str, Any]:
-        """The keys that describe the experiment and its design."""
-        return self.model_dump(include={field.name for field in fields(TrialColumns)} - {"split"})
+    def _design(self) -> dict[str, Any]:
+        return self.model_dump(include={field.name for field in fields(TrialOptions)} - {"event", "model"})
+
+    def _arguments(self, name: str, context: Context) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """The data and the keywords that describe the experiment, for one outcome."""
+        sample, keywords = context.samples[""], {"treatment": self.treatment, "covariates": self.covariates}
+        if scale := sample.scales.get(name):
+            anchors, family = scale.present(self.anchors) or None, scale.family(scale.stated)
+            outcome = ScaleOutcome(
+                name, scale.items, scale=scale.options["scale"], opposed=scale.opposed, anchors=anchors, **family
+            )
+            return scale.data, keywords | self._design() | {"outcome": outcome}
+        event = self.event.get(name) if isinstance(self.event, dict) else self.event
+        model = self.model.get(name, "auto") if isinstance(self.model, dict) else self.model
+        return sample.data, keywords | self._design() | {"outcome": name, "event": event, "model": model}
+
+    def _read(self, name: str, context: Context) -> tuple[pd.DataFrame, list[Trial]]:
+        data, keywords = self._arguments(name, context)
+        return data, read_trials(data, TrialColumns(**keywords, split=self.split))
+
+    def _without_trees(self, name: str, trials: Sequence[Trial], context: Context) -> list[Any]:
+        """The table of means and the preregistered tests. The outcomes share each test's level."""
+        (data, keywords), alpha = self._arguments(name, context), ALPHA / len(self._outcomes)
+        tests = (heterogeneity.subgroups(data, **keywords, by=one, alpha=alpha) for one in self.preregistered)
+        return each_arm([differences_in(data, trials, self.by), *tests])
 
     def _split_options(self) -> SplitOptions:
         return SplitOptions(self.split, self.explore, self.splits, self.alpha, self.quantiles)
 
-    def _without_trees(self, data: pd.DataFrame) -> dict[str, Any]:
-        """The table of means and the preregistered tests, as `section` takes them."""
-        return {
-            "differences": differences_in(data, TrialColumns(**self._experiment()), self.by),
-            "subgroups": [heterogeneity.subgroups(data, **self._experiment(), by=name) for name in self.preregistered],
-        }
+    def _fitted(self, name: str, context: Context) -> object:
+        data, keywords = self._arguments(name, context)
+        keywords |= asdict(self.sampler) | self.model_dump(include={"pairs"}, exclude_none=True)
+        keywords |= {"seed": context.seed, "workers": context.workers, "progress": context.progress("Sampling BART")}
+        if not self.confirm:
+            return heterogeneity.fit(data, **keywords)
+        keywords |= asdict(self._split_options()) | {"alpha": self.alpha / len(self._outcomes)}
+        return heterogeneity.explore_and_confirm(data, **keywords)
 
     def _shuffled(
         self, result: heterogeneity.Effects | heterogeneity.SplitSample, context: Context

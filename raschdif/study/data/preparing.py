@@ -33,7 +33,7 @@ class Prepared:
     study: Study
     """With the design's columns as the file has them: the replicates by name, and in a panel the person."""
     data: pd.DataFrame
-    """Every column in use but the items."""
+    """Every column in use but the items. A scale that is an outcome has one too, with each person's mean answer."""
     flow: Flow
     recodes: dict[str, Recoded]
     items: dict[str, dict[str, Recoded]]
@@ -46,6 +46,7 @@ class Prepared:
     """For whoever runs the study, and not for the appendix."""
     file_labels: Mapping[str, Mapping[Any, str]]
     """The value labels of the file's columns, before any recode."""
+    outcome_scales: Sequence[str]
 
     @cached_property
     def analysed(self) -> dict[str, dict[str, Recoded]]:
@@ -74,6 +75,7 @@ class _Needs:
     """All but the items."""
     items: list[str]
     design: DesignSettings
+    outcome_scales: list[str]
 
     @classmethod
     def of(cls, study: Study, in_file: Sequence[str]) -> "_Needs":
@@ -91,12 +93,14 @@ class _Needs:
             study.data.as_text,
             (name for name in study.recode if name not in items),
         )
-        return cls(uses, early, others, items, design)
+        outcomes = _distinct(*(use.outcomes for use in uses.values()))
+        scales = [name for name in outcomes if name in study.scales and name not in (*in_file, *study.recode)]
+        return cls(uses, early, [name for name in others if name not in scales], items, design, scales)
 
 
 def prepare(study: Study, path: Path) -> Prepared:
     raw, needs = _read(study, path)
-    _refuse_near_names(study, [*needs.others, *needs.items])
+    _refuse_near_names(study, [*needs.others, *needs.items, *needs.outcome_scales])
     raw = filled(study, raw, needs.uses, path)
     flow = Flow.start(len(raw))
     for name in needs.others:
@@ -117,9 +121,14 @@ def prepare(study: Study, path: Path) -> Prepared:
     advice = tuple(f"{note} If one is coded the other way, name it in the scale's reverse." for note in against)
     study = study.model_copy(update={"design": _with_person(study, needs.design, data, flow.rows)})
     notes = [*raw.attrs[NOTES], *notes]
-    return Prepared(
-        study, data, flow, recodes, scales, checked, needs.uses, tuple(notes), advice, raw.attrs[VALUE_LABELS]
+    labels = raw.attrs[VALUE_LABELS]
+    prepared = Prepared(
+        study, data, flow, recodes, scales, checked, needs.uses, tuple(notes), advice, labels, needs.outcome_scales
     )
+    for name in needs.outcome_scales:
+        answers = pd.concat([item.values for item in prepared.analysed[name].values()], axis=1)
+        data[name] = answers.mean(axis=1, skipna=not study.data.complete_cases)
+    return prepared
 
 
 def _with_person(study: Study, design: DesignSettings, data: pd.DataFrame, rows: Flags) -> DesignSettings:
@@ -176,7 +185,9 @@ def _read(study: Study, path: Path) -> tuple[pd.DataFrame, _Needs]:
         raw = read(path, columns=wanted, as_text=as_text, **study.data.reading())
     except UnknownColumn as error:
         key = _key_naming(study.model_dump(by_alias=True, exclude_unset=True), error.column)
-        remedy = suggestion(error.column, [*error.names, *(name for name in study.recode if name != error.column)])
+        remedy = suggestion(
+            error.column, [*error.names, *(name for name in (*study.recode, *study.scales) if name != error.column)]
+        )
         raise DataError(f"{key}: {path.name} has no column {error.column!r}. {remedy}") from error
     needs, columns = found[-1]
     return stacking.stacked(raw, columns) if stacking else raw, needs

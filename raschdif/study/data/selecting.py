@@ -1,6 +1,8 @@
 """Choosing the rows and columns of each sample."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,8 +44,9 @@ def selections(prepared: Prepared, key: str, shared: SharedRows | None = None) -
 
 
 def _without_gaps(flow: Flow, prepared: Prepared, key: str) -> Flow:
-    for reason, rows in prepared.study.analyses[key].gaps(prepared.data, prepared.study.labels).items():
-        flow = flow.without(rows, reason)
+    kept = np.flatnonzero(flow.rows)
+    for reason, rows in prepared.study.analyses[key].gaps(prepared.data.iloc[kept], prepared.study.labels).items():
+        flow = flow.without(np.bincount(kept, rows, len(flow.rows)) > 0, reason)
     return flow
 
 
@@ -52,12 +55,19 @@ def _without_scale(prepared: Prepared, key: str, shared: SharedRows) -> tuple[Se
     use, flow, left_out = prepared.uses[key], shared.flows[key, ""], shared.left_out[key, ""]
     keys = filter(None, [prepared.study.data.id, prepared.study.waves.column if prepared.study.waves else None])
     columns = list(dict.fromkeys([*use.covariates, *use.optional, *keys]))  # the last are for persons/
-    data = prepared.data.loc[prepared.flow.rows & ~left_out, columns]
+    data = prepared.data[columns].copy()
     for name, reference in prepared.references.items():
         if name in data:
             levels = sorted(data[name].cat.categories, key=lambda level: level != reference)
             data[name] = data[name].cat.reorder_categories(levels)
-    return Selection(data, [], {}, flow.rows, frozenset(), prepared.data[left_out]), flow
+    rows, withheld, scales = prepared.flow.rows & ~left_out, prepared.data[left_out], {}
+    for name in (name for name in use.outcomes if name in prepared.outcome_scales):
+        items, has_outcome = prepared.analysed[name], data[name].notna()
+        answers = with_columns(
+            data, {k: replace(one, values=one.values.where(has_outcome)) for k, one in items.items()}
+        )
+        scales[name] = _with_scale(prepared, name, answers[rows], flow, withheld, {})
+    return Selection(data[rows], [], {}, flow.rows, frozenset(), withheld, scales=scales), flow
 
 
 def _usable(prepared: Prepared, name: str, sample: SampleSettings, key: str) -> Flow:
@@ -80,33 +90,38 @@ def _usable(prepared: Prepared, name: str, sample: SampleSettings, key: str) -> 
 def _selected(
     prepared: Prepared, name: str, sample: SampleSettings, key: str, shared: SharedRows
 ) -> tuple[Selection, Flow]:
-    study, design = prepared.study, prepared.study.design
-    items = prepared.analysed[str(sample.scale)]
-    data, flow = with_columns(prepared.data, items), shared.flows[key, name]
+    data, flow = with_columns(prepared.data, prepared.analysed[str(sample.scale)]), shared.flows[key, name]
     withheld = data[shared.left_out[key, name]]
     with blamed_on(f"Sample {name!r}"):
         data = without_rare_values(prepared, data, flow.rows, prepared.uses[key])
-        data, design = _as_domain(data, flow, design, prepared.uses[key].clusters)
+        data, design = _as_domain(data, flow, prepared.study.design, prepared.uses[key].clusters)
+    return _with_scale(prepared, str(sample.scale), data, flow, withheld, design.keywords()), flow
+
+
+def _with_scale(
+    prepared: Prepared, name: str, data: pd.DataFrame, flow: Flow, withheld: pd.DataFrame, design: Mapping[str, Any]
+) -> Selection:
+    study, items = prepared.study, prepared.analysed[name]
     ordinal = any(len(item.scores) > 2 for item in items.values())
-    scale = study.scales[str(sample.scale)]
+    scale = study.scales[name]
     model = scale.model if scale.model in RASCH_MODELS else "partial_credit" if ordinal else "rasch"
     is_binary = all(item.scores == (0, 1) for item in items.values())
     options = {
         "model": model,
         "scale": None if model == "rasch" and is_binary else {name: item.scores for name, item in items.items()},
         "missing": "drop" if study.data.complete_cases else "keep",
-        **design.keywords(),
+        **design,
     }
     other_items = frozenset(item for scale in prepared.analysed.values() for item in scale if item not in items)
-    opposed, keyed = _opposed(prepared, sample), list(prepared.checked[str(sample.scale)].choices)
-    return Selection(data, list(items), options, flow.rows, other_items, withheld, opposed, keyed, scale), flow
+    opposed, keyed = _opposed(prepared, name), list(prepared.checked[name].choices)
+    return Selection(data, list(items), options, flow.rows, other_items, withheld, opposed, keyed, scale)
 
 
-def _opposed(prepared: Prepared, sample: SampleSettings) -> list[str]:
+def _opposed(prepared: Prepared, scale_name: str) -> list[str]:
     """A testlet is worded the other way if all its parts are."""
-    scale, items = prepared.study.scales[str(sample.scale)], prepared.items[str(sample.scale)]
+    scale, items = prepared.study.scales[scale_name], prepared.items[scale_name]
     turned = {name for name, item in items.items() if item.rule.reverse or name in scale.opposed}
-    return [name for name in prepared.analysed[str(sample.scale)] if turned >= {*scale.testlets.get(name, [name])}]
+    return [name for name in prepared.analysed[scale_name] if turned >= {*scale.testlets.get(name, [name])}]
 
 
 def _as_domain(

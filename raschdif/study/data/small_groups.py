@@ -93,18 +93,23 @@ def _answers(prepared: Prepared, samples: Sequence[SampleKey]) -> Iterator[tuple
     """The file's columns of answers that the same samples analyse, the rows that have any of them, and the samples."""
     study = prepared.study
     readers: dict[str, dict[SampleKey, pd.Series[Any]]] = {}
+    outcome_of: dict[str, str] = {}
     for key, name in samples:
-        analysis = study.analyses[key]
-        columns = {column: prepared.data[column] for column in prepared.uses[key].answers}
+        analysis, use = study.analyses[key], prepared.uses[key]
+        columns = {column: prepared.data[column] for column in use.answers}
+        for outcome in use.outcomes:
+            own = prepared.items[outcome] if outcome in prepared.outcome_scales else [outcome]
+            columns |= dict.fromkeys(own, prepared.data[outcome])
+            outcome_of |= dict.fromkeys(map(study.source_of, own), outcome)
         if isinstance(analysis, ScaleAnalysis):
             items = prepared.items[str(study.samples_of(analysis)[name].scale)]
             columns = {column: item.values for column, item in items.items()}
         for column, values in columns.items():
             readers.setdefault(study.source_of(column), {})[key, name] = values
-    alike: dict[tuple[SampleKey, ...], list[str]] = {}
+    alike: dict[tuple[tuple[SampleKey, ...], str | None], list[str]] = {}
     for source, by_sample in readers.items():
-        alike.setdefault(tuple(by_sample), []).append(source)
-    for keys, sources in alike.items():
+        alike.setdefault((tuple(by_sample), outcome_of.get(source)), []).append(source)
+    for (keys, _), sources in alike.items():
         answered = np.zeros(len(prepared.data), dtype=bool)
         for source in sources:
             answered |= readers[source][keys[0]].notna().to_numpy()

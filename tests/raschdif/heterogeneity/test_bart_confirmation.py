@@ -157,7 +157,8 @@ def test_clusters_widen_every_interval_and_move_every_mean_alike():
     ratio = clustered.average["sd"] / naive.average["sd"]
     assert 1.6 < ratio < 2.8
     assert clustered.average["sd"] == pytest.approx(heterogeneity.fit(data, **options).average["sd"], rel=0.2)
-    assert clustered.posterior.widening == pytest.approx(ratio, rel=0.02)
+    widening = clustered.posterior.widening / naive.posterior.widening
+    assert widening == pytest.approx(ratio, rel=0.03)
     assert clustered.individual["mean"].mean() == pytest.approx(clustered.ate, abs=1e-4)
     shift = clustered.latent.ate - naive.latent.ate
     assert abs(shift) < 0.3 * clustered.latent.average["sd"]
@@ -165,6 +166,6 @@ def test_clusters_widen_every_interval_and_move_every_mean_alike():
         one, other = (getattr(effects.latent, name) for effects in (naive, clustered))
         np.testing.assert_allclose(other["mean"], one["mean"] + shift, atol=1e-5)
         widths = [frame["upper"] - frame["lower"] for frame in (one, other)]
-        np.testing.assert_allclose(widths[1], clustered.posterior.widening * widths[0], rtol=1e-3)
+        np.testing.assert_allclose(widths[1], widening * widths[0], rtol=1e-3)
     pd.testing.assert_frame_equal(clustered.predict(copies), clustered.individual, rtol=1e-4)
     assert "clustered by home" in " ".join(map(str, heterogeneity.section(clustered).methods))

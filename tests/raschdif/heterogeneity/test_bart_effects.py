@@ -146,7 +146,10 @@ def test_progress_runs_to_its_end_and_the_seed_matters():
     found = fit(trial(), progress=lambda *step: steps.append(step))
     assert steps == sorted(steps)
     assert steps[-1] == (220, 220)
-    assert found.ate == fit(trial(), workers=1).ate == fit(trial(), workers=2).ate != fit(trial(), seed=1).ate
+    one, two, other = (fit(trial(), **options).curves for options in ({"workers": 1}, {"workers": 2}, {"seed": 1}))
+    assert found.curves.equals(one)
+    assert found.curves.equals(two)
+    assert not found.curves.equals(other)
 
 
 def test_an_interruption_stops_the_chains():

@@ -91,7 +91,7 @@ def test_a_study_takes_arms_blocks_weights_and_a_preregistered_moderator_and_nam
     expected = {"arms", "moderators-call", "subgroup-effects-x-letter", "lost-outcomes-call"}
     assert expected <= {table.name for table in run.appendix.tables}
     text = " ".join((run.folder / "appendix.txt").read_text().split())
-    assert "The effect differs by the preregistered moderator x (p < .001)" in text
+    assert "The effect differs by the preregistered moderator “x” (p < .001), from 0.1" in text
     for shared in (text, (run.folder / "results.json").read_text()):
         assert "Zanzibari" not in shared
         assert not re.search(r"\b54,?32\d\b", shared)

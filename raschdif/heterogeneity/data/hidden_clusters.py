@@ -1,87 +1,18 @@
-"""Signs, in the covariates, of blocks or clusters that the user did not declare."""
+"""Signs, in the covariates, of clusters that were assigned whole and that the user did not declare."""
 
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
-from rasch.common.arrays import Flags, Floats, Ints, group_rows
+from rasch.common.arrays import Floats, Ints, group_rows
 from rasch.common.errors import DataError, listing
-from raschdif.heterogeneity import limits
-from raschdif.heterogeneity.data.assignment import Assignment, has_both_arms, treated_share
+from raschdif.heterogeneity.data.assignment import Assignment
 
-BLOCKS_LEVEL = 0.01
-"""The chance of finding blocks where there are none. That mistake biases nothing, so the level can be generous."""
 _CLUSTERS_LEVEL = 1e-7
 """A refusal must be all but certain, although the search tries many sets of covariates."""
-_CLUSTERS_PER_BLOCK = 4
-"""Or persons, without clusters. A covariate with fewer to a value describes them, and is no block."""
 _MOST_COMBINED = 6
 _MOST_MIXING = 0.2
 """Of what chance would give. It is above 0 because two villages in different arms may have the same values."""
-
-
-def value_codes(x: Floats) -> Ints:
-    """A covariate's values numbered from 0, with "missing" as one of them."""
-    return pd.factorize(x, use_na_sentinel=False)[0]
-
-
-def find_blocks(covariates: Mapping[str, Floats], y: Floats, assignment: Assignment) -> list[str]:
-    """The covariates between whose values the chance of treatment differs, the clearest first."""
-    n_rows = len(assignment.treated)
-    most_values = min(limits.MAX_LEVELS + 1, (assignment.cluster.max() + 1) / _CLUSTERS_PER_BLOCK)
-    coded = ((name, value_codes(x)) for name, x in covariates.items())
-    candidates = {name: codes.astype(np.uint8) for name, codes in coded if 0 < codes.max() < most_values}
-    names: list[str] = []
-    block: Ints = np.zeros(n_rows, np.int64)
-    while candidates:
-        chance = treated_share(assignment.treated, block)
-        p_values = {name: _imbalance(codes, y, chance, assignment) for name, codes in candidates.items()}
-        clearest = min(p_values, key=p_values.__getitem__)
-        if p_values[clearest] > BLOCKS_LEVEL / len(candidates):
-            break
-        names.append(clearest)
-        block = group_rows([block, candidates.pop(clearest)], n_rows)[0]
-    return names
-
-
-def _imbalance(group: Ints, y: Floats, chance: Floats, assignment: Assignment) -> float:
-    """The p-value for each group having as many treated rows as their chances lead one to expect.
-
-    A chi-square test sees any large departure. A second test sees the small one that would do harm: more treated rows
-    where the outcome is higher anyway, or lower.
-    """
-    from scipy.special import chdtrc
-
-    variance = chance * (1 - chance)
-    if _assigned_whole(assignment):  # the rows that a cluster has in a group go to their arm together
-        piece = group_rows([assignment.cluster, group], len(group))[0]
-        variance = variance * np.bincount(piece)[piece]
-    excess, spread = np.bincount(group, assignment.treated - chance), np.bincount(group, variance)
-    free = spread > 0
-    if free.sum() < 2:
-        return 1.0
-    any_departure = float(chdtrc(free.sum() - 1, np.sum(np.square(excess[free]) / spread[free])))
-    if free.sum() == 2 or not has_both_arms(assignment.treated, group).any():
-        return any_departure
-    level = _untreated_means(group, y, assignment.treated)
-    level -= np.average(level, weights=spread)
-    if not (size := spread @ np.square(level)) > 0:
-        return any_departure
-    return 2 * min(any_departure, float(chdtrc(1, (excess @ level) ** 2 / size)))
-
-
-def _untreated_means(group: Ints, y: Floats, treated: Flags) -> Floats:
-    """Each group's mean outcome, less its treated share times the effect that is seen within the groups."""
-    within = treated - treated_share(treated, group)
-    effect = within @ y / (within @ within)
-    means: Floats = np.bincount(group, y - effect * treated) / np.bincount(group)
-    return means
-
-
-def _assigned_whole(assignment: Assignment) -> bool:
-    """Whether there are clusters, and each lies in one arm."""
-    return bool(assignment.cluster.max() + 1 < len(assignment.cluster) and (assignment.cluster_arm < 2).all())
 
 
 def refuse_hidden_clusters(covariates: Mapping[str, Floats], assignment: Assignment, treatment: str) -> None:
