@@ -245,9 +245,8 @@ def _asked(
     weights = np.ones(len(data)) if weights_column is None else numbers(data, weights_column)
     rows = (codes >= 0).all(axis=0) & (weights > 0)
     if n_unknown := int((~answered & ~(rows[:, None] & (endorser >= 0)))[weights != 0].sum()):
-        notes.append(
-            f"Not counted as refusals: {counted(n_unknown, 'blank answer')} whose endorser, place or weight is unknown."
-        )
+        lacking = "without a place, a weight, or an endorser under whom anyone answered"
+        notes.append(f"Not counted as refusals: {counted(n_unknown, 'blank answer')} {lacking}.")
     endorser, weights, (unit, region, cluster) = endorser[rows], weights[rows] / weights[rows].mean(), codes[:, rows]
     cluster = np.arange(len(unit)) if groupings[2] is None else group_rows([unit, cluster], len(unit))[0]
     terms = np.nan_to_num(covariates.coded(data)[rows])

@@ -74,7 +74,7 @@ def section(
         if result is not None:
             drawn += figures(result, labels=labels)
     notes = [reworded(note, labels) for result in everything for note in result.notes]
-    notes += [note for name in ("support", "effects", "refusals") for note in withheld_notes(vars(posterior)[name])]
+    notes += [*withheld_notes(posterior.support), *withheld_notes(posterior.effects)]
     facts = {name: getattr(posterior, name) for name in _FACTS} | {"population": posterior.population.name}
     return Section(
         TITLE,
