@@ -98,17 +98,19 @@ def test_answers_with_no_comparison_in_their_unit_are_counted():
 
 
 def test_actors_who_were_asked_in_different_places_get_no_support_from_them():
-    """Half of every unit is endorsed. Pooling the units' ideal points as they are gives about 0.3 and -0.3."""
+    """Half of every unit is endorsed. Pooling the units' ideal points as they are gives 0.34 and -0.41."""
     block = np.arange(100).repeat(16)
     data = answered(np.arange(1600) % 2 == 1, np.where(block < 50, 0.5, -0.5), 0, block=block)
     data["version"] = data["version"].mask((data["version"] == "actor") & (block >= 50), "other")
     post = endorsement.fit(data, **COLUMNS, unit="block", sampler=SHORT)
     assert post.n_persons == 1600
-    assert abs(post.by_actor["mean"].diff().iloc[1]) < 0.25  # twice its standard error
+    data["y"] = data[list("abc")].mean(axis=1) / data[["a", "b"]].cov().iloc[0, 1] ** 0.5
+    within = smf.ols("y ~ C(version, Treatment('control')) + C(block)", data).fit().params.filter(like="version")
+    np.testing.assert_allclose(post.by_actor["mean"], within, atol=0.05)
 
 
 def test_a_chance_that_bends_with_a_number_gives_no_support():
-    """The young and the old have higher ideal points, and meet the actor more. A straight line gives about 0.4."""
+    """The young and the old have higher ideal points, and meet the actor more. A straight line gives 0.46."""
     rng = np.random.default_rng(3)
     age = rng.normal(size=1500)
     data = answered(rng.random(1500) < np.where(np.abs(age) > 0.7, 0.75, 0.25), np.abs(age) * 1.5, 0, age=age)
