@@ -28,12 +28,8 @@ from raschdif.document.outline import (
 from raschdif.document.section import PAGE_WIDTH, AppendixContent, FigureContent
 from raschdif.document.table import Panel, Rich, Span, TableContent, Text, spans, sup
 
-_ROOM = 94
-"""Digits across the text of the page, in the tables' type size."""
 _TALLEST = 7.5
 """Inches for a figure, which leave room for its caption and notes."""
-_DIGIT = 100
-"""The width of a digit or a star in that size, in twentieths of a point, Word's unit."""
 _RUN_STYLES = {
     "plain": "",
     "italic": "<w:i/>",
@@ -51,6 +47,7 @@ _STYLES = {
     "Citation": (10, False, 0, 3),
     "Caption": (10, True, 16, 4),
     "Table Text": (10, False, 1, 1),
+    "Table Small": (8, False, 1, 1),
     "Table Note": (9, False, 3, 0),
 }
 _CONTENT_TYPES = (
@@ -180,25 +177,19 @@ def _add_figure(word: Document, figure: FigureContent) -> None:
 
 
 def _add_table(word: Document, table: TableContent) -> None:
-    parts, notes = fitted(printed(table), _ROOM - 2), table.footnotes
+    """A table that is too wide is set in smaller type, if that spares it a further part."""
+    whole, notes = printed(table), table.footnotes
+    options = [(size, fitted(whole, size.room)) for size in map(_TableType, ("Table Text", "Table Small"))]
+    size, parts = min(options, key=lambda option: len(option[1]))
     for part in parts:
         _add(word, table.caption if part is parts[0] else table.caption + " (continued)", "Caption", keep=True)
-        _append(word, _grid(part, together=not is_long(part, notes), has_notes=bool(notes) and part is parts[-1]))
+        _append(word, size.grid(part, together=not is_long(part, notes), has_notes=bool(notes) and part is parts[-1]))
     _add_notes(word, notes or [""])  # a document cannot end in a table
 
 
 def _runs(text: Text, weight: str = "") -> str:
     run = '<w:r><w:rPr>{}</w:rPr><w:t xml:space="preserve">{}</w:t></w:r>'
     return "".join(run.format(weight + _RUN_STYLES[s.style], escape(printable(s.text))) for s in spans(text) if s.text)
-
-
-def _flush_left(slot: Slot, width: int, *, first: bool) -> str:
-    """Text takes half of its column's spare room as an indent, to stand clear of the numbers on its left."""
-    return "" if first else f'<w:ind w:left="{max(0, width - (slot.width + 2) * _DIGIT) / 2:.0f}"/>'
-
-
-def _flush_right(room: float) -> str:
-    return f'<w:ind w:right="{room * _DIGIT:.0f}"/><w:jc w:val="right"/>'
 
 
 def _paragraph(text: Text, style: str, *, keep: bool, layout: str = "") -> str:
@@ -213,64 +204,82 @@ def _row(cells: Sequence[str], *, heading: bool = False) -> str:
     return f"<w:tr><w:trPr><w:cantSplit/>{'<w:tblHeader/>' * heading}</w:trPr>{''.join(cells)}</w:tr>"
 
 
-def _cell(text: Text, widths: Sequence[int], layout: str, *, keep: bool = True, frame: str = "") -> str:
-    span = f'<w:gridSpan w:val="{len(widths)}"/>' * (len(widths) > 1)
-    paragraph = _paragraph(text, "TableText", keep=keep, layout=layout)
-    return f'<w:tc><w:tcPr><w:tcW w:w="{sum(widths)}" w:type="dxa"/>{span}{frame}</w:tcPr>{paragraph}</w:tc>'
+class _TableType:
+    """Lays out tables in one of the styles."""
 
+    def __init__(self, style: str) -> None:
+        # A digit or a star is half as wide as the type's size. Word's unit is a twentieth of a point.
+        self._style, self._digit = style.replace(" ", ""), 10 * _STYLES[style][0]
+        self.room = round(PAGE_WIDTH * 1440 / self._digit) - 2
 
-def _grid(part: Printed, *, together: bool, has_notes: bool) -> str:
-    total = sum(slot.width + 2 for slot in part.slots)
-    widths = [int((slot.width + 2) / total * PAGE_WIDTH * 1440) for slot in part.slots]
-    margins = "".join(f'<w:{edge} w:w="{_DIGIT * 3 // 4}" w:type="dxa"/>' for edge in ("left", "right"))
-    properties = (
-        f'<w:tblW w:w="{sum(widths)}" w:type="dxa"/><w:jc w:val="center"/>'
-        f"<w:tblBorders>{_rule('top', 8)}{_rule('bottom', 8)}</w:tblBorders>"
-        f'<w:tblLayout w:type="fixed"/><w:tblCellMar>{margins}</w:tblCellMar>'
-    )
-    columns = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
-    rows = _head(part, widths)
-    for row in part.rows:
-        if isinstance(row, Panel):
-            title = Rich(tuple(Span(s.text, "italic") if s.style == "plain" else s for s in spans(row.title)))
-            rows.append(_row([_cell(title, widths, '<w:spacing w:before="80"/>')]))
-        else:
-            keep = has_notes if row is part.rows[-1] else together
-            rows.append(_row(_entries(row, part.slots, widths, indented=isinstance(part.rows[0], Panel), keep=keep)))
-    return f"<w:tbl><w:tblPr>{properties}</w:tblPr><w:tblGrid>{columns}</w:tblGrid>{''.join(rows)}</w:tbl>"
+    def _cell(self, text: Text, widths: Sequence[int], layout: str, *, keep: bool = True, frame: str = "") -> str:
+        span = f'<w:gridSpan w:val="{len(widths)}"/>' * (len(widths) > 1)
+        paragraph = _paragraph(text, self._style, keep=keep, layout=layout)
+        return f'<w:tc><w:tcPr><w:tcW w:w="{sum(widths)}" w:type="dxa"/>{span}{frame}</w:tcPr>{paragraph}</w:tc>'
 
-
-def _head(part: Printed, widths: list[int]) -> list[str]:
-    bottom = '<w:vAlign w:val="bottom"/>'
-    # The rule is the paragraph's and not the cell's, which leaves a gap between neighbouring spanners.
-    underlined = f'<w:pBdr>{_rule("bottom", 4)}</w:pBdr><w:jc w:val="center"/>'
-    upper = [
-        _cell(title, widths[run.start : run.stop], underlined if title else "", frame=bottom)
-        for title, run in part.spanners
-    ]
-    ruled = f"<w:tcBorders>{_rule('bottom', 4)}</w:tcBorders>{bottom}"
-    lower = [
-        _cell(
-            slot.header,
-            [width],
-            _flush_right(slot.header_room) if slot.numeric else _flush_left(slot, width, first=slot is part.slots[0]),
-            frame=ruled,
+    def grid(self, part: Printed, *, together: bool, has_notes: bool) -> str:
+        total = sum(slot.width + 2 for slot in part.slots)
+        widths = [int((slot.width + 2) / total * PAGE_WIDTH * 1440) for slot in part.slots]
+        margins = "".join(f'<w:{edge} w:w="{self._digit * 3 // 4}" w:type="dxa"/>' for edge in ("left", "right"))
+        properties = (
+            f'<w:tblW w:w="{sum(widths)}" w:type="dxa"/><w:jc w:val="center"/>'
+            f"<w:tblBorders>{_rule('top', 8)}{_rule('bottom', 8)}</w:tblBorders>"
+            f'<w:tblLayout w:type="fixed"/><w:tblCellMar>{margins}</w:tblCellMar>'
         )
-        for slot, width in zip(part.slots, widths, strict=True)
-    ]
-    return [_row(cells, heading=True) for cells in (upper, lower) if cells]
+        columns = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
+        rows = self._head(part, widths)
+        for row in part.rows:
+            if isinstance(row, Panel):
+                title = Rich(tuple(Span(s.text, "italic") if s.style == "plain" else s for s in spans(row.title)))
+                rows.append(_row([self._cell(title, widths, '<w:spacing w:before="80"/>')]))
+            else:
+                keep = has_notes if row is part.rows[-1] else together
+                rows.append(
+                    _row(self._entries(row, part.slots, widths, indented=isinstance(part.rows[0], Panel), keep=keep))
+                )
+        return f"<w:tbl><w:tblPr>{properties}</w:tblPr><w:tblGrid>{columns}</w:tblGrid>{''.join(rows)}</w:tbl>"
 
+    def _head(self, part: Printed, widths: list[int]) -> list[str]:
+        bottom = '<w:vAlign w:val="bottom"/>'
+        # The rule is the paragraph's and not the cell's, which leaves a gap between neighbouring spanners.
+        underlined = f'<w:pBdr>{_rule("bottom", 4)}</w:pBdr><w:jc w:val="center"/>'
+        upper = [
+            self._cell(title, widths[run.start : run.stop], underlined if title else "", frame=bottom)
+            for title, run in part.spanners
+        ]
+        ruled = f"<w:tcBorders>{_rule('bottom', 4)}</w:tcBorders>{bottom}"
+        lower = [
+            self._cell(
+                slot.header,
+                [width],
+                self._flush_right(slot.header_room)
+                if slot.numeric
+                else self._flush_left(slot, width, first=slot is part.slots[0]),
+                frame=ruled,
+            )
+            for slot, width in zip(part.slots, widths, strict=True)
+        ]
+        return [_row(cells, heading=True) for cells in (upper, lower) if cells]
 
-def _entries(
-    row: Sequence[Entry], slots: Sequence[Slot], widths: list[int], *, indented: bool, keep: bool
-) -> list[str]:
-    cells: list[str] = []
-    for entry, slot, width in zip(row, slots, widths, strict=True):
-        raised = entry.mark.isalpha()
-        if slot.numeric:
-            layout = _flush_right(slot.mark_room - len(entry.mark) * (0.55 if raised else 1))
-        else:
-            within_panel = f'<w:ind w:left="{2 * _DIGIT}"/>'
-            layout = within_panel if indented and not cells else _flush_left(slot, width, first=not cells)
-        cells.append(_cell(entry.text + (sup(entry.mark) if raised else entry.mark), [width], layout, keep=keep))
-    return cells
+    def _entries(
+        self, row: Sequence[Entry], slots: Sequence[Slot], widths: list[int], *, indented: bool, keep: bool
+    ) -> list[str]:
+        cells: list[str] = []
+        for entry, slot, width in zip(row, slots, widths, strict=True):
+            raised = entry.mark.isalpha()
+            if slot.numeric:
+                layout = self._flush_right(slot.mark_room - len(entry.mark) * (0.55 if raised else 1))
+            else:
+                within_panel = f'<w:ind w:left="{2 * self._digit}"/>'
+                layout = within_panel if indented and not cells else self._flush_left(slot, width, first=not cells)
+            cells.append(
+                self._cell(entry.text + (sup(entry.mark) if raised else entry.mark), [width], layout, keep=keep)
+            )
+        return cells
+
+    def _flush_left(self, slot: Slot, width: int, *, first: bool) -> str:
+        """Text takes half of its column's spare room as an indent, to stand clear of the numbers on its left."""
+        return "" if first else f'<w:ind w:left="{max(0, width - (slot.width + 2) * self._digit) / 2:.0f}"/>'
+
+    def _flush_right(self, room: float) -> str:
+        return f'<w:ind w:right="{room * self._digit:.0f}"/><w:jc w:val="right"/>'

@@ -48,9 +48,9 @@ def property_findings(scale: Properties, name: str, keyed: Collection[str], labe
             if items:
                 yield on_items(f"Answers to {{}} {how} the other answers.", items)
         yield from (Finding(name, "next", text) for text in _advice(scale, against, keyed, has_pairs))
-    for column, doubt in (("clearly_disordered", ""), ("disordered", ", though that may be chance")):
+    for column, doubt in (("clearly_disordered", ""), ("disordered", " That may be chance.")):
         if items := item_rest.index[scale.items[column]].tolist():
-            yield on_items(f"Thresholds are disordered in {{}}{doubt}: some answer is never the likeliest.", items)
+            yield on_items(f"Thresholds are disordered in {{}}: some answer is never the likeliest.{doubt}", items)
             break
     evidence = Evidence(row, ["Alpha", "Floor", "Ceiling", "Targeting: Mean"], derived=[0, 1])
     yield Finding(name, "reliability", _on_reliability(scale), SCALES, evidence=evidence)

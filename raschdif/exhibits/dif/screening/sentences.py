@@ -51,23 +51,26 @@ def _which(shown: ShownScreen, pairs: pd.DataFrame) -> str:
     )
 
 
-def verdict_on(screen: dif.Screen | dif.TrendScreen, what: str, chances: "pd.Series[float]", rest: str = "") -> str:
+def verdict_on(
+    screen: dif.Screen | dif.TrendScreen, what: str, chances: "pd.Series[float]", *, of_all: bool = True
+) -> str:
     verdict = {
         "comparable": "Yes, plain scores will do.",
         "adjust": f"Only with adjustment: plain scores distort {what}.",
-        "undecided": f"Undecided: plain scores may distort {what}{rest}.",
+        "undecided": f"Undecided: plain scores {'' if of_all else 'will do for some gaps, but '}may distort {what}.",
     }[screen.verdict]
     if chances.empty:
         return f"Undecided: the answers do not determine {what}."
-    return f"{verdict} The chance that they are off by {screen.tolerance:g} SD or less is {chances_in_words(chances)}."
+    opening = "The chance" if of_all else "There, the chance"
+    return f"{verdict} {opening} that they are off by {screen.tolerance:g} SD or less is {chances_in_words(chances)}."
 
 
 def _verdict(shown: ShownScreen) -> tuple[str, Evidence]:
     screen = shown.screen
     pairs = screen.pairs[screen.pairs["verdict"] == screen.verdict]
     chances = pairs.dropna(subset=["estimate", "p_comparable"])["p_comparable"]
-    rest = "; they will do for the others" * (len(pairs) < len(screen.pairs))
-    return verdict_on(screen, _which(shown, pairs), chances, rest), Evidence(columns=["Group"])
+    text = verdict_on(screen, _which(shown, pairs), chances, of_all=len(pairs) == len(screen.pairs))
+    return text, Evidence(columns=["Group"])
 
 
 def _styles(shown: ShownScreen) -> tuple[str, Evidence]:
