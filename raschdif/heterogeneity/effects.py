@@ -224,7 +224,7 @@ class PreparedFit:
         trial = self.problem.trial
         posterior, draws = sample(self.problem, self.average, running)
         outcome, *latent = estimates(posterior, draws, self.average)
-        lost = attrition(trial)
+        lost = None if self.where else attrition(trial)
         notes = [*(() if lost is None else (*trial.notes, *lost.notes)), *self.notes]
         if posterior.widening > _NOTABLE_WIDENING:
             notes.append(

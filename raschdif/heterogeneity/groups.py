@@ -138,7 +138,6 @@ def _subgroup_effects(trial: Trial, alpha: float) -> SubgroupEffects:
         trend, test = _trend(y, moderator.x, assignment)
 
     lost = attrition(trial)
-    assert lost is not None
     notes = [*trial.notes, *lost.notes]
     if small := [rows for name, rows in every_group.items() if name not in groups]:
         opening = f"Not shown or compared: {counted(len(small), 'group')} of "

@@ -13,6 +13,7 @@ from rasch.common.columns import require_columns
 from rasch.common.covariates import Variable
 from rasch.common.errors import DataError, counted, listing
 from rasch.common.results import Result
+from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.arms import Arms, one_or_several
 from raschdif.heterogeneity.data.columns import ScaleOutcome, TrialColumns, TrialKeywords, takes_trial_options
 from raschdif.heterogeneity.data.covariates import MISSING, Covariate
@@ -34,7 +35,7 @@ class Differences(Result):
     table
         A row for each group and a last for all: n_control, n_treated, the means `control` and `treated`, their
         difference, se, lower and upper. The means are weighted by any sampling weights and unequal chances.
-        Unless the chances are stated, the total is adjusted for `by` and any covariates.
+        Unless the chances are stated, the total is adjusted for any covariates, and for a `by` of up to 100 groups.
     attrition
         The outcomes that each arm lost.
     outcome, treatment, by, cluster
@@ -50,7 +51,7 @@ class Differences(Result):
     """
 
     table: pd.DataFrame
-    attrition: Attrition | None
+    attrition: Attrition
     outcome: str
     treatment: str
     arms: tuple[str, str]
@@ -100,7 +101,7 @@ def _differences(data: pd.DataFrame, trial: Trial, by: str | None) -> Difference
     rows, whole = {}, trial
     if by is not None:
         require_columns(data, [by])
-        if by in (*trial.columns.outcome_columns, trial.treatment):
+        if by in trial.columns.roles:
             raise DataError(f"by cannot be {by!r}, the outcome or the treatment. Name a covariate.")
         column = Covariate.of(Variable.read_as(data, by, category=True))
         require_grouping(by, len(column.values), len(trial.y))
@@ -109,7 +110,7 @@ def _differences(data: pd.DataFrame, trial: Trial, by: str | None) -> Difference
         # Estimated chances are shrunk, so their weights alone would leave some confounding.
         adjusted = trial.has_estimated_chances
         rows = {name: compare_arms(trial, inside, adjusted=adjusted) for name, inside in groups if len(inside)}
-        whole = trial.given(column)
+        whole = trial.given(column) if len(column.values) <= limits.MAX_LEVELS else trial
     total = compare_arms(whole, adjusted=not trial.columns.states_chances)
     table = pd.DataFrame([*rows.values(), total], index=pd.Index([*rows, TOTAL], name=by))
     lost = attrition(whole)
@@ -123,7 +124,7 @@ def _differences(data: pd.DataFrame, trial: Trial, by: str | None) -> Difference
         by=by,
         cluster=trial.columns.cluster,
         trial=whole,
-        notes=(*whole.notes, *(lost.notes if lost else ()), *_without_errors(table)),
+        notes=(*whole.notes, *lost.notes, *_without_errors(table)),
     )
 
 

@@ -1,7 +1,7 @@
 """The average effects on one outcome or several, with the checks that they rest on."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import pandas as pd
@@ -60,8 +60,8 @@ class Averages(Result):
         table = pd.DataFrame(rows, pd.MultiIndex.from_tuples(list(trials), names=["outcome", "arm"]))
         table.insert(len(table.columns) - 1, "p_holm", holm(table["p_value"].to_numpy()))
         enrolments = {trial.arms[1]: trial.enrolment for trial in given if trial.outcome == given[0].outcome}
-        balance = pd.concat({arm: balance_table(one) for arm, one in enrolments.items() if one}, names=["arm"])
-        lost = {key: found for key, trial in trials.items() if (found := attrition(trial))}
+        balance = pd.concat({arm: balance_table(one) for arm, one in enrolments.items()}, names=["arm"])
+        lost = {key: attrition(trial) for key, trial in trials.items()}
         screens = {key: trial.screen for key, trial in trials.items() if trial.screen}
         notes = with_owners({key: [*trial.notes, *lost[key].notes] for key, trial in trials.items()})
         return cls(table, balance, lost, screens, trials, notes)
@@ -93,8 +93,9 @@ def averages(
     treatment, categorical, treated, control, event, model, cluster, blocks, propensity, weights
         The experiment and its design, as in `fit`.
     """
-    outcomes = [outcome] if isinstance(outcome, str | ScaleOutcome) else list(outcome)
-    each = [TrialColumns(one, treatment, covariates, **options) for one in outcomes]
+    outcomes = list(outcome) if isinstance(outcome, Iterable) and not isinstance(outcome, str) else [outcome]
+    shared = TrialColumns("", treatment, covariates, **options)
+    each = [replace(shared, outcome=one) for one in outcomes]
     require_outcomes([columns.outcome_name for columns in each])
     return Averages.of([trial for columns in each for trial in read_trials(data, columns)])
 

@@ -8,11 +8,15 @@ odd level stand while the others are shrunk.
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rasch.common.arrays import Flags, Floats, Ints, members
 from raschdif.heterogeneity.data.covariates import Covariate
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 FOLDS = 10
 _STEPS_IN_ALL, _FEWEST_STEPS, _MOST_STEPS = 300, 3, 100
@@ -54,10 +58,15 @@ class AdditiveModel:
         from scipy.special import expit, logit
 
         predictor, priors = np.full(len(events), logit(np.average(events, weights=weights))), _Priors(self._set, 1.0)
+        bins = self._bins.copy()
         for _ in range(_ROUNDS):
             chance = expit(predictor)
             variance = chance * (1 - chance)
-            slopes = priors.learn(*self._products(predictor + (events - chance) / variance, weights * variance))
+            slopes = priors.learn(*self._products(bins, predictor + (events - chance) / variance, weights * variance))
+            # A covariate that has dropped out stays out, and the sums cost the square of the number that are left.
+            is_left = (slopes != 0) | (np.arange(len(slopes)) < self._n_fixed)
+            bins.data *= self._basis[:, is_left].any(axis=1)[bins.indices]
+            bins.eliminate_zeros()
             # Newton's step overshoots where few rows have the event, so it is held to a factor of e in the odds.
             predictor += np.clip(self._predicted(slopes) - predictor, -1, 1)
         return np.asarray(expit(predictor))
@@ -70,7 +79,7 @@ class AdditiveModel:
         centre, size = y.mean(), y.std() or 1.0
         y = (y - centre) / size
         folds = members(self._folds(y, unit), FOLDS)
-        products = [self._products(y, weights, rows) for rows in folds]
+        products = [self._products(self._bins[rows], y[rows], weights[rows]) for rows in folds]
         gram, moments = (np.sum(parts, axis=0) for parts in zip(*products, strict=True))
         slopes, priors = np.zeros(len(gram)), _Priors(self._set, 0.0)
         for _ in range(_ROUNDS):
@@ -91,13 +100,17 @@ class AdditiveModel:
         order = np.lexsort((np.bincount(unit, y).round(6), np.bincount(unit, mark)))
         return np.asarray(rng.permutation(len(order))[np.argsort(order)] % FOLDS)[unit]
 
-    def _products(self, y: Floats, weights: Floats, rows: Ints | slice = slice(None)) -> tuple[Floats, Floats]:
-        bins = self._bins[rows]
-        weighted = bins.T.multiply(weights[rows]).tocsr()
-        return self._basis.T @ (weighted @ bins).toarray() @ self._basis, self._basis.T @ (weighted @ y[rows])
+    def _products(self, bins: "csr_array", y: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        weighted = bins.T.multiply(weights).tocsr()
+        return self._basis.T @ (weighted @ bins).toarray() @ self._basis, self._basis.T @ (weighted @ y)
 
     def _predicted(self, slopes: Floats) -> Floats:
         return np.asarray(self._bins @ (self._basis @ slopes))
+
+
+def chance_model(covariates: Sequence[Covariate], n_rows: int) -> AdditiveModel:
+    """For rows with and without an outcome. A covariate asked with it is blank where it is lost, so blanks set none."""
+    return AdditiveModel(covariates, np.zeros(n_rows, np.int64), with_blanks=False)
 
 
 class _Priors:

@@ -72,6 +72,10 @@ class Assignment:
         return self if self.chance is None else replace(self, weight=self.weight * self.chance)
 
     @property
+    def chances(self) -> Floats:
+        return np.full(len(self.treated), self.treated.mean()) if self.chance is None else self.chance
+
+    @property
     def chances_vary(self) -> bool:
         return self.chance is not None and bool(np.ptp(self.chance) > _SAME_CHANCE)
 

@@ -115,3 +115,8 @@ class TrialColumns(TrialOptions):
     @property
     def outcome_columns(self) -> list[str]:
         return list(self.outcome.items) if isinstance(self.outcome, ScaleOutcome) else [self.outcome]
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The names that may have no other part. In a study, a scale's own name is that of its mean answers."""
+        return dict.fromkeys([self.outcome_name, *self.outcome_columns], "outcome") | {self.treatment: "treatment"}

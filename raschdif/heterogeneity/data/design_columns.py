@@ -23,7 +23,7 @@ def require_design_columns(data: pd.DataFrame, columns: TrialColumns) -> None:
         raise DataError(
             f"Column {columns.treatment!r} is both the outcome and the treatment. Name two different columns."
         )
-    for name, role in (dict.fromkeys(columns.outcome_columns, "outcome") | {columns.treatment: "treatment"}).items():
+    for name, role in columns.roles.items():
         if name in columns.design_columns:
             raise DataError(
                 f"Column {name!r} is the {role}, so it cannot also be the clusters, blocks, propensity or weights."
@@ -45,14 +45,16 @@ def read_clusters(data: pd.DataFrame, cluster: str | None) -> Ints:
 
 
 def read_blocks(data: pd.DataFrame, names: Sequence[str]) -> Ints:
-    """A code for each row's combination of the columns, in which a blank is a value."""
-    return group_rows([categories(data, name).codes + 1 for name in names], len(data))[0]
+    """A code for each row's combination of the columns, or -1 if one of them is blank."""
+    codes = [categories(data, name).codes for name in names]
+    return np.where(np.min(codes, axis=0) < 0, -1, group_rows(codes, len(data))[0])
 
 
 def read_weights(data: pd.DataFrame, weights: str | None, rows: Flags) -> Floats:
-    """The sampling weights of some rows, which average 1. Persons without an outcome often lack one, and get 1."""
+    """The sampling weights, which average 1. Only `rows` need one: the others get 1 in place of a blank or a zero."""
     weight = np.ones(len(data))
     if weights is not None and rows.any():
+        rows = rows | (pd.to_numeric(data[weights], errors="coerce") > 0).to_numpy(bool, na_value=False)
         weight[rows] = read_sampling(data.loc[rows, [weights]], weights=weights).weights
     return weight
 
@@ -60,18 +62,15 @@ def read_weights(data: pd.DataFrame, weights: str | None, rows: Flags) -> Floats
 def read_chances(
     data: pd.DataFrame, columns: TrialColumns, arms: Categories, pair: tuple[int, int], rows: Flags, cluster: Ints
 ) -> Floats:
-    """Each row's chance of the control arm, and beneath it that of the treated one.
-
-    Only `rows` need them. The others, who lost their outcome, have their arm's mean chances in place of a blank.
-    """
+    """Each row's chance of the control arm, and beneath it that of the treated one. Only `rows` may not have NaN."""
     chances = np.array(_stated_chances(data, columns, arms, pair, rows))
-    is_known = ((chances > 0) & (chances < 1)).all(axis=0)
+    is_known = np.asarray(((chances > 0) & (chances < 1)).all(axis=0))
     known = is_known & np.isin(arms.codes, pair)
-    given_pair = chances[1, known] / chances[:, known].sum(axis=0)
+    # An arm with more blanks has fewer of the rows that can be checked.
+    control, treated = (chances[k, known] * is_known[arms.codes == arm].mean() for k, arm in enumerate(pair))
+    given_pair = treated / (control + treated)
     _refuse_implausible_chances(given_pair, arms.codes[known] == pair[1], cluster[known], columns.chance_columns)
-    for arm in pair:
-        chances[:, ~is_known & (arms.codes == arm)] = chances[:, known & (arms.codes == arm)].mean(axis=1)[:, None]
-    return chances
+    return np.where(is_known, chances, np.nan)
 
 
 def _stated_chances(

@@ -22,8 +22,7 @@ def refuse_hidden_clusters(covariates: Mapping[str, Floats], assignment: Assignm
     false moderators. The search adds one covariate at a time: the one that most often puts two rows of the same arm
     together.
     """
-    treated = assignment.treated
-    chance = np.full(len(treated), treated.mean()) if assignment.chance is None else assignment.chance
+    treated, chance = assignment.treated, assignment.chances
     names: list[str] = []
     cell: Ints = np.zeros(len(treated), np.int64)
     while len(names) < min(_MOST_COMBINED, len(covariates)):

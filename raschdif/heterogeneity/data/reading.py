@@ -12,7 +12,7 @@ from rasch.common.errors import DataError, counted, left_out, listing, require_o
 from rasch.common.notes import Note, quoted
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.data import design_columns
-from raschdif.heterogeneity.data.additive import AdditiveModel
+from raschdif.heterogeneity.data.additive import chance_model
 from raschdif.heterogeneity.data.assignment import (
     Assignment,
     estimated_chance,
@@ -26,7 +26,7 @@ from raschdif.heterogeneity.data.hidden_clusters import refuse_hidden_clusters
 from raschdif.heterogeneity.data.levels import compared_arms
 from raschdif.heterogeneity.data.outcomes import read_outcome
 from raschdif.heterogeneity.data.traits import measure
-from raschdif.heterogeneity.data.trial import Enrolment, Trial, require_arms
+from raschdif.heterogeneity.data.trial import Enrolment, Trial, count_losses, require_arms
 
 
 def read_trials(data: pd.DataFrame, columns: TrialColumns) -> list[Trial]:
@@ -46,7 +46,8 @@ def read_trials(data: pd.DataFrame, columns: TrialColumns) -> list[Trial]:
             # Only the bounds on lost outcomes look at blocks with one arm. A line in the mean answer will do there.
             scores = np.polyval(np.polyfit(trial.y, np.nan_to_num(trait.y), 1), y).astype(float)
             scores[trial.rows] = trait.y
-            trial = replace(reader.trial(pair, scores), screen=trait.screen, scale_error=trait.error)
+            trial = reader.trial(pair, scores)
+            trial = replace(trial, screen=trait.screen, scale_error=trait.error, left_out=trial.left_out + trait.notes)
         trials.append(trial)
     return trials
 
@@ -60,8 +61,7 @@ def compared_rows(data: pd.DataFrame, columns: TrialColumns) -> Flags:
 
 def _refuse_false_covariates(trial: Trial) -> None:
     for covariate in trial.covariates:
-        if not isinstance(trial.columns.outcome, ScaleOutcome):
-            refuse_stand_in(covariate, "outcome", trial.outcome, trial.y, trial.stated.cluster)
+        refuse_stand_in(covariate, "outcome", trial.outcome, trial.y, trial.stated.cluster)
         refuse_stand_in(covariate, "treatment", trial.treatment, trial.treated.astype(float), trial.stated.cluster)
     refuse_hidden_clusters({one.name: one.x for one in trial.covariates}, trial.stated, trial.treatment)
 
@@ -85,9 +85,7 @@ class _TrialReader:
             design_columns.require_filled(data, columns.cluster, "cluster", measured & self._enrolled)
         self._cluster = design_columns.read_clusters(data, columns.cluster)
         self._block = design_columns.read_blocks(data, columns.blocks) if columns.blocks else None
-        roles = dict.fromkeys(columns.outcome_columns, "outcome")
-        roles |= {columns.treatment: "treatment", columns.split or "": "split column"}
-        roles |= {columns.cluster or "": "cluster's ID"}
+        roles = columns.roles | {columns.split or "": "split column", columns.cluster or "": "cluster's ID"}
         names, rows = as_names(columns.covariates), np.flatnonzero(self._enrolled)
         self._covariates = read_covariates(data, names, columns.categorical, rows, roles)
 
@@ -99,25 +97,25 @@ class _TrialReader:
         rows, enrolled = in_pair & usable, in_pair & self._enrolled
         require_arms(columns, names, treated[rows])
         notes = self._notes_on_rows(in_pair, lost)
-        counts = {"assigned": np.bincount(treated[enrolled]), "lost": np.bincount(treated[enrolled & lost], None, 2)}
+        counts = count_losses(names, treated[enrolled], lost[enrolled])
 
-        chances = None
+        chances, placed = None, np.ones_like(lost)
         if columns.propensity is not None:
             chances = design_columns.read_chances(self._data, columns, self.arms, pair, rows, self._cluster)
+            placed = ~np.isnan(chances[0])
         elif self._block is not None:
             rows, dropped = self._in_two_armed_blocks(rows, treated)
-            enrolled[enrolled] = has_both_arms(treated[enrolled], self._block[enrolled])
+            placed = self._block >= 0
+            enrolled[enrolled & placed] = has_both_arms(treated[enrolled & placed], self._block[enrolled & placed])
             notes += dropped
-        enrolment = Enrolment(
-            rows=np.flatnonzero(enrolled),
-            y=y[enrolled],
-            stated=self._assignment(enrolled, self._enrolled, pair, chances),
-            covariates=self._covariates_of(enrolled),
-            counts=pd.DataFrame(counts, pd.Index(names, name="arm")),
-        )
+        design = self._assignment(enrolled & placed, self._enrolled & placed, pair, chances)
+        if not placed[enrolled].all():
+            design = self._with_unplaced(design, enrolled, placed[enrolled], treated[enrolled])
+        enrolment = Enrolment(np.flatnonzero(enrolled), y[enrolled], design, self._covariates_of(enrolled), counts)
         return Trial(
             columns=columns,
             arms=names,
+            n_arms=len(self.arms.levels),
             event=event,
             y=y[rows],
             stated=self._assignment(rows, usable, pair, chances),
@@ -147,9 +145,22 @@ class _TrialReader:
             return assignment
         block = self._block[rows]
         varies_in_a_block = stated is not None and pd.Series(stated).groupby(block).nunique().max() > 1
-        if varies_in_a_block or not has_both_arms(treated, block).all():
+        if varies_in_a_block or block.min() < 0 or not has_both_arms(treated, block).all():
             return assignment
         return assignment.in_blocks(block)
+
+    def _with_unplaced(self, design: Assignment, rows: Flags, placed: Flags, treated: Flags) -> Assignment:
+        """Persons without an outcome may lack their block or their chance too. Theirs is estimated.
+
+        As a block of their own, they would make any losses look equal.
+        """
+        cluster, odds = renumbered(self._cluster[rows]), design.chances / (1 - design.chances)
+        if self._columns.propensity is None:  # the blocks' shares lack these persons
+            odds *= placed[~treated].mean() / placed[treated].mean()
+        chance = estimated_chance(chance_model(self._covariates_of(rows), len(placed)), treated, cluster)
+        weight = self._weight[rows] * design.weight.sum() / self._weight[rows][placed].sum()
+        chance[placed], weight[placed] = odds / (1 + odds), design.weight
+        return Assignment(treated, cluster, weight, chance)
 
     def _chance_of_pair(self, rows: Flags, pair: tuple[int, int]) -> Floats:
         in_pair = np.isin(self.arms.codes[rows], pair)
@@ -157,7 +168,7 @@ class _TrialReader:
             return group_means(in_pair, self._block[rows])
         if in_pair.all() or not self._covariates:
             return np.ones(len(in_pair))
-        model = AdditiveModel(self._covariates_of(rows), np.zeros(len(in_pair), np.int64), with_blanks=False)
+        model = chance_model(self._covariates_of(rows), len(in_pair))
         return estimated_chance(model, in_pair, renumbered(self._cluster[rows]))
 
     def _in_two_armed_blocks(self, rows: Flags, treated: Flags) -> tuple[Flags, list[str]]:

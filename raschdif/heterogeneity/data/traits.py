@@ -43,6 +43,12 @@ class MeasuredTrait:
     error: float
     """See `Trial.scale_error`."""
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not (n_unknown := int(np.isnan(self.y).sum())):
+            return ()
+        return (f"Of those left out, {n_unknown:,} answered only items that the treatment disturbs.",)
+
 
 def measure(data: pd.DataFrame, scale: ScaleOutcome, trial: Trial) -> MeasuredTrait:
     """The screen follows the design's weights, so its gap is the effect before any adjustment for covariates."""

@@ -11,13 +11,17 @@ from rasch.common.arrays import Flags, Floats, Ints
 from rasch.common.errors import DataError, counted
 from rasch.common.notes import Note
 from raschdif.heterogeneity import limits
-from raschdif.heterogeneity.data.additive import AdditiveModel
+from raschdif.heterogeneity.data.additive import AdditiveModel, chance_model
 from raschdif.heterogeneity.data.assignment import Assignment, design_effects, group_means, likeness
 from raschdif.heterogeneity.data.columns import TrialColumns
 from raschdif.heterogeneity.data.covariates import Covariate
+from raschdif.privacy import is_small
 
 Comparison = tuple[str, str]
 """An outcome, and a treated arm."""
+
+_ALL_BUT_CERTAIN = 0.1
+"""Of an arm's usual chance. A person like that counts for ten in that arm, if any is there at all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +43,9 @@ class Enrolment:
 
     @cached_property
     def assignment(self) -> Assignment:
-        """Covariates that were asked with the outcome are blank where it is lost, so blanks may not set a chance."""
         if self.stated.chance is not None or not self.covariates:
             return self.stated
-        model = AdditiveModel(self.covariates, np.zeros_like(self.rows), with_blanks=False)
-        return self.stated.with_estimated_chance(model)
+        return self.stated.with_estimated_chance(chance_model(self.covariates, len(self.rows)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,8 @@ class Trial:
     columns: TrialColumns
     arms: tuple[str, str]
     """The names of the control level and of the treated one."""
+    n_arms: int
+    """Of the whole experiment."""
     event: str | None
     """The level of a binary outcome that counts as 1. None for a continuous outcome."""
     y: Floats
@@ -61,8 +65,7 @@ class Trial:
     rows: Ints
     """Their positions in the data."""
     index: pd.Index
-    enrolment: Enrolment | None
-    """None for a part of the rows."""
+    enrolment: Enrolment
     left_out: tuple[str, ...]
     """Sentences on the rows that are not here."""
     covariates: tuple[Covariate, ...]
@@ -107,20 +110,27 @@ class Trial:
 
     @property
     def notes(self) -> list[str]:
-        notes, chance, weight = list(self.left_out), self.assignment.chance, self.assignment.balancing_weight
-        if chance is not None and self.has_estimated_chances:
+        notes, chance, weight = list(self.left_out), self.assignment.chances, self.assignment.balancing_weight
+        if self.has_estimated_chances:
             low, high = np.quantile(chance, [0.05, 0.95])
             sentences = (
                 "The chance of treatment was not stated, so it was estimated from the covariates and allowed for. For "
                 f"nine persons in ten it is between {low:.0%} and {high:.0%}."
             )
             notes.append(Note(sentences, advice="If the design had unequal chances, give `blocks` or `propensity`."))
+            of_usual = np.minimum(chance / chance.mean(), (1 - chance) / (1 - chance.mean()))
+            if not is_small(n_certain := int((of_usual < _ALL_BUT_CERTAIN).sum())):
+                notes.append(
+                    f"The covariates all but settle the arm of {counted(n_certain, 'person')}. They have hardly anyone "
+                    "to be compared with, so the effects need not hold for them."
+                )
         if (effective := weight.sum() ** 2 / np.square(weight).sum()) <= len(weight) / 3:
             notes.append(
                 f"The weights or the chances of treatment are very unequal: the {len(weight):,} persons tell about as "
                 f"much as {effective:,.0f} would in a simple experiment."
             )
-        return notes + list(self.screen.notes if self.screen and self.enrolment else ())
+        # An experiment's report has none of a screen's classical tests.
+        return notes + [note for note in (self.screen.notes if self.screen else ()) if "Mantel" not in note]
 
     @cached_property
     def prediction(self) -> Floats:
@@ -135,8 +145,8 @@ class Trial:
         if not self.covariates:
             return np.zeros(len(y))
         assignment, predictors = self.assignment, list(self.covariates)
-        if assignment.chance is not None and assignment.chances_vary:
-            predictors.append(Covariate("", assignment.chance.round(6)))
+        if assignment.chances_vary:
+            predictors.append(Covariate("", assignment.chances.round(6)))
         weights = 1 / design_effects(np.bincount(assignment.cluster)[assignment.cluster], assignment.likeness)
         model = AdditiveModel(predictors, self.treated.astype(np.int64))
         prediction = model.predictions(y, weights, assignment.units.unit)
@@ -144,23 +154,19 @@ class Trial:
 
     def given(self, column: Covariate) -> "Trial":
         """With one more covariate, which has a value for every row of the data."""
-        if self.enrolment is None or column.name in (one.name for one in self.covariates):
+        if column.name in (one.name for one in self.covariates):
             return self
         enrolled = (*self.enrolment.covariates, column.select(self.enrolment.rows))
         covariates = (*self.covariates, column.select(self.rows))
         return replace(self, covariates=covariates, enrolment=replace(self.enrolment, covariates=enrolled))
 
     def select(self, kept: Flags) -> "Trial":
-        return replace(
-            self,
-            y=self.y[kept],
-            stated=self.stated.select(kept),
-            rows=self.rows[kept],
-            index=self.index[kept],
-            enrolment=None,
-            left_out=(),
-            covariates=tuple(covariate.select(kept) for covariate in self.covariates),
-        )
+        """Some rows as an experiment of their own, which has lost nobody."""
+        rows, y, stated = self.rows[kept], self.y[kept], self.stated.select(kept)
+        covariates = tuple(covariate.select(kept) for covariate in self.covariates)
+        enrolment = Enrolment(rows, y, stated, covariates, count_losses(self.arms, stated.treated, np.isnan(y)))
+        part = replace(self, rows=rows, y=y, stated=stated, covariates=covariates)
+        return replace(part, index=self.index[kept], enrolment=enrolment, left_out=())
 
     def require_contrast(self, where: str = "") -> None:
         """Refuse an arm that is all but empty, and a constant outcome."""
@@ -170,6 +176,11 @@ class Trial:
                 f"The outcome {self.outcome!r} is constant in all {counted(len(self.y), 'row')}{where}, "
                 "so there is no effect to estimate. Choose an outcome that varies."
             )
+
+
+def count_losses(arms: tuple[str, str], treated: Flags, lost: Flags) -> pd.DataFrame:
+    counts = {"assigned": np.bincount(treated, None, 2), "lost": np.bincount(treated[lost], None, 2)}
+    return pd.DataFrame(counts, pd.Index(arms, name="arm"))
 
 
 def require_arms(columns: TrialColumns, arms: tuple[str, str], treated: Flags, where: str = "") -> None:

@@ -14,7 +14,7 @@ from rasch.common.significance import TestResult, holm
 from raschdif.heterogeneity.data.assignment import Assignment, group_means
 from raschdif.heterogeneity.data.covariates import Covariate
 from raschdif.heterogeneity.data.trial import Enrolment, Trial
-from raschdif.heterogeneity.regression.balance import imbalance, indicators
+from raschdif.heterogeneity.regression.balance import imbalance
 from raschdif.heterogeneity.regression.bounds import bounds
 from raschdif.heterogeneity.regression.comparisons import effect
 from raschdif.heterogeneity.regression.robust import RobustEstimate
@@ -79,7 +79,8 @@ class Attrition(Result):
             where = ", within groups of " + listed(map(quoted, self.differs_within)) if self.differs_within else ""
             ending = ". So the persons who remain may not be comparable, and every effect may be biased."
             notes.append(Note("The arms' losses differ by more than chance", where, ending))
-        if len(untested := self.within.index[self.within["p_value"].isna()]):
+        lost = self._enrolment.lost
+        if untested := [one.name for one in self._enrolment.covariates if lost.any() and np.isnan(one.x[lost]).all()]:
             notes.append(Note("The losses could not be compared within groups of ", listed(map(quoted, untested)), "."))
         return tuple(notes)
 
@@ -104,10 +105,8 @@ class Attrition(Result):
         return "Lost outcomes by arm", [self.table, *([self.within, self.bounds] if len(self.bounds) else [])]
 
 
-def attrition(trial: Trial) -> Attrition | None:
-    """None for a part of an experiment, which has no rows without an outcome."""
-    if (enrolment := trial.enrolment) is None:
-        return None
+def attrition(trial: Trial) -> Attrition:
+    enrolment = trial.enrolment
     table, lost = enrolment.counts.copy(), enrolment.lost
     table["share"] = table["lost"] / table["assigned"]
     # Persons without an outcome seldom have a weight.
@@ -145,9 +144,14 @@ def _uneven(within: pd.DataFrame) -> list[str]:
 
 
 def _unevenness(enrolment: Enrolment, covariate: Covariate, design: Assignment) -> float:
+    """A difference that is the same everywhere would fall on the groups by their shares of the arms' variance."""
+    if np.isnan(covariate.x[enrolment.lost]).all():
+        return np.nan
     group = covariate.groups()[1]
-    beyond_usual = enrolment.lost - group_means(enrolment.lost, group)
-    return imbalance(indicators(group) * beyond_usual[:, None], design, beside_their_sum=True)
+    variances = np.bincount(group, design.chances * (1 - design.chances))
+    columns = (np.eye(len(variances)) - variances / variances.sum())[group]
+    columns *= (enrolment.lost - group_means(enrolment.lost, group))[:, None]
+    return imbalance(columns, design)
 
 
 def _adjusted(enrolment: Enrolment, trial: Trial) -> Enrolment:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rasch.common.arrays import Floats, Ints
+from rasch.common.arrays import Floats
 from rasch.common.sampling import sum_rows
 from rasch.common.significance import holm
 from raschdif.heterogeneity.data.assignment import Assignment, likeness
@@ -27,45 +27,40 @@ def balance_table(enrolment: Enrolment) -> pd.DataFrame:
 def _tested_columns(covariate: Covariate) -> Floats:
     """A category's levels; or a number's ranks, and whether it is missing."""
     if covariate.levels is not None:
-        return indicators(covariate.groups()[1])
+        group = covariate.groups()[1]
+        return np.asarray(np.eye(group.max() + 1)[group])
     return np.column_stack([pd.Series(covariate.x).rank(pct=True).fillna(0.5), np.isnan(covariate.x)])
 
 
-def indicators(group: Ints) -> Floats:
-    return np.asarray(np.eye(group.max() + 1)[group])
-
-
-def imbalance(columns: Floats, assignment: Assignment, *, beside_their_sum: bool = False) -> float:
+def imbalance(columns: Floats, assignment: Assignment) -> float:
     """The p-value of the arms' differences in some columns, from their covariance over assignments.
 
     This is Hansen and Bowers's (2008) statistic. Its chi-square is scaled to the variance that the assignment gives it,
-    which is far from the usual one where an arm is small and a column is rarely anything but 0.
+    which is far from the usual one where an arm is small and a column is rarely anything but 0. The columns
+    may fill much of the memory, so they are overwritten.
     """
     from scipy.special import chdtrc
 
-    treated, cluster = assignment.treated, assignment.cluster
-    chance = np.full(len(treated), treated.mean()) if assignment.chance is None else assignment.chance
+    treated, cluster, chance = assignment.treated, assignment.cluster, assignment.chances
     variance, size = chance * (1 - chance), np.linalg.norm(columns)
     block = np.zeros_like(cluster) if assignment.block is None else assignment.block
-    columns = (
-        columns - (sum_rows(columns, block, block.max() + 1, variance) / np.bincount(block, variance)[:, None])[block]
-    )
+    columns -= (sum_rows(columns, block, block.max() + 1, variance) / np.bincount(block, variance)[:, None])[block]
+    differences = (treated - chance) @ columns
     # A block's share is fixed, so measuring from its mean hides one unit's worth of its variance.
     alike = likeness(treated - chance, cluster)
     units_in_block = np.bincount(block, 1 / (1 + alike * (np.bincount(cluster)[cluster] - 1)))
-    scaled = columns * np.sqrt(variance / (1 - 1 / np.maximum(units_in_block, 2))[block])[:, None]
-    # The units of assignment are persons, and clusters as far as their persons share an arm.
-    units = np.vstack([np.sqrt(1 - alike) * scaled, np.sqrt(alike) * sum_rows(scaled, cluster, cluster.max() + 1)])
-    kurtosis = 1 / np.append(variance, np.bincount(cluster, variance) / np.bincount(cluster)) - 6
-    differences = (treated - chance) @ columns
-    if beside_their_sum and (total := units.sum(axis=1)).any():
-        shares = total @ units / (total @ total)
-        units, differences = units - np.outer(total, shares), differences - differences.sum() * shares
+    columns *= np.sqrt(variance / (1 - 1 / np.maximum(units_in_block, 2))[block])[:, None]
+    units, kurtosis = columns, 1 / variance - 6
+    if alike:  # the units of assignment are persons, and clusters as far as their persons share an arm
+        totals = sum_rows(columns, cluster, cluster.max() + 1)
+        units = np.vstack([np.sqrt(1 - alike) * columns, np.sqrt(alike) * totals])
+        kurtosis = np.append(kurtosis, np.bincount(cluster) / np.bincount(cluster, variance) - 6)
     values, axes = np.linalg.eigh(units.T @ units)
     real = values > 1e-12 * size**2
     if not real.any():
         return np.nan
     whitening, df = axes[:, real] / np.sqrt(values[real]), int(real.sum())
-    leverages = np.square(units @ whitening).sum(axis=1)
+    white = units @ whitening
+    leverages = np.einsum("ij,ij->i", white, white)
     stretch = 1 + max(float(kurtosis @ leverages**2), 0.0) / (2 * df)
     return float(chdtrc(df / stretch, np.square(differences @ whitening).sum() / stretch))

@@ -35,8 +35,9 @@ def _upper_bound(y: Floats, assignment: Assignment, cell: Ints) -> RobustEstimat
         sign = 1 if fuller else -1
         order = trimmed[np.argsort(sign * y[trimmed])]
         n_trimmed = np.searchsorted(weight[order].cumsum() / weight[order].sum(), 1 - min(shares) / max(shares))
-        # Stopping further in only widens a bound a little, and keeps it from giving away the most extreme outcomes.
-        stop = y[order[min(max(int(n_trimmed), smallest_group() - 1), len(order) - 1)]]
+        # Stopping elsewhere only widens a bound, and keeps it from giving away the most extreme outcomes at either end.
+        margin = min(smallest_group() - 1, (len(order) - 1) // 2)
+        stop = y[order[np.clip(n_trimmed, margin, len(order) - 1 - margin)]]
         excess[trimmed], excess[whole] = sign * np.maximum(sign * (y[trimmed] - stop), 0), y[whole] - stop
         always[whole] = 2 * treated[whole] - 1
     rows = np.flatnonzero(cell >= 0)

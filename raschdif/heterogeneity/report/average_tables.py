@@ -44,7 +44,8 @@ def effects_table(result: Averages, labels: Labels) -> Table:
         for trial, (_, found) in zip(trials, table.iterrows(), strict=True)
     ]
     columns = [Column(""), Column(N, kind="count"), *wording.effect_columns(digits), *further.values()]
-    notes = [*(wording.contrast(trial, labels) for trial in trials), wording.design(trials[0], labels)]
+    most_weighted = max(trials, key=lambda trial: trial.assignment.chances_vary)
+    notes = [*(wording.contrast(trial, labels) for trial in trials), wording.design(most_weighted, labels)]
     if len(trials) > 1:
         notes.append(f"Holm's correction is for all {len(trials)} rows. The intervals are not corrected.")
     name = "arms" if len(table.index.unique("arm")) > 1 else "average-effects"
@@ -131,4 +132,4 @@ def _item_table(trial: Trial, screen: dif.Screen, labels: Labels) -> Table:
         f"Before the adjustment for any covariates, plain scores put the effect at {decimal(plain)} standard "
         f"deviations, and the trait at {decimal(linked)}.",
     ]
-    return Table("dif-by-arm", f"DIF by arm in {label(trial.outcome, labels)}", columns, rows, notes)
+    return Table("dif-by-arm", "DIF by arm in the scale's items", columns, rows, notes)

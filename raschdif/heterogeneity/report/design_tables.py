@@ -9,7 +9,7 @@ from raschdif.document import Column, Panel, Row, Table, Text
 from raschdif.exhibits import register_tables, tables
 from raschdif.exhibits.kit.cells import beside
 from raschdif.exhibits.kit.notes import for_table
-from raschdif.exhibits.kit.wording import Labels, N, P, decimal, in_words, label, named
+from raschdif.exhibits.kit.wording import Labels, N, P, decimal, in_words, label, named, p_is
 from raschdif.heterogeneity.arms import Arms
 from raschdif.heterogeneity.groups import SubgroupEffects
 from raschdif.heterogeneity.means import Differences
@@ -83,7 +83,7 @@ def _test_sentence(test: TestResult) -> Text:
     statistic = f"t({test.df:.0f})" if test.reference == "t" else test.reference
     hypothesis = test.name[0].lower() + test.name[1:]
     numbers = f"{statistic} = {decimal(test.statistic, 2)}, "
-    return f"Test that {hypothesis}: {numbers}" + P + f" {wording.p_relation(test.p_value)}."
+    return f"Test that {hypothesis}: {numbers}" + P + p_is(test.p_value).removeprefix("p") + "."
 
 
 @register_tables(Arms)

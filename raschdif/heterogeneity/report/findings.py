@@ -1,12 +1,12 @@
 """The sentences for an appendix's first page."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import dif
 from rasch.common.errors import counted
 from raschdif.document import Evidence, Finding
-from raschdif.exhibits.kit.wording import Labels, decimal, in_words, label, named
+from raschdif.exhibits.kit.wording import Labels, decimal, label, named, p_is, quoted
 from raschdif.heterogeneity.data.covariates import MISSING
 from raschdif.heterogeneity.data.traits import disturbed_items
 from raschdif.heterogeneity.data.trial import Trial
@@ -14,6 +14,7 @@ from raschdif.heterogeneity.effects import Effects
 from raschdif.heterogeneity.groups import ALPHA, SubgroupEffects
 from raschdif.heterogeneity.overall import Averages
 from raschdif.heterogeneity.regression.attrition import Attrition
+from raschdif.heterogeneity.regression.comparisons import without_error
 from raschdif.heterogeneity.report import wording
 from raschdif.heterogeneity.report.average_tables import BOUNDS
 from raschdif.heterogeneity.split.results import SplitSample
@@ -25,7 +26,7 @@ def on_average(result: Averages, trial: Trial, table: str, labels: Labels) -> Fi
     found = result.table.to_dict("index")[trial.comparison]
     evidence = Evidence([wording.comparison_label(trial, labels)])
     if math.isnan(found["se"]):
-        return Finding("", "effect", "The average effect has no standard error.", table, evidence=evidence)
+        return Finding("", "effect", f"The average effect has no standard error: {without_error(trial)}.", table)
     where = "" if trial.columns.weights is None else " in the weighted population"
     arms = "" if wording.has_plain_arms(trial) else f", comparing {trial.arms[1]} with {trial.arms[0]}"
     size = _with_interval(found, wording.effect_digits(trial, found["se"]), wording.unit(trial))
@@ -33,8 +34,7 @@ def on_average(result: Averages, trial: Trial, table: str, labels: Labels) -> Fi
     text += f" That rests on {counted(int(found['n']), 'person')}."
     if len(result.table) > 1:
         verdict = "is more than chance" if found["p_holm"] <= ALPHA else "could be chance"
-        p_value = wording.p_relation(found["p_holm"])
-        text += f" Allowing for the {len(result.table)} comparisons, it {verdict} (p {p_value})."
+        text += f" Allowing for the {len(result.table)} comparisons, it {verdict} ({p_is(found['p_holm'])})."
     return Finding("", "effect", text, table, evidence=evidence)
 
 
@@ -42,7 +42,7 @@ def on_balance(result: Averages, trial: Trial, labels: Labels) -> Iterator[Findi
     significant = result.balance.index[result.balance["p_holm"] < ALPHA]
     if uneven := [name for arm, name, _ in significant if arm == trial.arms[1]]:
         text = (
-            f"The arms differ in {_quoted(uneven, labels)} more than chance would usually give. The effects allow for "
+            f"The arms differ in {quoted(uneven, labels)} more than chance would usually give. The effects allow for "
             "the covariates, but not for anything else that the chance of treatment may have followed."
         )
         yield Finding("", "effect", text, "balance")
@@ -51,20 +51,21 @@ def on_balance(result: Averages, trial: Trial, labels: Labels) -> Iterator[Findi
 def on_items(screen: dif.Screen, labels: Labels) -> Finding:
     text = "No item stands out as disturbed by the treatment; the interval allows for some that would not."
     if screen.camps:
-        camps = " and ".join(f"({_quoted(camp, labels)})" for camp in screen.camps)
+        camps = " and ".join(f"({quoted(camp, labels)})" for camp in screen.camps)
         text = f"The items fall into two camps with different effects, {camps}, and the data cannot say which is right."
     elif disturbed := disturbed_items(screen):
-        text = f"The treatment moves {_quoted(disturbed, labels)} apart from the trait, and the effect allows for that."
+        text = f"The treatment moves {quoted(disturbed, labels)} apart from the trait, and the effect allows for that."
     return Finding("", "effect", text, "dif-by-arm")
 
 
 def on_losses(lost: Attrition, trial: Trial, labels: Labels) -> Iterator[Finding]:
     if lost.bounds.empty:
         return
-    control, treated = lost.table["share"]
-    text = f"The outcome is missing for {treated:.1%} of the treated and {control:.1%} of the controls."
+    (n_control, n_treated), (control, treated) = lost.table["lost"], lost.table["share"]
+    text = f"The outcome is missing for {n_treated:,} of the treated ({treated:.1%})"
+    text += f" and {n_control:,} of the controls ({control:.1%})."
     if lost.unequal:
-        where = f" within groups of {_quoted(lost.differs_within, labels)}" * bool(lost.differs_within)
+        where = f" within groups of {quoted(lost.differs_within, labels)}" * bool(lost.differs_within)
         text += f" The arms' losses differ by more than chance{where}, so every effect here may be biased."
     yield Finding("", "effect", text, "lost-outcomes")
     if lost.bounds["se"].notna().all():
@@ -73,14 +74,16 @@ def on_losses(lost: Attrition, trial: Trial, labels: Labels) -> Iterator[Finding
             lost.bounds[["estimate", "lower", "upper"]].map(decimal, digits=digits).values
         )
         text = (
-            f"Allowing for who may have left, the effect is between {low} and {high} (95% interval {lower} to {upper})."
+            f"For those who would have an outcome in either arm, the effect is between {low} and {high} (95% interval "
+            f"{lower} to {upper}), if the treatment moves the losses in one direction"
+            f"{' in each group' * bool(lost.differs_within)}."
         )
         yield Finding("", "effect", text, "lost-outcomes", evidence=Evidence(list(BOUNDS.values())))
 
 
 def on_preregistered(found: SubgroupEffects, labels: Labels) -> Finding:
-    moderator, p_value = f"the preregistered moderator {_quoted([found.by], labels)}", found.test.p_value
-    p = f"p {wording.p_relation(p_value)}"
+    moderator, p_value = f"the preregistered moderator {quoted([found.by], labels)}", found.test.p_value
+    p = p_is(p_value)
     if math.isnan(p_value):
         text = f"The effect could not be tested against {moderator}."
     elif p_value > found.alpha:
@@ -114,7 +117,7 @@ def on_search(result: Effects | SplitSample, known: Sequence[str], labels: Label
         sentences = []
         if result.losses:
             sentences.append(
-                f"The effect seems to vary with {_quoted(result.losses, labels)}, but the arms' unequal losses can "
+                f"The effect seems to vary with {quoted(result.losses, labels)}, but the arms' unequal losses can "
                 "explain that."
             )
         if not result.confirmed:
@@ -130,7 +133,7 @@ def _on_confirmed(study: SplitSample, name: str, labels: Labels) -> Finding:
     size = _with_interval(study.tests.to_dict("index")[name], wording.split_digits(study), wording.unit(study.trial))
     lowest, highest = study.ends.loc[name]
     text = (
-        f"The effect is higher where {_quoted([name], labels)} is {highest} than where it is {lowest}, by {size}: one "
+        f"The effect is higher where {quoted([name], labels)} is {highest} than where it is {lowest}, by {size}: one "
         "half of the sample suggested this, and the other confirmed it."
     )
     text += f" {_CEILING}" * (name in study.ceilings)
@@ -140,7 +143,3 @@ def _on_confirmed(study: SplitSample, name: str, labels: Labels) -> Finding:
 def _with_interval(found: wording.Numbers, digits: int, unit: str = "") -> str:
     estimate, lower, upper = (decimal(found[name], digits) for name in ("estimate", "lower", "upper"))
     return f"{estimate}{unit} (95% interval {lower} to {upper})"
-
-
-def _quoted(names: Iterable[str], labels: Labels) -> str:
-    return in_words(f"“{label(name, labels)}”" for name in names)

@@ -5,7 +5,7 @@ import math
 from raschdif.document import Cell, Column, Row, Table, Text
 from raschdif.exhibits import register_tables
 from raschdif.exhibits.kit.cells import in_panels
-from raschdif.exhibits.kit.wording import Labels, N, P, label, level
+from raschdif.exhibits.kit.wording import Labels, N, P, label, level, p_is
 from raschdif.heterogeneity.data.covariates import MEAN
 from raschdif.heterogeneity.report import wording
 from raschdif.heterogeneity.report.average_tables import described_as, lost_outcome_tables, most_telling
@@ -61,7 +61,7 @@ def _verdicts(study: SplitSample, labels: Labels) -> Table:
     ]
     if not math.isnan(together):
         opening = "Test that the first half's individual effects, from all the covariates, predict the second's: "
-        notes.append(opening + P + f" {wording.p_relation(together)}.")
+        notes.append(opening + P + p_is(together).removeprefix("p") + ".")
     if study.splits > 1:
         notes.append("A covariate counts as chosen when most splits chose it. The signal is that of the first split.")
     return Table("moderators", "Moderators of the treatment effect", columns, rows, notes)

@@ -61,8 +61,8 @@ def effect_axis(trial: Trial, scale: Scale, labels: Labels) -> str:
 
 
 def has_plain_arms(trial: Trial) -> bool:
-    """Whether the arms' names say no more than "control" and "treated"."""
-    return trial.arms in (("0", "1"), ("False", "True"))
+    """Whether the arms' names say no more than "control" and "treated". Among several, they tell which is meant."""
+    return trial.n_arms == 2 and trial.arms in (("0", "1"), ("False", "True"))
 
 
 def arm_names(trial: Trial, labels: Labels) -> tuple[str, str]:
@@ -128,8 +128,3 @@ def effect_columns(digits: int, heading: str = "Effect", error: str = "SE") -> l
 def effect_cells(found: Numbers, *further: str) -> list[Cell]:
     """The cells of `effect_columns`, and of further fields."""
     return [found["estimate"], *(beside(found["estimate"], found[name]) for name in ("se", "lower", "upper", *further))]
-
-
-def p_relation(p_value: float) -> str:
-    """What follows "p" in a sentence: "= .031" or "< .001"."""
-    return "< .001" if p_value < 0.001 else "= " + f"{p_value:.3f}".removeprefix("0")

@@ -105,7 +105,6 @@ def _split_sample(
     findings: list[SplitFindings] = []
     fits: list[Effects] = []
     lost = attrition(trial)
-    assert lost is not None
     for number, first in enumerate(firsts):
         # From here on each half sees only its own rows: its cuts, its grids and the outcome's scale included.
         explore, confirm = (

@@ -93,7 +93,7 @@ class SplitSample(Result):
     composition: pd.DataFrame
     by_split: pd.DataFrame
     differences: pd.DataFrame
-    attrition: Attrition | None
+    attrition: Attrition
     half: "pd.Series[str]"
     split: str | None
     cluster: str | None
@@ -127,7 +127,7 @@ class SplitSample(Result):
 
     def when_none_confirmed(self, verdict: str) -> list[str]:
         """That verdict, with what it does not show."""
-        if self.losses or (self.attrition and self.attrition.unequal):
+        if self.losses or self.attrition.unequal:
             return [verdict]
         if self.overall.p_value <= self.alpha:
             return ["The effect appears to vary between persons, but no one covariate is confirmed as a moderator."]

@@ -118,8 +118,8 @@ class HeterogeneitySettings(Analysis):
     def preflight(self, context: Context) -> None:
         with blamed_on("[heterogeneity]"):
             for name in self._outcomes:
-                data, trials = self._read(name, context)
-                self._without_trees(name, trials, context)
+                data, keywords = self._arguments(name, context)
+                trials = self._without_trees(data, keywords)[0]
                 for trial in trials if self._fits_trees else ():
                     require_extra("BART")
                     paired(PreparedFit.of(trial, self.sampler).problem.codings, self.pairs or ())
@@ -130,10 +130,11 @@ class HeterogeneitySettings(Analysis):
         every_trial, results, fits = [], [], []
         with blamed_on("[heterogeneity]"):
             for name in self._outcomes:
-                trials = self._read(name, context)[1]
+                data, keywords = self._arguments(name, context)
+                trials, own = self._without_trees(data, keywords)
                 every_trial += trials
-                results += self._without_trees(name, trials, context)
-                fits += each_arm([self._fitted(name, context)]) if self._fits_trees else []
+                results += own
+                fits += each_arm([self._fitted(data, keywords, context)]) if self._fits_trees else []
             checks = {fit.trial.comparison: self._shuffled(fit, context) for fit in fits if self.permutations}
             averages = heterogeneity.Averages.of(every_trial)
             section = experiment_section(averages, [*results, *fits], checks, context.labels)
@@ -155,22 +156,17 @@ class HeterogeneitySettings(Analysis):
         model = self.model.get(name, "auto") if isinstance(self.model, dict) else self.model
         return sample.data, keywords | self._design() | {"outcome": name, "event": event, "model": model}
 
-    def _read(self, name: str, context: Context) -> tuple[pd.DataFrame, list[Trial]]:
-        data, keywords = self._arguments(name, context)
-        return data, read_trials(data, TrialColumns(**keywords, split=self.split))
-
-    def _without_trees(self, name: str, trials: Sequence[Trial], context: Context) -> list[Any]:
-        """The table of means and the preregistered tests. The outcomes share each test's level."""
-        (data, keywords), alpha = self._arguments(name, context), ALPHA / len(self._outcomes)
+    def _without_trees(self, data: pd.DataFrame, keywords: dict[str, Any]) -> tuple[list[Trial], list[Any]]:
+        """The trials, and their tables of means and preregistered tests. The outcomes share each test's level."""
+        trials, alpha = read_trials(data, TrialColumns(**keywords, split=self.split)), ALPHA / len(self._outcomes)
         tests = (heterogeneity.subgroups(data, **keywords, by=one, alpha=alpha) for one in self.preregistered)
-        return each_arm([differences_in(data, trials, self.by), *tests])
+        return trials, each_arm([differences_in(data, trials, self.by), *tests])
 
     def _split_options(self) -> SplitOptions:
         return SplitOptions(self.split, self.explore, self.splits, self.alpha, self.quantiles)
 
-    def _fitted(self, name: str, context: Context) -> object:
-        data, keywords = self._arguments(name, context)
-        keywords |= asdict(self.sampler) | self.model_dump(include={"pairs"}, exclude_none=True)
+    def _fitted(self, data: pd.DataFrame, keywords: dict[str, Any], context: Context) -> object:
+        keywords = keywords | asdict(self.sampler) | self.model_dump(include={"pairs"}, exclude_none=True)
         keywords |= {"seed": context.seed, "workers": context.workers, "progress": context.progress("Sampling BART")}
         if not self.confirm:
             return heterogeneity.fit(data, **keywords)

@@ -95,6 +95,10 @@ class _Needs:
         )
         outcomes = _distinct(*(use.outcomes for use in uses.values()))
         scales = [name for name in outcomes if name in study.scales and name not in (*in_file, *study.recode)]
+        for key, use in uses.items():
+            parts = {item for name in scales if name in use.outcomes for item in study.scales[name].items}
+            if taken := [name for name in use.covariates if name in parts and name not in use.outcomes]:
+                raise DataError(f"[{key}]: {taken[0]!r} is an item of the outcome, so it can have no other part.")
         return cls(uses, early, [name for name in others if name not in scales], items, design, scales)
 
 

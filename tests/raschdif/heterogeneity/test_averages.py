@@ -170,15 +170,60 @@ def test_a_misspelt_scale_is_suggested(tmp_path):
     [
         (["trait", "trait"], {}, "each once"),
         (SCALE, {"covariates": "q1"}, "'q1' is the outcome"),
+        (SCALE, {"covariates": "total"}, "'total' determines the outcome"),
         (SCALE, {"event": 4}, "is a scale"),
         (heterogeneity.ScaleOutcome("Trust", ["q1", "d"]), {}, "both the outcome and the treatment"),
     ],
 )
 def test_a_bad_outcome_is_refused(outcome, options, message):
     with pytest.raises(DataError, match=message):
-        averages(answered(200, 0), outcome, **options)
+        averages(answered(200, 0).eval(f"total = {' + '.join(ITEMS)}"), outcome, **options)
 
 
 def test_a_list_of_columns_is_no_outcome_for_one_fit():
     with pytest.raises(DataError, match="give ScaleOutcome"):
         heterogeneity.differences(trial(), outcome=["y", "z"], treatment="d")
+
+
+@pytest.mark.parametrize(
+    "line", ['covariates = "Trust"', 'by = "Trust"', 'preregistered = "Trust"', 'covariates = "q1"']
+)
+def test_a_study_gives_its_outcomes_scale_and_items_no_other_part(line, tmp_path):
+    answered(200, 0).to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "study.toml").write_text(
+        f'[data]\nfile = "data.csv"\n[scales.Trust]\nitems = {json.dumps(ITEMS)}\ncodes = [1, 2, 3, 4]\n'
+        f'testlets = {{ both = ["q1", "q2"] }}\n[heterogeneity]\noutcome = "Trust"\ntreatment = "d"\n{line}\n'
+    )
+    with pytest.raises(DataError, match="the outcome"):
+        raschdif.run(tmp_path / "study.toml")
+
+
+def test_every_outcome_gets_covariates_that_can_be_listed_only_once():
+    found = averages(answered(200, 0), ["trait", "q1"], covariates=iter(["x"]))
+    assert [len(one.covariates) for one in found.trials.values()] == [1, 1]
+
+
+def test_persons_who_answer_only_a_disturbed_item_are_counted():
+    data = answered(2000, 0, disturbance=1.5)
+    data.loc[:39, ITEMS[1:]] = np.nan
+    found = averages(data, SCALE)
+    assert found.table["n"].item() == 1960
+    assert "Of those left out, 40 answered only items that the treatment disturbs." in found.notes
+    assert not any("Mantel" in note for note in found.notes)
+
+
+def test_a_level_with_one_arm_is_kept_with_a_warning():
+    data = answered(1000, 0).assign(place=np.tile(list("aabbccdd"), 125))
+    found = averages(data.assign(d=data["d"].mask(data["place"] == "a", 0)), "trait", covariates="place")
+    assert found.table["n"].item() == 1000
+    assert "all but settle the arm of 250 persons" in " ".join(found.notes)
+
+
+def test_arms_coded_from_zero_are_each_named():
+    section = heterogeneity.section(averages(answered(300, 0).assign(d=np.arange(300) % 3), "trait", control=0))
+    assert [row[0] for row in section.tables[0].rows] == ["trait: d 1", "trait: d 2"]
+
+
+def test_one_half_of_a_split_sample_makes_a_section():
+    study = heterogeneity.explore_and_confirm(answered(400, 0), outcome="trait", treatment="d", covariates="x", **QUICK)
+    assert heterogeneity.section(study.explore).results["average_effects"]["n"].item() == 200

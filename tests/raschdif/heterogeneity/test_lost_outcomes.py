@@ -69,3 +69,50 @@ def test_a_moderator_that_the_lost_persons_lack_hides_neither_the_loss_nor_its_d
     found = heterogeneity.subgroups(data.assign(y=data["y"].mask(lost), x=data["x"].mask(lost)), **COLUMNS, by="x")
     assert (found.test.p_value < 0.001, found.confirmed) == (True, False)
     assert "The losses could not be compared within groups of 'x'." in found.notes
+
+
+def unequally_assigned(n=4000):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"block": rng.integers(2, size=n), "z": rng.normal(size=n), "luck": rng.random(n)})
+    data["chance"] = 0.1 + 0.4 * data["block"]
+    return data.assign(d=(rng.random(n) < data["chance"]).astype(int), y=data["block"] + rng.normal(size=n))
+
+
+@pytest.mark.parametrize("loss", ["luck < 0.2", "luck < 0.05 + 0.25 * d", "d == 1 and z > 0"])
+@pytest.mark.parametrize(("option", "column"), [("blocks", "block"), ("propensity", "chance")])
+def test_lost_persons_who_lack_their_block_or_chance_leave_the_losses_as_they_were(option, column, loss):
+    data = unequally_assigned()
+    lost = data.eval(loss)
+    data["y"] = data["y"].mask(lost)
+    whole, blank = (
+        heterogeneity.differences(rows, **COLUMNS, covariates="z", **{option: column}).attrition
+        for rows in (data, data.assign(**{column: data[column].mask(lost)}))
+    )
+    assert blank.unequal == whole.unequal == ("d" in loss)
+    assert blank.difference["estimate"] == pytest.approx(whole.difference["estimate"], abs=0.03)
+    assert blank.bounds["estimate"].tolist() == pytest.approx(whole.bounds["estimate"].tolist(), abs=0.08)
+
+
+def test_lost_persons_keep_the_weights_that_they_have():
+    data = unequally_assigned().eval("w = exp(z)")
+    whole, lost = (
+        heterogeneity.averages(rows, **COLUMNS, covariates="z", weights="w").balance
+        for rows in (data, data.assign(y=data["y"].mask(data.eval("d == 1 and z > 1"))))
+    )
+    pd.testing.assert_frame_equal(lost, whole)
+
+
+def test_the_same_difference_in_loss_does_not_vary_between_groups_that_lose_few_and_many():
+    data = unequally_assigned(8000).assign(d=np.arange(8000) % 2, same=1)
+    data["y"] = data["y"].mask(data.eval("luck < 0.03 + 0.4 * block + 0.1 * d"))
+    lost = heterogeneity.differences(data, **COLUMNS, covariates=["block", "same"]).attrition
+    assert (lost.differs_overall, lost.differs_within) == (True, [])
+    assert np.isnan(lost.within["p_value"]["same"])
+    assert not any("could not" in note for note in lost.notes)
+
+
+def test_heavy_trimming_leaves_no_bound_that_is_one_persons_outcome():
+    y = np.r_[np.zeros(5), np.full(195, np.nan), np.arange(20.0) ** 2]
+    bounds = heterogeneity.differences(pd.DataFrame({"y": y, "d": np.arange(220) >= 200}), **COLUMNS).attrition.bounds
+    assert bounds["estimate"]["lowest"] < 0
+    assert bounds["estimate"]["highest"] > 19**2
