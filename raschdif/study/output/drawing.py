@@ -14,12 +14,12 @@ import os
 import pickle
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -69,9 +69,19 @@ def _started() -> Process:
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(_libraries()), "OPENBLAS_NUM_THREADS": "1"},
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
+
+
+def _libraries() -> list[str]:
+    """This process's search path, less the working folder and the script's, unless the package itself lies there.
+
+    A new process has imported nothing yet, so a user's random.py or sitecustomize.py would be run as a library.
+    """
+    script = getattr(sys.modules.get("__main__"), "__file__", None) or "-"  # which, like a notebook, is here
+    users = {Path.cwd().resolve(), Path(script).resolve().parent} - {Path(__file__).resolve().parents[3]}
+    return [str(folder) for folder in (Path(entry).resolve() for entry in sys.path) if folder not in users]
 
 
 def _stop(processes: Sequence[Process]) -> None:
@@ -86,7 +96,7 @@ def draw(
     """Give every figure its images of these kinds. The processes end with it."""
     figures = sorted(figures, key=lambda figure: -figure.size[1])  # the small ones fill the gaps at the end
     with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="raschdif-", ignore_cleanup_errors=True)))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="raschdif-", ignore_cleanup_errors=True)))
         stack.callback(_stop, processes)
         stack.enter_context(threadpool_limits(1, "blas"))  # as in the other processes, which need the cores
         places = [folder / str(number) for number in range(len(figures))]
@@ -154,6 +164,7 @@ def _serve() -> None:
     gc.set_threshold(100_000)
     gc.enable()
     figures, kinds, places, fonts = pickle.load(sys.stdin.buffer)
+    tempfile.tempdir = str(places[0].parent)  # this process may be killed, and then removes nothing
     if fonts:
         sys.modules["matplotlib.font_manager"].fontManager.ttflist = fonts
     warnings.simplefilter("error")

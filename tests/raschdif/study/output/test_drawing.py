@@ -1,5 +1,6 @@
 """Figures are the same whichever process draws them, and a process that fails costs only time."""
 
+import atexit
 import io
 import os
 import subprocess
@@ -74,6 +75,27 @@ def test_a_refusal_leaves_no_process():
     with pytest.raises(raschdif.DataError), drawing.drawing_processes(2) as others:
         raise raschdif.DataError("No.")
     assert [process.poll() is None for process in others] == [False]
+
+
+def test_another_process_runs_no_file_of_the_users_and_leaves_none_behind(tmp_path, monkeypatch):
+    for name in ("sitecustomize", "random", "numpy"):
+        (tmp_path / f"{name}.py").write_text("open('ran', 'w')")
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", ["", str(tmp_path), *sys.path])
+    monkeypatch.setenv("TMPDIR", str(temporary))
+
+    def draw(canvas):
+        canvas.subplots()
+        atexit.register(os._exit, 0)  # as if it were killed, before it removes the font that the first PDF made
+
+    figures = [raschdif.Figure(name, name, draw) for name in ("one", "two")]
+    claimed = drawing._claimed
+    monkeypatch.setattr(images, "_drawn", lambda *_, **__: pytest.fail("This process drew a figure."))
+    with drawing.drawing_processes(2) as others:
+        monkeypatch.setattr(drawing, "_claimed", lambda place: (others[0].wait(300), claimed(place))[1])
+        drawing.draw(figures, ["pdf"], others, None)
+    assert not (tmp_path / "ran").exists() and not list(temporary.iterdir())
 
 
 def test_a_script_needs_no_main_guard(tmp_path):
