@@ -23,6 +23,8 @@ MISSING = "missing"
 NOTES = "notes"
 """The key in `DataFrame.attrs` of sentences on what the reader decided."""
 BLANK = "blank"
+_MOST_JOINED = 5_000_000
+"""Up to so many cells, 40 MB, are copied into blocks. pandas warns when a column is added to 100 that lie apart."""
 
 
 class UnknownColumn(DataError):
@@ -206,7 +208,8 @@ def to_frame(columns: Mapping[str, FileColumn | PlainNumbers], notes: Sequence[s
     """Cleaned columns as a DataFrame, with their labels and missing counts in `attrs`."""
     coded = {name: column for name, column in columns.items() if isinstance(column, FileColumn)}
     frame = LabelledFrame if any(column.value_labels for column in coded.values()) else pd.DataFrame
-    data = frame({name: _series(column) for name, column in columns.items()}, copy=False)
+    series = {name: _series(column) for name, column in columns.items()}
+    data = frame(series, copy=sum(map(len, series.values())) <= _MOST_JOINED)
     data.attrs = {
         VALUE_LABELS: ByColumn({name: _labels(column) for name, column in coded.items() if column.value_labels}),
         VARIABLE_LABELS: ByColumn({name: column.label for name, column in columns.items() if column.label}),

@@ -303,3 +303,9 @@ def test_a_spare_delimiter_is_named(read, text, remedy):
 @pytest.mark.parametrize(("text", "values"), [("x\n1,5\n2\n3,25\n", [1.5, 2, 3.25]), ("x\na\nb, c\n", ["a", "b, c"])])
 def test_a_file_of_one_column(read, text, values):
     assert read(text)["x"].tolist() == values
+
+
+def test_a_column_can_be_added_to_a_wide_file_without_a_warning(read):
+    data = read(pd.DataFrame(np.eye(150, dtype=int)).add_prefix("q").to_csv(index=False))
+    data["total"] = data.sum(axis=1)
+    assert (data["total"] == 1).all()
