@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import dif
 from dif.screening.grouping import read_grouping
+from dif.screening.marginal.answers import Tallies
 from rasch.checks.classical import plain_moments
 from rasch.cml.sample import read_sample
 from rasch.common.sampling import SamplingColumns
@@ -21,11 +22,11 @@ def with_summary(
 
     It has the screens' own persons and groups, so it can single out nobody whom they would not.
     """
-    screens = {
-        outcome.sections[0].key: [_summarised(one, name, contexts[key]) for name, one in outcome.results.items()]
-        for key, outcome in outcomes.items()
-        if any(isinstance(result, dif.Screen) for result in outcome.results.values())
-    }
+    screens: dict[str, list[SummarisedScreen]] = {}
+    for key, outcome in outcomes.items():
+        for name, result in outcome.results.items():
+            if isinstance(result, dif.Screen):  # two sections have one key if they screen by the same groups
+                screens.setdefault(outcome.sections[0].key, []).append(_summarised(result, name, contexts[key]))
     if len({one.shown.subject for section in screens.values() for one in section}) < 2:
         return [*sections, summary_section(screens, opens=False)] if screens else sections
     whole = {key for key, section in screens.items() if all(one.is_whole for one in section)}
@@ -45,4 +46,5 @@ def _summarised(screen: dif.Screen, name: str, context: Context) -> SummarisedSc
     offered = read_sample(sample.data, sample.items, model, scale, missing, SamplingColumns(**options))
     grouping = read_grouping(sample.data, offered, screen.by, None, missing)
     plain = plain_moments(grouping.sample, grouping.group).set_axis(grouping.sizes.index)
-    return SummarisedScreen(ShownScreen(screen, name, context.labels), plain)
+    lengths_differ = len(set(Tallies.of(grouping).lengths)) > 1
+    return SummarisedScreen(ShownScreen(screen, name, context.labels), plain, lengths_differ)

@@ -1,6 +1,6 @@
 """What DIF models show, in plain sentences for the first page."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ from rasch.common.errors import counted
 from rasch.common.significance import holm
 from raschdif.document import Evidence, Finding
 from raschdif.exhibits.dif.regressions import digits_for
-from raschdif.exhibits.dif.samples import Sample, coefficients_of, headings, term_name
+from raschdif.exhibits.dif.samples import Sample, ShownCoefficient, coefficients_of, headings, term_name
 from raschdif.exhibits.kit.wording import (
     LEVEL,
     Labels,
@@ -50,10 +50,14 @@ def model_findings(
             continue
         fit, columns = sample.fit, [str(heading)] if len(samples) > 1 else ["Estimate", "SE"]
         counts = len(fit.dif), len(fit.items) - len(fit.dif)
+        if len(sample.models) > 1 and sample.comparison is None:
+            yield Finding(name, "models", f"They were not compared, so nothing here speaks for “{sample.model}”.")
         yield finding(_differences(sample, labels), evidence=Evidence(columns=columns, derived=counts))
         yield finding(f"It rests on {counted(fit.n_persons, 'person')}.", evidence=Evidence(["Persons"], columns))
         if on_trait := _on_trait(fit, labels):
             yield finding(on_trait[0], evidence=Evidence(on_trait[1], columns, "Trait"))
+        if infinite := list(_infinite(fit, labels)):
+            yield finding(_on_infinite(infinite, fit), evidence=Evidence(derived=[len(infinite)]))
         yield Finding("", "terms", _TERMS)
 
 
@@ -135,15 +139,37 @@ def _differences(sample: Sample, labels: Labels) -> str:
         taken = quoted(anchors, labels) if len(anchors) <= _MOST_NAMED else f"{len(anchors)} items"
         model += f", which takes {taken} to work alike in all groups"
     allowed = f"In {model}, {counted(len(fit.dif), 'item')} may differ by {columns}"
+    finite = "finite " * bool(np.isinf(free["estimate"]).any())
     if (holm(free["p_value"].to_numpy()) < LEVEL).any():
         at = int(free["p_value"].argmin())
-        clearest, size = described[at], _size(*free[["estimate", "se"]].iloc[at])
-        where = f"{'in the slope of' if clearest.kind == 'slope_dif' else 'on'} {quoted([clearest.item], labels)}"
-        return f"{allowed}; the clearest difference is {size}, {where} for {term_name(clearest.term, labels)}."
-    if (free["status"] == "separated").any():
-        or_chance = "" if fit.guessing is None else ", or a group does no better than by guessing"
-        return f"{allowed}; whether they do is undecided, since some answer never occurs in some group{or_chance}."
-    return f"{allowed}, but no single difference is significant{', allowing for their number' * (len(free) > 1)}."
+        size = _size(*free[["estimate", "se"]].iloc[at])
+        return f"{allowed}; the clearest {finite}difference is {size}, {_place(described[at], labels)}."
+    if free["p_value"].isna().all():
+        return f"{allowed}."
+    several = ", allowing for their number" * (len(free["p_value"].dropna()) > 1)
+    return f"{allowed}, but no single {finite}difference is significant{several}."
+
+
+def _place(coefficient: ShownCoefficient, labels: Labels) -> str:
+    item = quoted([coefficient.item], labels)
+    where = {"trait": "in the trait", "slope_dif": f"in the slope of {item}"}.get(coefficient.kind, f"on {item}")
+    step = f" (codes {coefficient.codes})" * bool(coefficient.codes)
+    return f"{where}{step} for {term_name(coefficient.term, labels)}"
+
+
+def _infinite(fit: dif.Fit, labels: Labels) -> Iterator[str]:
+    for coefficient, estimate in zip(coefficients_of(fit), fit.coefficients["estimate"], strict=True):
+        if coefficient.kind in ("trait", "dif", "slope_dif") and np.isinf(estimate):
+            yield _place(coefficient, labels)
+
+
+def _on_infinite(places: Sequence[str], fit: dif.Fit) -> str:
+    """They have no test, so no other sentence picks them, though they may be the largest of all."""
+    which = f"The difference is infinite {in_words(places)}"
+    if len(places) > _MOST_NAMED:
+        which = f"{len(places):,} of the differences are infinite"
+    or_chance = "" if fit.guessing is None else ", or a group does no better than by guessing"
+    return f"{which}: some answer never occurs there{or_chance}."
 
 
 def _on_trait(fit: dif.Fit, labels: Labels) -> tuple[str, list[str]] | None:
@@ -158,7 +184,8 @@ def _on_trait(fit: dif.Fit, labels: Labels) -> tuple[str, list[str]] | None:
     sizes = in_words(map("{} for {}".format, map(_size, rows["estimate"], rows["se"]), names))
     columns = dict.fromkeys(column for term in terms for column, _ in term if column in fit.reference)
     against = in_words(f"{label(column, labels)} ({fit.reference[column]})" for column in columns)
-    which = f"{'clearest ' * (len(rows) < len(every))}{'differences are' if len(rows) > 1 else 'difference is'}"
+    which = f"{'clearest ' * (len(rows) < len(every))}{'finite ' * bool(np.isinf(every['estimate']).any())}"
+    which += "differences are" if len(rows) > 1 else "difference is"
     return f"In the trait, {f'against {against}, ' * bool(against)}the {which} {sizes}.", names
 
 

@@ -32,4 +32,4 @@ class ShownTerms:
 
 def digits_for(se: float) -> int:
     """Enough to show the error. An effect for one word or one year can be tiny."""
-    return max(math.ceil(math.log10(2 / max(se, 1e-8))), 2)
+    return max(math.ceil(math.log10(2 / max(se, 1e-8))), 2) if math.isfinite(se) else 2

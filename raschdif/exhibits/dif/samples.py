@@ -101,15 +101,19 @@ class ShownCoefficient:
     def key(self) -> tuple[object, ...]:
         return self.kind, self.item, self.step, frozenset(self.term)
 
+    @property
+    def codes(self) -> str:
+        """Such as "1 to 2", if it is for one step."""
+        return self.step.removesuffix("]").rpartition("[")[2].replace("|", " to ")
+
     def owner(self, labels: Labels) -> str:
         if self.kind == "slope_dif":
             return f"Slope of {label(self.item, labels)}"
         if self.kind == "style":
             return STYLE_NAMES[self.step]
-        codes = self.step.removesuffix("]").rpartition("[")[2].replace("|", " to ")
         if not self.item:
-            return "Trait" if self.kind == "trait" else f"Shared offset, codes {codes}"
-        return f"{label(self.item, labels)}, codes {codes}" if codes else label(self.item, labels)
+            return "Trait" if self.kind == "trait" else f"Shared offset, codes {self.codes}"
+        return f"{label(self.item, labels)}, codes {self.codes}" if self.codes else label(self.item, labels)
 
     def name(self, labels: Labels) -> str:
         return ": ".join(filter(None, [self.owner(labels), term_name(self.term, labels)]))

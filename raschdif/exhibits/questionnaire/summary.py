@@ -15,6 +15,7 @@ from raschdif.exhibits.kit.cells import Footnotes, beside, in_panels
 from raschdif.exhibits.kit.wording import N
 
 _TITLE = "Summary"
+_OF_OWN_ITEMS = "Some group was asked fewer items. The means are scaled up for those, but this gap is not."
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,8 @@ class SummarisedScreen:
     shown: ShownScreen
     plain: pd.DataFrame
     """By group: the mean and sd of its plain scores."""
+    lengths_differ: bool
+    """Whether some groups were asked more than others."""
 
     @property
     def is_whole(self) -> bool:
@@ -76,7 +79,8 @@ def _rows(one: SummarisedScreen, footnotes: Footnotes) -> Iterator[Row]:
     yield [shown.subject, shown.reference, *_plain(reference), None, None, None, None, overall]
     for group in others:
         row = groups[group]
-        gap = [row["unadjusted"], footnotes.on(row["estimate"], " ".join(_cautions(screen)))]
+        gap = [footnotes.on(row["unadjusted"], _OF_OWN_ITEMS * one.lengths_differ)]
+        gap += [footnotes.on(row["estimate"], " ".join(_cautions(screen)))]
         gap += [beside(row["estimate"], row[end]) for end in ("lower", "upper")]
         yield [None, shown.group(group), *_plain(row), *gap, row["verdict"]]
 

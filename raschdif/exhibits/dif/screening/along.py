@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 import dif
+from dif.screening.linking.verdict import UNDECIDED, UNLIKELY
 from rasch.common.errors import counted
 from raschdif.document import PAGE_WIDTH, Column, Evidence, Figure, Finding, Marked, Row, Section, Table, Text
 from raschdif.exhibits.dif.families import ShownFamily, family_methods
-from raschdif.exhibits.dif.screening.sentences import TERMS, listed, on_items, verdict_on, with_interval
+from raschdif.exhibits.dif.screening.sentences import closing_findings, listed, on_items, verdict_on, with_interval
 from raschdif.exhibits.dif.screening.shown import ANCHOR_RULES, AT_MOST, flag_note, held_fixed, size_note
 from raschdif.exhibits.kit import style
 from raschdif.exhibits.kit.cells import DESIGN_BASED, INTERVAL, SE, beside
@@ -176,6 +177,8 @@ def _findings(shown: _ShownTrend) -> Iterator[Finding]:
         f"Among {counted(screen.n_persons, 'person')}, for each SD of {shown.number} ({shown.step}) the scale changes"
     )
     verdict = verdict_on(screen, "the trend", trend[["p_comparable"]].dropna())
+    if screen.verdict == UNDECIDED and trend["p_comparable"] <= UNLIKELY:  # so low a chance would read as a verdict
+        verdict = f"Undecided. {screen.reason}"
     text = f"{verdict} {rise} by {with_interval(trend.to_dict())}."
     evidence = Evidence(["Linked, for the trait"], ["Trend", "95% interval"])
     if screen.camps:
@@ -194,7 +197,7 @@ def _findings(shown: _ShownTrend) -> Iterator[Finding]:
     if screen.bent:
         text = f"The answers to {listed(screen.bent, screen, labels)} shift along it, but not in a straight line."
         yield finding(text, shown.name("trend-items"), evidence=Evidence([label(item, labels) for item in screen.bent]))
-    yield Finding("", "terms", TERMS)
+    yield from closing_findings(screen, shown.subject)
 
 
 def _methods(shown: _ShownTrend) -> Iterator[Text]:

@@ -18,11 +18,14 @@ from raschdif.exhibits.kit.wording import Labels, in_words, items_of, label, lev
 
 _MOST_GAPS, _MOST_PAIRS, _MOST_ITEMS = 3, 2, 3
 """What a finding lists one by one. It counts the rest."""
-TERMS = (
-    "Plain scores are sums of the answers, scaled up for any that were skipped. An item works differently if people "
-    "who are alike in what the scale measures answer it differently in each group. The gaps given here allow for such "
-    "items, and are the ones to report. They are in standard deviations (SD), with 95% intervals in parentheses."
+_TERMS = (
+    "Plain scores are sums over the items that a group was asked, scaled up for any that a person skipped. An item "
+    "works differently if people who are alike in what the scale measures answer it differently in each group. The "
+    "gaps given here allow for such items, and are the ones to report. They are in standard deviations (SD), with 95% "
+    "intervals in parentheses."
 )
+_GIVEN = "Where something is “given”, persons are compared who are alike in it, and plain scores are regressed on it."
+_ON_CAMPS = "Where the items fall into two camps, report both gaps, or let theory say which items to trust."
 _OF_A_GAP = ["N", "Linked: Mean", "95% interval"]
 
 
@@ -33,10 +36,15 @@ def findings(shown: ShownScreen) -> Iterator[Finding]:
     for stem, text, evidence in sentences:
         if text:
             yield Finding(shown.subject, "comparison", text, shown.name(stem), shown.by, evidence)
+    yield from closing_findings(screen, shown.subject)
+
+
+def closing_findings(screen: dif.Screen | dif.TrendScreen, subject: str) -> Iterator[Finding]:
     if screen.camps:
-        advice = "Where the items fall into two camps, report both gaps, or let theory say which items to trust."
-        yield Finding(shown.subject, "next", advice)
-    yield Finding("", "terms", TERMS)
+        yield Finding(subject, "next", _ON_CAMPS)
+    yield Finding("", "terms", _TERMS)
+    if screen.given:
+        yield Finding("", "terms", _GIVEN)
 
 
 def _which(shown: ShownScreen, pairs: pd.DataFrame) -> str:
@@ -94,18 +102,23 @@ def _gaps(shown: ShownScreen) -> tuple[str, Evidence]:
         f"“{shown.group(group)}” ({screen.groups[str(group)]:,}) is {with_interval(gap)}"
         for group, gap in named.to_dict("index").items()
     )
+    unknown = [shown.group(group) for group in screen.means.index if group not in (*others.index, screen.reference)]
     rest = "; the others lie between them" * is_long
+    if unknown:
+        which = quoted(unknown) if len(unknown) <= _MOST_GAPS else counted(len(unknown), "group")
+        rest += f"{', except that' if is_long else ';'} the answers give no gap for {which}"
     text = f"Against “{shown.reference}” ({counted(screen.groups[screen.reference], 'person')}), {gaps}{rest}."
-    return text * bool(gaps), Evidence([shown.reference, *map(shown.group, named.index)], _OF_A_GAP)
+    rows = [shown.reference, *map(shown.group, named.index), *unknown]
+    return text * bool(gaps), Evidence(rows, _OF_A_GAP, derived=[len(unknown)] * bool(unknown))
 
 
 def with_interval(gap: Mapping[Any, float]) -> str:
     return f"{signed(gap['estimate'])} SD ({signed(gap['lower'])} to {signed(gap['upper'])})"
 
 
-def listed(items: Collection[str], screen: dif.Screen | dif.TrendScreen, labels: Labels) -> str:
+def listed(items: Collection[str], screen: dif.Screen | dif.TrendScreen, labels: Labels, every: str = "all") -> str:
     if len(items) == len(screen.items):
-        return "any of the items"
+        return f"{every} of the items"
     return f"{len(items)} of the {len(screen.items)} items" if len(items) > _MOST_ITEMS else quoted(items, labels)
 
 
@@ -128,7 +141,7 @@ def on_items(screen: dif.Screen | dif.TrendScreen, where: str, labels: Labels) -
         text = "No item is shown to differ by enough to matter" if screen.flagged else "No item stands out"
         size = next((size for size in (LARGE, MODERATE) if (items["size_at_most"] == size).any()), None)
         named = list(items.index[items["size_at_most"] == size])
-        room = f"but a {size} difference cannot be ruled out in {listed(named, screen, labels)}"
+        room = f"but a {size} difference cannot be ruled out in {listed(named, screen, labels, 'any')}"
         text += f", {room if size else 'and the data rule out even a moderate shift in any'}"
     return f"{text}.", Evidence([label(item, labels) for item in named], ["Size"])
 

@@ -11,6 +11,7 @@ from studies import ITEMS, write_study
 from surveys import CASES, ROOT, survey_path
 
 import raschdif
+from raschdif.document import Marked
 
 SCALE = f"[scales.S]\n{ITEMS}\n"
 
@@ -114,3 +115,48 @@ def test_unequal_slopes_disorder_and_poor_targeting_are_said_where_r1c_finds_not
 def test_advice_from_pooled_answers_stands_only_if_the_groups_answer_alike(tmp_path, shift, advice):
     data = survey(1500, (0, 0, shift, 0, 0), slopes=(1.5, 1.5, 1.5, 1.5, -1))
     assert advice in first_page(tmp_path, '[rasch]\n[screen]\ngroup = "group"', data, data_keys='as_coded = ["i5"]')[1]
+
+
+def test_infinite_differences_and_gaps_that_are_unknown_are_not_passed_over(tmp_path):
+    data = survey(600, (0, 0, 1.5, 0, 0))
+    data.loc[data["group"] == "B", "i2"] = 1
+    data.loc[:29] = [1, 1, 1, 1, 1, "C"]
+    body = '[screen]\ngroup = "group"\n[dif]\ntrait = "group"\ndif = { i2 = "group[B]", i3 = "group[B]" }'
+    page = first_page(tmp_path, body, data)[1]
+    assert "; the answers give no gap for “C”" in page and "the clearest finite difference is" in page
+    assert "The difference is infinite in the trait for group (C) and on “i2” for group (B)" in page
+
+
+def test_a_difference_in_one_step_names_it(tmp_path):
+    data = survey(1000)
+    data.loc[(data["group"] == "B") | (data.index % 8 == 0), "i2"] *= 1 + data.index.to_series() // 8 % 2
+    page = first_page(
+        tmp_path, '[recode.i2]\ncodes = [0, 1, 2]\n[dif]\ndif.i2 = "group"\ndif_steps = "separate"', data
+    )[1]
+    assert "on “i2” (codes 1 to 2) for group (B)" in page
+
+
+def test_models_that_cannot_be_compared_are_said_not_to_be(tmp_path):
+    body = '[dif]\nmethod = "pql"\n[dif.models]\nNone = {}\nSome.dif.i2 = "group"'
+    assert "not compared, so nothing here speaks for “None”" in first_page(tmp_path, body, survey(300))[1]
+
+
+def test_a_bend_is_not_taken_for_distortion_and_given_is_explained(tmp_path):
+    rng = np.random.default_rng(0)
+    age, trait = rng.uniform(-1.7, 1.7, 1500), 1.4 * rng.normal(size=1500)
+    answers = {f"i{k}": trait + (-1) ** k * 1.5 * (age**2 - 1) + rng.logistic(size=1500) > 0 for k in range(1, 6)}
+    data = pd.DataFrame(answers).astype(int).assign(age=age, group=np.arange(1500) % 2)
+    page = first_page(tmp_path, '[screen]\nalong = "age"\ngiven = "group"', data)[1]
+    assert "Undecided. Plain scores give another trend, but that may be due to chance or to a bend" in page
+    assert "plain scores are regressed on it" in page
+
+
+def test_the_summary_has_every_screen_and_marks_a_plain_gap_that_its_means_do_not_show(tmp_path):
+    data = survey(1200).assign(wave=np.arange(1200) // 600)
+    data["i2"] = data["i2"].mask((data["group"] == "B") & (data["wave"] == 1))
+    body = "[samples.One]\nkeep.wave = 0\n[samples.Two]\nkeep.wave = 1\n"
+    body += "".join(f'[[screen]]\ngroup = "group"\nsamples = "{name}"\n' for name in ("One", "Two"))
+    run, page = first_page(tmp_path, body, data)
+    rows = run.appendix.tables[0].body
+    assert [row[0] for row in rows] == ["One", None, "Two", None]
+    assert [isinstance(row[5], Marked) for row in rows[1::2]] == [False, True] and "was asked fewer items" in page
