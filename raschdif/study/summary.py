@@ -9,7 +9,7 @@ from dif.screening.marginal.answers import Tallies
 from rasch.checks.classical import plain_moments
 from rasch.cml.sample import read_sample
 from rasch.common.sampling import SamplingColumns
-from raschdif.document import Section
+from raschdif.document import Finding, Section
 from raschdif.exhibits.dif.screening.shown import ShownScreen
 from raschdif.exhibits.questionnaire.summary import SummarisedScreen, summary_section
 from raschdif.study.protocol import Context, Outcome
@@ -27,10 +27,19 @@ def with_summary(
         for name, result in outcome.results.items():
             if isinstance(result, dif.Screen):  # two sections have one key if they screen by the same groups
                 screens.setdefault(outcome.sections[0].key, []).append(_summarised(result, name, contexts[key]))
+    sections = [_with_lengths(section, screens.get(section.key, [])) for section in sections]
     if len({one.shown.subject for section in screens.values() for one in section}) < 2:
         return [*sections, summary_section(screens, opens=False)] if screens else sections
     whole = {key for key, section in screens.items() if all(one.is_whole for one in section)}
     return [summary_section(screens, opens=True), *(_shortened(one) if one.key in whole else one for one in sections)]
+
+
+def _with_lengths(section: Section, screens: list[SummarisedScreen]) -> Section:
+    """Without this, a verdict against plain scores would be put down to DIF."""
+    text = "Some group was asked fewer items, which alone lowers its plain scores."
+    uneven = (one.shown for one in screens if one.lengths_differ and one.shown.subject in section.results)
+    found = [Finding(shown.subject, "comparison", text, by=shown.by) for shown in uneven]
+    return replace(section, findings=[*section.findings, *found])
 
 
 def _shortened(section: Section) -> Section:

@@ -44,7 +44,8 @@ def property_findings(scale: Properties, name: str, keyed: Collection[str], labe
         if has_pairs:
             evidence = Evidence(panel=name, derived=[len(structure.dependent)])
             yield Finding(name, "structure", _on_pairs(structure.dependent, labels), PAIRS, evidence=evidence)
-        for items, how in ((against, "run against"), (weak, "have little to do with")):
+        unknown = item_rest.index[item_rest.isna()].tolist(), "do not vary, or cannot be set against"
+        for items, how in ((against, "run against"), (weak, "have little to do with"), unknown):
             if items:
                 yield on_items(f"Answers to {{}} {how} the other answers.", items)
         yield from (Finding(name, "next", text) for text in _advice(scale, against, keyed, has_pairs))

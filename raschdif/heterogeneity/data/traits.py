@@ -54,6 +54,7 @@ def measure(data: pd.DataFrame, scale: ScaleOutcome, trial: Trial) -> MeasuredTr
     """The screen follows the design's weights, so its gap is the effect before any adjustment for covariates."""
     assignment, arm = trial.assignment, trial.treated.astype(np.int64)
     weights, answers = assignment.balancing_weight, data[[*scale.items, trial.treatment]].iloc[trial.rows]
+    answers = answers.copy()  # which joins its columns: pandas warns when one is added to over 100 that lie apart
     options: dict[str, Any] = {"model": scale.model, "scale": scale.scale}
     spare = "_" * (1 + max(len(str(name)) for name in answers))  # longer than any of the user's names
     if np.ptp(weights) > 0:

@@ -159,4 +159,10 @@ def test_the_summary_has_every_screen_and_marks_a_plain_gap_that_its_means_do_no
     run, page = first_page(tmp_path, body, data)
     rows = run.appendix.tables[0].body
     assert [row[0] for row in rows] == ["One", None, "Two", None]
-    assert [isinstance(row[5], Marked) for row in rows[1::2]] == [False, True] and "was asked fewer items" in page
+    assert [isinstance(row[5], Marked) for row in rows[1::2]] == [False, True]
+    assert ["which alone lowers its plain scores" in part for part in page.split("Two ~")] == [False, True]
+
+
+def test_an_item_that_does_not_vary_is_not_said_to_measure(tmp_path):
+    page = first_page(tmp_path, "[rasch]", survey(400, slopes=(2,) * 5).assign(i5=1))[1]
+    assert "Answers to “i5” do not vary, or cannot be set against the other answers" in page
