@@ -116,6 +116,8 @@ def prepare(study: Study, path: Path) -> Prepared:
     accounted_for = {*study.recode, *(name for name in covariates if name in raw.attrs[MISSING])} - {*needs.early}
     recodes |= _recodes(study, raw, [name for name in needs.others if name in accounted_for], flow.rows)
     data = with_columns(raw[[name for name in needs.others if name not in recodes]], recodes)
+    if needs.outcome_scales:  # each gets a column, and pandas warns when one is added to over 100 that lie apart
+        data = data.copy()
     data.attrs[AS_CODED] = (*doubts.as_coded(study), PERSON)
     scales = {name: scale_items(study, raw, name, flow.rows) for name in study.scales}
     notes = doubts.checked(study, data[flow.rows], needs.uses.values())
