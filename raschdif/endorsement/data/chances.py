@@ -26,22 +26,23 @@ def centred_within(values: Floats, group: Ints, weights: Floats) -> Floats:
     return centred
 
 
-def unit_shares(answers: Floats, region: Ints) -> tuple[Floats, Floats]:
-    """By unit and actor: the actor's share of the answers, less the mean share in the region (Mundlak 1978).
+def unit_shares(answers: Floats, region: Ints, covariates: Floats) -> tuple[Floats, Floats]:
+    """By unit and actor: the actor's share of the answers (Mundlak 1978), less what the region and the unit covariates
+    predict. A covariate that the chances followed then keeps its whole effect.
 
     `answers` are by unit and endorser. The first array is for the ideal point, and the second for support for that
     actor. A unit whose own answers do not measure the one or the other has no comparison to protect, and gets zero.
     """
     shares = ratio(answers[:, 1:], answers.sum(axis=1, keepdims=True), 0)
-    has_controls = np.broadcast_to(answers[:, :1] > 0, shares.shape)
 
-    def among(counted: Flags) -> Floats:
-        counts = sum_rows(counted.astype(float), region, region.max() + 1)
-        means = ratio(sum_rows(shares * counted, region, len(counts)), counts, 0)
-        centred: Floats = (shares - means[region]) * counted
-        return centred
+    def among(counted: Flags, share: Floats) -> Floats:
+        centred = centred_within(np.column_stack([share, covariates]), region, 1.0 * counted) * counted[:, None]
+        explained = _basis(centred[:, 1:])
+        return np.asarray(centred[:, 0] - explained @ (explained.T @ centred[:, 0]))
 
-    return among(has_controls), among(has_controls & (shares > 0))
+    has_controls = answers[:, 0] > 0
+    for_ideal = [among(has_controls, share) for share in shares.T]
+    return np.transpose(for_ideal), np.transpose([among(has_controls & (share > 0), share) for share in shares.T])
 
 
 def curved_chances(

@@ -214,7 +214,7 @@ def _unit_terms(survey: EndorsementSurvey, priors: Priors) -> tuple[Any, Floats]
         return coo_array((1, 0)), np.zeros(0)
     answers = (survey.endorser[:, :, None] == np.arange(len(survey.actors) + 1)).sum(axis=1)
     answers = sum_rows(answers, survey.units.codes, len(survey.unit_region), survey.fieldwork.weights)
-    for_ideal, for_support = unit_shares(answers, survey.unit_region)
+    for_ideal, for_support = unit_shares(answers, survey.unit_region, survey.unit_covariates.matrix)
     covariates = block_diag([survey.unit_covariates.matrix] * (len(survey.actors) + 1))
     shares = block_diag([for_ideal, *for_support.T[:, :, None]])
     sds = np.repeat([priors.effect_sd, SHARE_SD], [covariates.shape[1], shares.shape[1]])

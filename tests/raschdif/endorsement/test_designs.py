@@ -133,3 +133,15 @@ def test_clusters_whose_effects_cannot_be_measured_are_refused(change, message):
     unit = {"unit": "unit"} if "unit" in change else {}
     with pytest.raises(DataError, match=message):
         endorsement.fit(villages().assign(**change), **COLUMNS, **unit, cluster="village")
+
+
+def test_a_unit_covariate_that_the_chances_followed_keeps_its_effect():
+    rng, unit = np.random.default_rng(0), np.arange(2400) % 12
+    rural, endorsed = unit % 2, rng.random(2400) < np.where(unit % 2, 0.8, 0.2)
+    latent = (rng.normal(size=2400) + 0.5 * rural + 0.6 * rural * endorsed)[:, None] + rng.normal(size=(2400, 3))
+    data = pd.DataFrame(np.searchsorted([-1, 0, 1], latent), columns=list("abc"))
+    data = data.assign(who=np.where(endorsed, "A", "control"), unit=unit, rural=rural)
+    keywords = {"endorsers": "who", "unit": "unit", "unit_covariates": "rural", "sampler": SHORT}
+    post = endorsement.fit(data, answers={name: name for name in "abc"}, **keywords)
+    for effect, truth in ((post.ideal_effects, 0.5), (post.effects, 0.6)):
+        assert abs(effect["mean"].item() - truth) < 2 * effect["sd"].item() < 0.4
