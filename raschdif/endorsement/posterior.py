@@ -47,9 +47,11 @@ class Posterior(Result):
     refusals
         By endorser: the `persons` who met it, the questions `asked` and `refused`, and the weighted `share` refused.
         For an actor, the `difference` from the control among like respondents, its `se`, and Holm's `p_value`.
+        `spread` is the sd of that difference between policies, units or the sides of a covariate, beyond chance.
     bounds
-        By actor: the `least` and `most` that support would be if the refusals in that difference hid the lowest or the
-        highest answers. `lower` and `upper` add sampling error. `worst_lower` and `worst_upper` do so for all refusals.
+        By actor: the `least` and `most` that support would be if the refusals by which the arms differ hid the lowest
+        or the highest answers. `lower` and `upper` add sampling error. `worst_lower` and `worst_upper` do so for all
+        refusals.
     effects
         By covariate and actor: the effect on support of a level against the first level, or of one more of a number.
     ideal_points

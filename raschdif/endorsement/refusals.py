@@ -5,6 +5,7 @@ rather than say so, which leaves the answers that were given looking like suppor
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,18 @@ from raschdif.endorsement.data.fieldwork import Asked
 from raschdif.endorsement.sampler.draws import Draws
 
 ASSUMED = "Refusals to answer are taken to be like the answers given. The bounds on support allow that they are not."
+REFUSAL_LEVEL = 0.05
+"""For the tests, over all actors. The bounds allow for the overall excess whatever its test says."""
+
+
+class Excess(NamedTuple):
+    """An actor's share of refusals less the control's."""
+
+    difference: float
+    se: float
+    df: float
+    spread: float
+    """Its sd between policies, between units or between the two sides of a covariate, whichever is largest."""
 
 
 def direction(frame: pd.DataFrame) -> Ints:
@@ -27,7 +40,8 @@ def refusal_frames(draws: Draws, by_actor: pd.DataFrame, interval: float) -> dic
     survey, asked = draws.model.survey, draws.model.survey.asked
     met = asked.endorser == np.arange(len(survey.actors) + 1)[:, None, None]
     questions, refused = asked.weights @ met, asked.weights @ (met & asked.refused)
-    excess, se, df = np.transpose([excess_refusals(asked, k) for k in range(1, len(met))])
+    found = [excess_refusals(asked, k) for k in range(1, len(met))]
+    excess, se, df, spread = np.transpose(found)
     refusals = pd.DataFrame({"endorser": [survey.control, *survey.actors], "persons": met.any(axis=2).sum(axis=1)})
     refusals = refusals.assign(
         asked=met.sum(axis=(1, 2)),
@@ -36,9 +50,10 @@ def refusal_frames(draws: Draws, by_actor: pd.DataFrame, interval: float) -> dic
         difference=[np.nan, *excess],
         se=[np.nan, *se],
         p_value=[np.nan, *holm(two_sided(ratio(excess, se), df))],
+        spread=[np.nan, *spread],
     )
-    margins, rates = critical_values(df, interval) * se, ratio(refused, questions, 0)
-    shifts = np.array([_shifts(draws, k + 1, rates[[0, k + 1]], excess[k], margins[k]) for k in range(len(excess))])
+    rates = ratio(refused, questions, 0)
+    shifts = np.array([_shifts(draws, k, rates[[0, k]], one, interval) for k, one in enumerate(found, start=1)])
     bounds = by_actor[["actor"]].assign(persons=refusals["persons"].to_numpy()[1:])
     for side, (sign, bound, end) in enumerate(((-1, "least", "lower"), (1, "most", "upper"))):
         at_estimate, at_margin, at_worst = shifts[:, side].T
@@ -50,11 +65,8 @@ def refusal_frames(draws: Draws, by_actor: pd.DataFrame, interval: float) -> dic
     return {"refusals": refusals, "bounds": bounds[columns]}
 
 
-def excess_refusals(asked: Asked, actor: int) -> tuple[float, float, float]:
-    """The actor's share of refusals less the control's, its standard error, and its degrees of freedom.
-
-    It is the actor's coefficient in a weighted linear regression with the policies, the units and the covariates.
-    """
+def excess_refusals(asked: Asked, actor: int) -> Excess:
+    """From the actor's coefficient in a weighted linear regression with the policies, the units and the covariates."""
     from scipy.sparse import csr_array, hstack
 
     from raschdif.endorsement.regression.clustered import ClusteredRegression, indicators
@@ -62,7 +74,7 @@ def excess_refusals(asked: Asked, actor: int) -> tuple[float, float, float]:
     person, policy = np.nonzero(np.isin(asked.endorser, [0, actor]))
     refused, endorsed = asked.refused[person, policy].astype(float), asked.endorser[person, policy] > 0
     if not refused.any():
-        return 0, 0, np.inf
+        return Excess(0, 0, np.inf, 0)
     place, cluster = asked.unit[person], asked.cluster[person]
     if not np.isin(place[endorsed], place[~endorsed]).any():  # whole units got one questionnaire
         place, cluster = asked.region[person], place
@@ -72,9 +84,36 @@ def excess_refusals(asked: Asked, actor: int) -> tuple[float, float, float]:
     influences, residuals = regression.influences(np.eye(1, design.shape[1])[0]), regression.residuals(refused)
     factor, df = np.nan_to_num(regression.small_sample(influences), nan=1)
     # A small arm in which nobody happened to refuse has no variance of its own, so the arms' pooled one is a floor.
-    pooled = _pooled_variance(influences.sum(axis=1), residuals, [np.arange(len(person)), person, cluster])
+    influence = influences.sum(axis=1)
+    pooled = _pooled_variance(influence, residuals, [np.arange(len(person)), person, cluster])
     variance = max(np.sum((influences.T @ residuals) ** 2), pooled)
-    return (influences.T @ refused).sum(), np.sqrt(factor * variance), df
+    groupings = [group for group in (policy, place, *(1 * (asked.covariates[person].T > 0))) if np.ptp(group)]
+    scores, information = influence * residuals, influence**2 / asked.weights[person]
+    level = REFUSAL_LEVEL / (asked.endorser.max() * max(len(groupings), 1))
+    between = [_between_groups(scores, information, group, cluster, factor, level) for group in groupings]
+    return Excess(influence @ refused, np.sqrt(factor * variance), df, np.sqrt(max([0, *between])))
+
+
+def _between_groups(
+    scores: Floats, information: Floats, group: Ints, cluster: Ints, factor: float, level: float
+) -> float:
+    """The variance of the groups' excesses, less what chance passes with the probability `level`.
+
+    A group's excess differs from the overall one by its total score over its share of the information. By chance their
+    variance is a scaled chi-square (Satterthwaite), from the scores' clustered covariance times `factor`.
+    """
+    from scipy.sparse import csr_array
+    from scipy.special import chdtri
+
+    shares = np.bincount(group, information) / information.sum()
+    # A unit that got one questionnaire has no excess of its own, and rounding for its share.
+    deviations = (np.eye(len(shares)) - shares[:, None]) / np.sqrt(np.maximum(shares, 1e-9))[:, None]
+    totals = csr_array((scores, (cluster, group)))
+    covariance = factor * deviations @ (totals.T @ totals).toarray() @ deviations.T
+    if (trace := np.trace(covariance)) < 1e-12:
+        return 0
+    df = trace**2 / np.sum(covariance**2)
+    return float(np.sum((deviations @ totals.sum(axis=0)) ** 2) - trace * chdtri(df, level) / df)
 
 
 def _pooled_variance(influences: Floats, residuals: Floats, nested: list[Ints]) -> float:
@@ -84,7 +123,7 @@ def _pooled_variance(influences: Floats, residuals: Floats, nested: list[Ints]) 
     return float(of_influences @ ratio(of_residuals, pairs, 0))
 
 
-def _shifts(draws: Draws, actor: int, rates: Floats, excess: float, margin: float) -> Floats:
+def _shifts(draws: Draws, actor: int, rates: Floats, excess: Excess, interval: float) -> Floats:
     """How far support could fall, and rise: for the excess, for the worse end of its interval, and for all refusals.
 
     `rates` are the shares refused by policy, under the control and under the actor. The excess is spread like them.
@@ -97,9 +136,13 @@ def _shifts(draws: Draws, actor: int, rates: Floats, excess: float, margin: floa
     omega2 = draws.block("omega2")[..., 1:].reshape(*sd.shape[:2], len(survey.actors), -1)[:, :, actor - 1]
     latent_sds = [np.sqrt(model.link_variance + slopes**2 * (sd**2 + v)).mean(axis=(0, 1)) for v in (0, omega2)]
     sizes = survey.answer_counts[[0, actor]].sum(axis=1)
-    spread = rates.sum(axis=0) / np.average(rates.sum(axis=0) + 1e-12, weights=sizes[1])
+    by_policy = rates.sum(axis=0) / np.average(rates.sum(axis=0) + 1e-12, weights=sizes[1])
+    # Excesses of opposite signs cancel in the mean. Their mean size is at most their root mean square.
+    cancelled = (np.hypot(excess.difference, excess.spread) - abs(excess.difference)) / 2
+    cancelled = min(cancelled, np.average(rates, axis=1, weights=sizes[1]).min())
+    cases = excess.difference + critical_values(excess.df, interval) * excess.se * np.array([0, -1, 1])
     # By case, arm and policy: the share of the questions whose refusals are filled in with an extreme answer.
-    filled = [np.outer([max(-e, 0), max(e, 0)], spread) for e in (excess, excess - margin, excess + margin)] + [rates]
+    filled = [np.outer(np.maximum([-case, case], 0) + cancelled, by_policy) for case in cases] + [rates]
     shifts = np.zeros((2, len(filled)))
     for j in np.flatnonzero(sizes[1]).tolist():
         shares = [_shares(draws, endorser, j) for endorser in (0, actor)]

@@ -9,8 +9,8 @@ from benchmarks.harness import markdown
 from benchmarks.validation.endorsement.designs import RUNS, fitted, percent
 from rasch.common.significance import two_sided
 from raschdif.endorsement.data.survey import read_survey
-from raschdif.endorsement.refusals import direction, excess_refusals
-from raschdif.endorsement.report.findings import REFUSAL_LEVEL, findings
+from raschdif.endorsement.refusals import REFUSAL_LEVEL, direction, excess_refusals
+from raschdif.endorsement.report.findings import findings
 
 WORDS = ["People supported", "People opposed", "could explain", "Refusals to answer differed"]
 SAID = {
@@ -42,13 +42,20 @@ def rejections(world, stream):
     rng = np.random.default_rng(stream)
     for _ in range(TEST_RUNS):
         survey = read_survey(world.draw(world.draw_units(rng), rng), **world.keywords(), control="control")
-        excess, se, df = excess_refusals(survey.asked, 1)
-        yield two_sided(excess / se, df) < REFUSAL_LEVEL
+        excess, se, df, spread = excess_refusals(survey.asked, 1)
+        yield two_sided(excess / se, df) < REFUSAL_LEVEL, spread > 0
+
+
+def tested_table():
+    rows = [
+        [name, *map(percent, zip(*rejections(world, stream), strict=True))]
+        for stream, (name, world) in enumerate(TESTED.items())
+    ]
+    return markdown(["Design", "Said to differ", "Said to depend on the group"], rows)
 
 
 def section():
     said = [[name, *said_row(world, stream)] for stream, (name, world) in enumerate(SAID.items(), start=20)]
-    tested = [[name, percent(list(rejections(world, stream)))] for stream, (name, world) in enumerate(TESTED.items())]
     headers = ["Truth", "Supported", "Opposed", "Refusals could explain", "Refusals differed", "Model alone: supported"]
     return f"""## Endorsement experiments: refusals
 
@@ -61,5 +68,5 @@ a Monte Carlo error of {100 * np.sqrt(0.05 * 0.95 / RUNS):.0f} points. Answers a
 How often refusals are said to differ where they do not, in {TEST_RUNS} surveys each. It should be 5% at most. The
 chance of a refusal differs between persons, and between the villages.
 
-{markdown(["Design", "Said to differ"], tested)}
+{tested_table()}
 """

@@ -9,13 +9,11 @@ from raschdif.document import Evidence, Finding
 from raschdif.endorsement.inference.correlations import Correlations
 from raschdif.endorsement.inference.predictive import PredictiveCheck
 from raschdif.endorsement.posterior import POPULATIONS, Posterior
-from raschdif.endorsement.refusals import direction
+from raschdif.endorsement.refusals import REFUSAL_LEVEL, direction
 from raschdif.endorsement.report.withholding import shareable
 from raschdif.endorsement.report.wording import TITLE
 from raschdif.exhibits.kit.wording import Labels, decimal, in_words, label, signed
 
-REFUSAL_LEVEL = 0.05
-"""For Holm's p-values. Only a sentence depends on it: the bounds allow for refusals whatever their test says."""
 _MOST_ACTORS = 5
 """In one sentence."""
 _VERDICTS = {
@@ -29,17 +27,24 @@ def findings(
     posterior: Posterior, correlations: Correlations | None, check: PredictiveCheck | None, labels: Labels
 ) -> Iterator[Finding]:
     yield from _on_actors(posterior, labels)
-    if len(uneven := shareable(posterior.refusals).query(f"p_value < {REFUSAL_LEVEL}")):
+    refusals = shareable(posterior.refusals)
+    uneven, varied = refusals[refusals["p_value"] < REFUSAL_LEVEL], refusals[refusals["spread"] > 0]
+    if len(uneven):
         text = "Refusals to answer differed from the control's under {}. The estimates rest on those who answered."
         details = [f"{decimal(100 * points, 1, plus=True)} percentage points" for points in uneven["difference"]]
         yield _about(uneven["endorser"], details, uneven["persons"], text, "refusals", labels)
-    if posterior.by_policy is None and len(units := shareable(posterior.support).dropna(subset="mean")):
-        yield _on_units(units, posterior)
+    if len(varied):
+        text = "The gap in refusals between the control and {} depended on the policy, the unit or a covariate."
+        details = [f"a spread of {decimal(100 * points, 1)} percentage points" for points in varied["spread"]]
+        yield _about(varied["endorser"], details, varied["persons"], text, "refusals", labels)
+    doubted, units = {*uneven["endorser"], *varied["endorser"]}, shareable(posterior.support).dropna(subset="mean")
+    if posterior.by_policy is None and len(units := units[~units["actor"].isin(doubted)]):
+        yield _on_units(units, bool(doubted))
     if correlations is not None and correlations.outside is not None:
         row = correlations.table.query("first == 'support' and second == 'outside' and actor == ''").iloc[0]
         if pd.notna(row["estimate"]):
             n_persons = correlations.units.dropna(subset=["support", "outside"])["persons"].sum()
-            yield _on_outside(row, label(correlations.outside, labels), n_persons)
+            yield _on_outside(row, label(correlations.outside, labels), n_persons, bool(doubted))
     if check is not None and check.missed:
         text = (
             f"The answers of the {posterior.n_persons:,} respondents on these policies do not all follow one attitude, "
@@ -77,26 +82,25 @@ def _about(
     return Finding(TITLE, "effect", text.format(in_words(named, _MOST_ACTORS)), table, evidence=evidence)
 
 
-def _on_units(units: pd.DataFrame, posterior: Posterior) -> Finding:
-    """Each unit's interval is widened by as much as the excess refusals could move that actor's support overall."""
-    bounds, mean = posterior.bounds.set_index("actor"), posterior.by_actor.set_index("actor")["mean"]
-    down, up = (units["actor"].map(bounds[bound] - mean) for bound in ("least", "most"))
-    sides = direction(units.assign(lower=units["lower"] + down, upper=units["upper"] + up))
+def _on_units(units: pd.DataFrame, has_doubts: bool) -> Finding:
+    """The bounds are for the whole population, and one unit may hold all of an actor's refusals."""
+    sides = direction(units)
     counts = [len(units), (sides > 0).sum(), (sides < 0).sum(), units["persons"].min(), units["persons"].max()]
-    widened = ", widened for the actor's refusals overall," if posterior.refusals["refused"].any() else ""
+    aside = " leaving aside any actor whose refusals differed," if has_doubts else ""
     sizes = " to ".join(dict.fromkeys(f"{size:,}" for size in counts[3:]))
     text = (
-        f"Of {counted(counts[0], 'estimate')} for an actor in a unit, the interval{widened} shows support in "
+        f"Of {counted(counts[0], 'estimate')} for an actor in a unit,{aside} the interval shows support in "
         f"{counts[1]:,} and opposition in {counts[2]:,}. A unit has {sizes} respondents."
     )
     return Finding(TITLE, "effect", text, "support-by-unit", evidence=Evidence(derived=counts))
 
 
-def _on_outside(row: "pd.Series[float]", outside: str, n_persons: int) -> Finding:
+def _on_outside(row: "pd.Series[float]", outside: str, n_persons: int, has_doubts: bool) -> Finding:
     text = f"Support is {'higher' if row['lower'] > 0 else 'lower'} in units that are higher on {outside}"
     if row["lower"] <= 0 <= row["upper"]:
         text = f"Whether a unit's support is related to {outside} is undecided"
     text += f" (correlation {signed(row['estimate'])}; {_limits(row)}; {n_persons:,} persons in {row['units']} units)."
+    text += " This does not allow for the refusals, which could bring about such a relation." if has_doubts else ""
     evidence = Evidence(["All actors"], panel=f"Support with {outside}", derived=[n_persons])
     return Finding(TITLE, "effect", text, "unit-correlations", evidence=evidence)
 

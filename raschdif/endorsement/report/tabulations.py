@@ -124,24 +124,27 @@ def _support_tables(result: Posterior, labels: Labels, notes: list[str]) -> Iter
 
 
 def _refusal_tables(result: Posterior, labels: Labels) -> Iterator[Table]:
-    against, found = ["difference", "se", "p_value"], result.refusals
-    frame: Any = found.assign(difference=100 * found["difference"], se=100 * found["se"]).astype(object)
-    frame.loc[frame["p_value"].isna(), against] = None
+    points, found = ["difference", "se", "spread"], result.refusals
+    frame: Any = found.assign(**{name: 100 * found[name] for name in points}).astype(object)
+    frame.loc[frame["p_value"].isna(), [*points, "p_value"]] = None
     columns = {"persons": _PERSONS, "asked": Column("Asked", kind="count"), "refused": Column("Refused", kind="count")}
     columns["share"] = Column("Share", 1, "percent")
-    for name, column in zip(against, (Column("Points", 1), replace(SE, digits=1), _P), strict=True):
+    against = {"difference": Column("Points", 1), "se": replace(SE, digits=1), "p_value": _P}
+    for name, column in (against | {"spread": Column("Spread", 1)}).items():
         columns[name] = replace(column, spanner="Against the control")
     note = (
         "A refusal is a blank answer beside an endorser. Persons include those who answered nothing. Differences are "
         "in percentage points, with the policy, unit and covariates held fixed. They allow for each person's several "
-        "answers, and any weights and clusters. The p-values are Holm's."
+        "answers, and any weights and clusters. The p-values are Holm's. The spread is the difference's standard "
+        "deviation between policies, units or the two sides of a covariate, beyond what chance could give."
     )
     yield _table("refusals", "Refusals under each endorser", frame, columns, labels, stub="endorser", notes=[note])
     columns = {"persons": _PERSONS, "least": Column("Least"), "most": Column("Most"), **_interval(result.interval)}
     columns |= {f"worst_{end.lower()}": Column(end, spanner="At worst") for end in ("Lower", "Upper")}
     note = (
-        "Support if the refusals by which the actor and the control differ hid the lowest answers, or the highest. "
-        "The other refusals are taken to be like the answers given. At worst, every refusal hid an extreme answer."
+        "Support if the refusals by which the actor and the control differ, overall or within groups, hid the lowest "
+        "answers, or the highest. The other refusals are taken to be like the answers given. At worst, every refusal "
+        "hid an extreme answer."
     )
     yield _table("support-bounds", "Bounds on support", result.bounds, columns, labels, stub="actor", notes=[note])
 

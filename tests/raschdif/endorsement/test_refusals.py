@@ -67,6 +67,24 @@ def test_a_bound_lies_just_past_the_truth_where_only_an_extreme_answer_is_withhe
     assert 0 < (post.bounds[bound].item() - support) * (1 if bound == "most" else -1) < 0.12
 
 
+@pytest.mark.parametrize("by", ["covariates", "unit", "policy"])
+def test_refusals_that_cancel_between_two_groups_are_not_reported_as_support(by):
+    """Nobody supports the actor. One group withholds low answers from it, and the other high ones from the control."""
+    rng, n = np.random.default_rng(0), 1500
+    who, group = rng.choice(["control", "A"], (n, 1)), rng.integers(2, size=(n, 1))
+    data = pd.DataFrame(1 * (rng.normal(size=(n, 1)) + rng.normal(size=(n, 3)) > 0), columns=ANSWERS)
+    side = np.array([1, 0, 2]) if by == "policy" else group
+    withheld = ((side == 1) & (who == "A") & (data == 0)) | ((side == 0) & (who == "control") & (data == 1))
+    data = data.mask(withheld & (rng.random((n, 3)) < 0.6)).assign(who=who[:, 0], group=group[:, 0])
+    post = endorsement.fit(data, **COLUMNS, **({} if by == "policy" else {by: "group"}), sampler=SHORT)
+    assert post.by_actor["lower"].item() > 0 > post.bounds["lower"].item()
+    assert post.refusals["spread"][1] == pytest.approx(0.3 * np.sqrt(2 / 3 if by == "policy" else 1), abs=0.04)
+    page = first_page(endorsement.section(post))
+    assert "depended on the policy, the unit or a covariate" in page
+    assert "People supported" not in page
+    assert "shows support" not in page
+
+
 def test_the_test_is_a_clustered_weighted_regression():
     """A few villages hold most refusals."""
     rng, data = np.random.default_rng(0), case()
@@ -74,7 +92,7 @@ def test_the_test_is_a_clustered_weighted_regression():
     data = data.assign(weight=rng.uniform(0.5, 2, 1200), village=np.arange(1200) // 12, z=rng.integers(2, size=1200))
     data = data.assign(district=data["village"] % 4)
     keywords = {"weights": "weight", "cluster": "village", "unit": "district", "covariates": "z"}
-    excess, se, df = excess_refusals(read_survey(data, **COLUMNS, **keywords).asked, 1)
+    excess, se, df, _ = excess_refusals(read_survey(data, **COLUMNS, **keywords).asked, 1)
     long = data.melt(["who", *keywords.values()]).assign(refused=lambda d: d["value"].isna() * 1.0)
     expected = smf.wls("refused ~ I(who == 'A') + variable + C(district) + z", long, weights=long["weight"])
     expected = expected.fit(cov_type="cluster", cov_kwds={"groups": long["village"]})
@@ -87,7 +105,7 @@ def test_a_small_arm_in_which_nobody_refused_is_no_evidence():
     data = case().query("who == 'control'").reset_index(drop=True)
     data.loc[:29, "who"] = "A"
     data.loc[30:44, ANSWERS] = np.nan
-    excess, se, _ = excess_refusals(read_survey(data, **COLUMNS).asked, 1)
+    excess, se, *_ = excess_refusals(read_survey(data, **COLUMNS).asked, 1)
     assert se == pytest.approx(np.sqrt(0.025 * 0.975 * (1 / 30 + 1 / 570)), rel=0.05)
     assert abs(excess) < se
 
