@@ -26,7 +26,8 @@ _STATUS_NOTES = {
 def cautions(draws: Draws, frames: Mapping[str, Any]) -> Iterator[str]:
     support, by_policy, by_actor = frames["support"], frames["by_policy"], frames["by_actor"]
     yield from draws.model.survey.notes
-    if len(doubtful := by_actor.loc[direction(by_actor) != direction(frames["bounds"]), "actor"]):
+    is_doubtful = (direction(by_actor) != direction(frames["bounds"])) & ~is_small(by_actor["smaller_arm"])
+    if len(doubtful := by_actor.loc[is_doubtful, "actor"]):
         yield Note("Refusals could explain the estimates for ", named(doubtful), ".", advice="See `bounds`.")
     for status, sentence in _STATUS_NOTES.items():
         if len(rows := support[support["status"] == status]):
@@ -96,7 +97,7 @@ def _on_covariates(model: SupportModel) -> Iterator[str]:
     survey = model.survey
     for k, actor in enumerate(survey.actors, start=1):
         seen = survey.covariates.matrix[(survey.endorser == k).any(axis=1)]
-        is_named = ~is_small(survey.term_persons[: seen.shape[1]])
+        is_named = ~is_small(np.minimum(survey.term_persons[: seen.shape[1]], len(seen)))
         if constant := np.array(survey.covariates.terms)[(np.ptp(seen, axis=0) == 0) & is_named].tolist():
             yield Note(
                 f"Among those who met {actor}, there is no variation in ",

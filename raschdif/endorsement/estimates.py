@@ -102,9 +102,7 @@ def support_frames(draws: Draws, population: TargetPopulation, interval: float) 
         "by_region": summarised(by_region, {"region": survey.regions} | actors, interval).assign(
             persons=np.repeat(survey.region_persons, len(survey.actors))
         ),
-        "by_actor": summarised(by_actor, actors, interval).assign(
-            respondents=[(survey.endorser == k).any(axis=1).sum() for k, _ in enumerate(survey.actors, start=1)]
-        ),
+        "by_actor": summarised(by_actor, actors, interval).assign(respondents=survey.endorser_persons[1:]),
         "by_policy": by_policy,
         "any_policy": any_policy,
         "overall": summarised(over_actors(by_actor), {}, interval),

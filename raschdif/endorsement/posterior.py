@@ -22,8 +22,9 @@ class Posterior(Result):
     """Support for each actor, as `endorsement.fit` estimates it.
 
     Every frame of estimates has the posterior `mean` and `sd`, the interval's `lower` and `upper` ends, the effective
-    draws `ess`, and `r_hat`. A frame by unit, region or covariate also counts the `persons` behind each row. Support,
-    ideal points and effects are in standard deviations of the respondents' ideal points.
+    draws `ess`, and `r_hat`. A frame by unit, region or covariate also counts the `persons` behind each row, and one
+    of support the `smaller_arm`: the fewer of the actor's respondents and the control's. Support, ideal points and
+    effects are in standard deviations of the respondents' ideal points.
 
     Attributes
     ----------
@@ -193,10 +194,12 @@ class Posterior(Result):
 
 def summarise(draws: Draws, population: TargetPopulation, index: pd.Index, interval: float, r_hat: float) -> Posterior:
     frames = support_frames(draws, population, interval)
-    frames |= refusal_frames(draws, frames["by_actor"], interval)
+    frames |= refusal_frames(draws, frames["by_actor"], interval) | parameter_frames(draws, interval)
+    for name, frame in frames.items():
+        if frame is not None and ("actor" in frame or name in ("by_unit", "overall")):
+            frames[name] = draws.model.survey.with_arms(frame)
     return Posterior(
         **frames,
-        **parameter_frames(draws, interval),
         interval=interval,
         r_hat=r_hat,
         divergences=int(draws.diverging.sum()),

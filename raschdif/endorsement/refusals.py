@@ -52,8 +52,7 @@ def refusal_frames(draws: Draws, by_actor: pd.DataFrame, interval: float) -> dic
         p_value=[np.nan, *holm(two_sided(ratio(excess, se), df))],
         spread=[np.nan, *spread],
     )
-    rates = ratio(refused, questions, 0)
-    shifts = np.array([_shifts(draws, k, rates[[0, k]], one, interval) for k, one in enumerate(found, start=1)])
+    shifts = np.array([_shifts(draws, k, questions, refused, one, interval) for k, one in enumerate(found, start=1)])
     bounds = by_actor[["actor"]].assign(persons=refusals["persons"].to_numpy()[1:])
     for side, (sign, bound, end) in enumerate(((-1, "least", "lower"), (1, "most", "upper"))):
         at_estimate, at_margin, at_worst = shifts[:, side].T
@@ -123,11 +122,12 @@ def _pooled_variance(influences: Floats, residuals: Floats, nested: list[Ints]) 
     return float(of_influences @ ratio(of_residuals, pairs, 0))
 
 
-def _shifts(draws: Draws, actor: int, rates: Floats, excess: Excess, interval: float) -> Floats:
+def _shifts(draws: Draws, actor: int, questions: Floats, refused: Floats, excess: Excess, interval: float) -> Floats:
     """How far support could fall, and rise: for the excess, for the worse end of its interval, and for all refusals.
 
-    `rates` are the shares refused by policy, under the control and under the actor. The excess is spread like them.
+    `questions` and `refused` are by endorser and policy. The excess is shared among the policies like the refusals.
     """
+    rates = ratio(refused, questions, 0)[[0, actor]]
     if not rates.any():
         return np.zeros((2, 3))
     model, survey = draws.model, draws.model.survey
@@ -135,16 +135,15 @@ def _shifts(draws: Draws, actor: int, rates: Floats, excess: Excess, interval: f
     to_support = (draws.policy_weights[:, :, actor - 1] / (slopes * sd)).mean(axis=(0, 1))
     omega2 = draws.block("omega2")[..., 1:].reshape(*sd.shape[:2], len(survey.actors), -1)[:, :, actor - 1]
     latent_sds = [np.sqrt(model.link_variance + slopes**2 * (sd**2 + v)).mean(axis=(0, 1)) for v in (0, omega2)]
-    sizes = survey.answer_counts[[0, actor]].sum(axis=1)
-    by_policy = rates.sum(axis=0) / np.average(rates.sum(axis=0) + 1e-12, weights=sizes[1])
+    by_policy = rates.sum(axis=0) / np.average(rates.sum(axis=0) + 1e-12, weights=questions[actor])
     # Excesses of opposite signs cancel in the mean. Their mean size is at most their root mean square.
     cancelled = (np.hypot(excess.difference, excess.spread) - abs(excess.difference)) / 2
-    cancelled = min(cancelled, np.average(rates, axis=1, weights=sizes[1]).min())
+    cancelled = min(cancelled, np.average(rates, axis=1, weights=questions[actor]).min())
     cases = excess.difference + critical_values(excess.df, interval) * excess.se * np.array([0, -1, 1])
     # By case, arm and policy: the share of the questions whose refusals are filled in with an extreme answer.
     filled = [np.outer(np.maximum([-case, case], 0) + cancelled, by_policy) for case in cases] + [rates]
     shifts = np.zeros((2, len(filled)))
-    for j in np.flatnonzero(sizes[1]).tolist():
+    for j in np.flatnonzero(survey.answer_counts[actor].sum(axis=0)).tolist():
         shares = [_shares(draws, endorser, j) for endorser in (0, actor)]
         for arm, latent_sd in enumerate(latent_sds):
             locate = partial(_location, reference=shares[0], scale=latent_sds[0][j] / latent_sd[j])

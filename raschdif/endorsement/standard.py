@@ -25,7 +25,7 @@ class Baselines(Result):
     """The standard analyses of an endorsement experiment, as `endorsement.baselines` makes them.
 
     Every frame has `estimate`, `se`, the interval's `lower` and `upper` ends, `p_value`, and the number of endorsed
-    `answers`.
+    `answers`. `smaller_arm` is the fewer of the actor's respondents and the control's.
 
     Attributes
     ----------
@@ -135,6 +135,7 @@ def baselines_of(survey: EndorsementSurvey, interval: float) -> Baselines:
         ]
     )
     differences = _frame({"policy": survey.policies} | actors, counts.sum(axis=1).T, estimates, interval)
+    differences["smaller_arm"] = np.minimum(counts.sum(axis=1), survey.answer_counts[0].sum(axis=0)).T.ravel()
     if differences["p_value"].isna().any():
         few = "clusters" if clustered else "answers"
         notes.append(f"A difference in means has no test where a group has fewer than two {few}, or neither varies.")
@@ -143,10 +144,10 @@ def baselines_of(survey: EndorsementSurvey, interval: float) -> Baselines:
     if survey.unit_column is not None:
         estimates = _probit(survey, stacked, True, notes)
         by_unit = _frame({"unit": survey.units.levels} | actors, counts.sum(axis=2).T, estimates, interval)
-        by_unit["persons"] = np.repeat(survey.unit_persons, len(survey.actors))
+        by_unit = survey.with_arms(by_unit.assign(persons=np.repeat(survey.unit_persons, len(survey.actors))))
     return Baselines(
         differences=differences,
-        probit=probit,
+        probit=survey.with_arms(probit),
         probit_by_unit=by_unit,
         weighted=fieldwork.weights_column is not None,
         n_clusters=int(cluster.max()) + 1 if clustered else None,

@@ -67,6 +67,20 @@ class EndorsementSurvey:
         return np.bincount(self.unit_region[self.units.codes])
 
     @cached_property
+    def endorser_persons(self) -> Ints:
+        """By endorser, the control first: the respondents who answered under it."""
+        return np.array([(self.endorser == k).any(axis=1).sum() for k in range(len(self.actors) + 1)])
+
+    def with_arms(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame with `smaller_arm`: the fewer of its actor's respondents and the control's.
+
+        A row without an actor is a mean over them all, which would give away that of the smallest.
+        """
+        smaller = np.minimum(self.endorser_persons[1:], self.endorser_persons[0])
+        actor = pd.Index(self.actors).get_indexer(pd.Index(frame.get("actor", [""] * len(frame))))
+        return frame.assign(smaller_arm=np.append(smaller, smaller.min())[actor])
+
+    @cached_property
     def term_persons(self) -> Ints:
         """By term, of respondents and then of units: the respondents on the smaller side of its comparison.
 

@@ -117,7 +117,8 @@ def correlate(
         notes.append("The ordered probit has no posterior, so only its point estimates are correlated.")
     units = pd.DataFrame({name: _estimate(drawn) for (name, actor), drawn in values.items() if not actor})
     units.insert(0, "unit", survey.units.levels)
-    return Correlations(table, units.assign(persons=survey.unit_persons), column, posterior.interval, tuple(notes))
+    units = survey.with_arms(units.assign(persons=survey.unit_persons))
+    return Correlations(survey.with_arms(table), units, column, posterior.interval, tuple(notes))
 
 
 def _unpooled_variables(survey: EndorsementSurvey, levels: UnpooledLevels) -> dict[tuple[str, str], UnitVariable]:

@@ -27,7 +27,7 @@ class PredictiveCheck(Result):
     Attributes
     ----------
     shares
-        The share of each answer, by policy and endorser.
+        The share of each answer, by policy and endorser. `smaller_arm` counts the answers that they are shares of.
     correlations
         The correlation between the answers on each pair of policies. One ideal point has to account for them all.
     replications
@@ -89,13 +89,14 @@ def predictive_check(
 
 
 def _cells(survey: EndorsementSurvey) -> pd.DataFrame:
+    counts = survey.answer_counts.sum(axis=1)
     cells = [
-        (policy, endorser, code)
-        for policy, codes in zip(survey.policies, survey.codes, strict=True)
-        for endorser in (survey.control, *survey.actors)
+        (policy, endorser, code, counts[k, j])
+        for j, (policy, codes) in enumerate(zip(survey.policies, survey.codes, strict=True))
+        for k, endorser in enumerate((survey.control, *survey.actors))
         for code in codes
     ]
-    return pd.DataFrame(cells, columns=["policy", "endorser", "answer"])
+    return pd.DataFrame(cells, columns=["policy", "endorser", "answer", "smaller_arm"])
 
 
 def _shares(survey: EndorsementSurvey, scores: Ints) -> Floats:

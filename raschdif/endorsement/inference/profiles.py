@@ -1,11 +1,12 @@
 """Support among people with stated characteristics (the paper's equations 5 and 6)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from rasch.common.arrays import Floats
 from rasch.common.errors import DataError, suggestion
 from rasch.common.results import Result
 from raschdif.endorsement.data.population import TargetPopulation, coded_terms, matched
@@ -57,17 +58,20 @@ def support_at(posterior: Posterior, profiles: Mapping[str, Mapping[str, object]
     draws, interval = posterior.draws, posterior.interval
     survey = draws.model.survey
     populations = read_profiles(survey, posterior.population, profiles)
-    names, actors = list(map(str, profiles)), {"actor": survey.actors}
+    names = list(map(str, profiles))
+
+    def frame(drawn: Floats, **axes: Sequence[str]) -> pd.DataFrame:
+        return survey.with_arms(summarised(drawn, axes | {"actor": survey.actors}, interval))
+
     support = np.concatenate([averaged(unit_support(draws, each), each.shares[None]) for each in populations], axis=2)
     by_policy = any_policy = None
     if draws.model.basic:
         drawn = np.stack([draws.policy_support(population) for population in populations], axis=2)
-        by_policy = summarised(drawn, {"profile": names, "policy": survey.policies} | actors, interval)
-        drawn = np.stack([draws.any_policy_support(population) for population in populations], axis=2)
-        any_policy = summarised(drawn, {"profile": names} | actors, interval)
+        by_policy = frame(drawn, profile=names, policy=survey.policies)
+        any_policy = frame(np.stack([draws.any_policy_support(each) for each in populations], axis=2), profile=names)
     return ProfileSupport(
-        by_actor=summarised(support, {"profile": names} | actors, interval),
-        differences=summarised(support[:, :, 1:] - support[:, :, :1], {"profile": names[1:]} | actors, interval),
+        by_actor=frame(support, profile=names),
+        differences=frame(support[:, :, 1:] - support[:, :, :1], profile=names[1:]),
         by_policy=by_policy,
         any_policy=any_policy,
         interval=interval,

@@ -108,7 +108,8 @@ def respondent_support(posterior: Posterior, *, draws: int = 100) -> RespondentS
         "The model takes support and the ideal point to be unrelated among respondents who share a unit and "
         "covariates, so their correlation leans towards zero."
     )
-    return RespondentSupport(persons, correlations.assign(of_estimates=of_estimates), posterior.interval, (note,))
+    correlations = survey.with_arms(correlations.assign(of_estimates=of_estimates))
+    return RespondentSupport(persons, correlations, posterior.interval, (note,))
 
 
 def _respondents(posterior: Posterior, count: int) -> tuple[pd.DataFrame, Floats]:

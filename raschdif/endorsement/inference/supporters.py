@@ -58,15 +58,15 @@ def supporters(posterior: Posterior, *, draws: int = 1000) -> Supporters:
     by_region = by_unit = None
     if not model.basic:
         regional = averaged(shares, membership(survey) * population.shares)
-        by_region = labelled(regional, {"region": survey.regions} | actors, interval)
+        by_region = survey.with_arms(labelled(regional, {"region": survey.regions} | actors, interval))
         by_region["persons"] = np.repeat(survey.region_persons, len(survey.actors))
-        by_unit = labelled(shares, {"unit": survey.units.levels} | actors, interval)
+        by_unit = survey.with_arms(labelled(shares, {"unit": survey.units.levels} | actors, interval))
         by_unit["persons"] = np.repeat(survey.unit_persons, len(survey.actors))
     note = (
         "A supporter is someone whom the endorsement moves towards a policy, however little, so one half means that "
         "as many are moved away. The share rests on support being normally distributed between people."
     )
-    by_actor = labelled(averaged(shares, population.shares[None]), actors, interval)
+    by_actor = survey.with_arms(labelled(averaged(shares, population.shares[None]), actors, interval))
     notes = (note, ASSUMED) if survey.asked.refused.any() else (note,)
     return Supporters(by_actor, by_region, by_unit, population.name, interval, notes)
 

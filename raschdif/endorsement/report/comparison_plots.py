@@ -55,7 +55,7 @@ def correlation_figures(result: Correlations, *, labels: Labels = None) -> Itera
         ("support-and-outside", f"Support and {names['outside']}", [("support", "outside"), ("probit", "outside")]),
         ("ideal-points", "Correlates of the units' ideal points", [("ideal_point", y) for y in ("outside", "support")]),
     ):
-        if pairs := [pair for pair in wanted if set(pair) <= set(units)]:
+        if len(units) and (pairs := [pair for pair in wanted if set(pair) <= set(units)]):
             width = PAGE_WIDTH if len(pairs) > 1 else 0.7 * PAGE_WIDTH
             yield Figure(name, title, partial(draw, pairs, width), (width, _SCATTER_HEIGHT), notes)
 
@@ -70,7 +70,7 @@ def _correlation_title(row: "pd.Series[Any]", interval: float) -> str:
 
 @register_figures
 def check_figures(result: PredictiveCheck, *, labels: Labels = None) -> list[Figure]:
-    shares = result.shares
+    shares = shareable(result.shares)
     endorsers = pd.Index(shares["endorser"].unique())
     names = [label(name, labels) for name in endorsers]
     apart = len(endorsers) <= style.MOST_SERIES
@@ -93,7 +93,7 @@ def check_figures(result: PredictiveCheck, *, labels: Labels = None) -> list[Fig
         keys, texts = (looks, names) if apart else (looks[:1], ["Observed"])
         style.legend(canvas, [*keys, band], [*texts, f"{result.interval:.0%} of replicated surveys"])
 
-    notes = ["Points are the observed shares."]
+    notes = ["Points are the observed shares.", *withheld_notes(result.shares)]
     if not apart:
         notes.append(f"Within each answer, the order is {in_words(names, len(names))}.")
     title, figures = "Posterior predictive check of the answers", []

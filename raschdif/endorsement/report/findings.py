@@ -41,8 +41,8 @@ def findings(
     if posterior.by_policy is None and len(units := units[~units["actor"].isin(doubted)]):
         yield _on_units(units, bool(doubted))
     if correlations is not None and correlations.outside is not None:
-        row = correlations.table.query("first == 'support' and second == 'outside' and actor == ''").iloc[0]
-        if pd.notna(row["estimate"]):
+        overall = shareable(correlations.table).query("first == 'support' and second == 'outside' and actor == ''")
+        for _, row in overall.dropna(subset="estimate").iterrows():
             n_persons = correlations.units.dropna(subset=["support", "outside"])["persons"].sum()
             yield _on_outside(row, label(correlations.outside, labels), n_persons, bool(doubted))
     if check is not None and check.missed:
@@ -55,7 +55,7 @@ def findings(
 
 def _on_actors(posterior: Posterior, labels: Labels) -> Iterator[Finding]:
     """The bounds decide. Without refusals, they are the model's intervals."""
-    actors = posterior.by_actor.assign(verdict=direction(posterior.bounds)).dropna(subset="mean")
+    actors = shareable(posterior.by_actor.assign(verdict=direction(posterior.bounds))).dropna(subset="mean")
     doubtful = shareable(posterior.bounds[direction(posterior.by_actor) != direction(posterior.bounds)])
     for verdict, text in _VERDICTS.items():
         if len(rows := actors[(actors["verdict"] == verdict) & ~actors["actor"].isin(doubtful["actor"])]):

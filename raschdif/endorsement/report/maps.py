@@ -26,7 +26,7 @@ _PANEL_INCHES = 3.0
 
 
 def map_figures(support: pd.DataFrame, areas: list[Area], labels: Labels) -> list[Figure]:
-    actors, units = list(support["actor"].unique()), list(support["unit"].unique())
+    actors, units = list(shareable(support)["actor"].unique()), list(support["unit"].unique())
     area_units = [None if area.unit is None else units[area.unit] for area in areas]
     means = shareable(support).pivot(index="unit", columns="actor", values="mean").reindex(area_units, columns=actors)
     reach = float(np.nanmax([means.abs().max().max(), 0.1]))

@@ -46,7 +46,7 @@ def section(
 ) -> Section:
     """The findings, tables, plots, notes and methods paragraph of an endorsement experiment.
 
-    It holds nothing about one respondent, and no unit, region or level of a covariate with fewer than five of them.
+    It holds nothing about one respondent, and no unit, region, endorser or level of a covariate with fewer than five.
 
     Parameters
     ----------

@@ -1,13 +1,14 @@
 """Refusals to answer: their counts, their test, and the bounds on support."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from endorsement_cases import SHORT, gappy_posterior
+from endorsement_cases import PLACES, SHORT, columns, example, gappy_survey
 from evidence import check_findings
 from surveys import ROOT
 
@@ -85,6 +86,15 @@ def test_refusals_that_cancel_between_two_groups_are_not_reported_as_support(by)
     assert "shows support" not in page
 
 
+def test_no_more_refusals_are_filled_in_than_there_were():
+    """Nine in ten refuse the actor's question on one policy, and nobody else does. So all of them are the excess."""
+    data = case().query("who == 'control'").reset_index(drop=True)
+    data.loc[:299, "who"], data.loc[:269, "a_y"] = "A", np.nan
+    post = endorsement.fit(data, **COLUMNS, sampler=SHORT)
+    bounds, estimate = post.bounds.iloc[0], post.by_actor.iloc[0]
+    assert estimate["mean"] - bounds["least"] == pytest.approx(estimate["lower"] - bounds["worst_lower"], abs=0.01)
+
+
 def test_the_test_is_a_clustered_weighted_regression():
     """A few villages hold most refusals."""
     rng, data = np.random.default_rng(0), case()
@@ -128,10 +138,27 @@ def test_without_refusals_the_bounds_are_the_intervals():
     assert "refusals" not in raschdif.tables(post).names
 
 
-def test_the_refusals_of_a_few_persons_are_not_shared():
-    post = gappy_posterior()
-    with privacy.at_least(post.refusals["persons"].min() + 1):
-        section = endorsement.section(post)
-    check_findings(section)
-    assert "clergy" not in {*section.results["refusals"]["endorser"], *section.results["bounds"]["actor"]}
-    assert "clergy" not in repr(next(table for table in section.tables if table.name == "refusals"))
+@pytest.mark.parametrize("places", [{}, PLACES])
+def test_nothing_is_shared_of_an_actor_whom_a_few_persons_met(places):
+    data = gappy_survey().reset_index(drop=True)
+    data.loc[data.index[-3:], list(columns()["endorsers"].values())] = "bandits"
+    post = endorsement.fit(data, **columns(), **places, covariates="female", sampler=SHORT)
+    others = {
+        "supporters": endorsement.supporters(post, draws=20),
+        "profiles": endorsement.support_at(post, {"Men": {"female": 0}, "Women": {"female": 1}}),
+        "respondents": endorsement.respondent_support(post, draws=20),
+        "baselines": endorsement.baselines(data, **columns(), unit=places.get("unit")),
+        "check": endorsement.predictive_check(post, replications=20),
+        "correlations": endorsement.correlate(post, example("incidents"), "incidents") if places else None,
+    }
+    section = endorsement.section(post, **others)
+    assert "bandits" not in first_page(section)
+    assert not [table.name for table in section.tables if re.search("bandits|All actors", repr(table.rows))]
+    results = [section.results, *(section.results.get(name, {}) for name in others)]
+    frames = [frame for one in results for frame in one.values() if isinstance(frame, pd.DataFrame)]
+    assert "bandits" not in "".join(frame.to_csv() for frame in frames)
+    assert section.results["overall"].empty
+    assert section.results["by_unit"].empty
+    assert "Not shown: whatever rests on the answers of fewer than 5 persons under an endorser." in section.notes
+    with privacy.at_least(3):
+        assert "bandits" in first_page(endorsement.section(post, **others))
