@@ -36,7 +36,8 @@ def unit_shares(answers: Floats, region: Ints, covariates: Floats) -> tuple[Floa
     shares = ratio(answers[:, 1:], answers.sum(axis=1, keepdims=True), 0)
 
     def among(counted: Flags, share: Floats) -> Floats:
-        centred = centred_within(np.column_stack([share, covariates]), region, 1.0 * counted) * counted[:, None]
+        centred = centred_within(np.column_stack([share, covariates]), region, counted.astype(float))
+        centred *= counted[:, None]
         explained = _basis(centred[:, 1:])
         return np.asarray(centred[:, 0] - explained @ (explained.T @ centred[:, 0]))
 

@@ -123,8 +123,9 @@ def test_prior_and_jacobian_match_the_stated_model():
     model, structure, position = build("covariates of both kinds")
     survey = model.survey
     counts = survey.answer_counts.sum(axis=2)
-    shares = (counts[1:] / counts.sum(axis=0)).reshape(2, 2, 2)  # by actor, region and unit
-    shares = (shares - shares.mean(axis=2, keepdims=True)).reshape(2, 4)
+    shares = counts[1:] / counts.sum(axis=0)
+    known = np.column_stack([np.eye(2)[survey.unit_region], survey.unit_covariates.matrix])
+    shares -= (known @ np.linalg.lstsq(known, shares.T)[0]).T
 
     def with_sds(at):
         natural = constrain(model.patterns, structure, at)[1]
