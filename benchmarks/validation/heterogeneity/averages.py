@@ -112,26 +112,25 @@ def of_design(simulate: Callable[[np.random.Generator], Experiment], rng: np.ran
     return _accuracy(row, EFFECT) | checks | {"imbalance": (found.balance["p_holm"] < 0.05).any()}
 
 
-def with_answers(data: pd.DataFrame, trait: Any, rng: np.random.Generator, on_first: Any = 0) -> pd.DataFrame:
-    """Graded answers, which are not the model's."""
-    leans = (rng.uniform(1.2, 2.2) * trait + rng.logistic(size=len(data)) + on_first * (item == "q0") for item in ITEMS)
-    answers = (np.digitize(lean, np.array([-1.5, 0, 1.5]) + rng.normal(0, 0.5)) for lean in leans)
-    return data.assign(**dict(zip(ITEMS, answers, strict=True)))
+def with_answers(data: pd.DataFrame, trait: Any, rng: np.random.Generator, shifts: Any = 0) -> pd.DataFrame:
+    """Graded answers, which are not the model's. `shifts` are in logits, by person and item."""
+    leans = np.outer(trait, rng.uniform(1.2, 2.2, 6)) + rng.normal(0, 0.5, 6) + rng.logistic(size=(len(data), 6))
+    return data.assign(**dict(zip(ITEMS, np.digitize(leans + shifts, [-1.5, 0, 1.5]).T, strict=True)))
 
 
 def of_scale(
     simulate: Callable[[np.random.Generator], Experiment],
     rng: np.random.Generator,
     disturbance: float = 0.0,
+    scatter: float = 0.0,
     shift: float = 0.0,
     gap: float = 0.0,
 ) -> dict[str, float]:
     data, options = simulate(rng)
     data["y"] += (data["female"] - 0.5) * (1 + gap * data["d"])
     unit = data["y"].std()
-    data = with_answers(
-        data, (data["y"] - data["y"].mean()) / unit + EFFECT * data["d"] + shift, rng, disturbance * data["d"]
-    )
+    shifts = np.outer(data["d"], disturbance * np.eye(6)[0] + rng.normal(0, scatter, 6))
+    data = with_answers(data, (data["y"] - data["y"].mean()) / unit + EFFECT * data["d"] + shift, rng, shifts)
     options = COLUMNS | options | {"outcome": SCALE}
     found = heterogeneity.subgroups(data, **options, by="female")
     contrast = _accuracy(found.contrasts.iloc[0], gap / unit)
@@ -146,6 +145,7 @@ def of_scale(
 SCALES: dict[str, Callable[[np.random.Generator], dict[str, float]]] = {
     "A coin flip": partial(of_scale, coin),
     "One item disturbed by 1 logit": partial(of_scale, coin, disturbance=1.0),
+    "Every item disturbed, with an SD of 0.15 logits": partial(of_scale, coin, scatter=0.15),
     "Near the ceiling": partial(of_scale, coin, shift=1.0),
     "The effect differs by 0.4": partial(of_scale, coin, gap=0.5),
     "Blocks, chances .2 and .8, not stated": partial(of_scale, blocks),

@@ -77,20 +77,24 @@ def measure(data: pd.DataFrame, scale: ScaleOutcome, trial: Trial) -> MeasuredTr
         prediction = trial.predict(y)
         unexplained = max(1 - np.cov(prediction, y - group_means(y, arm), aweights=weights)[0, 1], _LEAST_UNEXPLAINED)
         y = response.at(group_means(y - prediction, arm, weights) + prediction, float(np.sqrt(unexplained)))
-    y += gap["estimate"] * arm - group_means(y, arm, weights * known)
-    of_unit = gap["estimate"] * _error_of_unit(y - gap["estimate"] * arm, trial)
-    return MeasuredTrait(np.where(known, y, np.nan), screen, float(np.hypot(gap["linking_error"], of_unit)))
+    deviations = y - group_means(y, arm, weights * known)
+    error = _further_error(gap, deviations, trial)
+    return MeasuredTrait(np.where(known, deviations + gap["estimate"] * arm, np.nan), screen, error)
 
 
 def disturbed_items(screen: dif.Screen) -> list[str]:
     return list(screen.terms()["dif"])
 
 
-def _error_of_unit(deviations: Floats, trial: Trial) -> float:
-    """The standard error of the log of the trait's standard deviation: half that of its variance, which is 1."""
-    weights, squares = trial.assignment.balancing_weight, np.square(deviations)
-    totals = np.bincount(trial.assignment.cluster, weights * (squares - np.average(squares, weights=weights)))
-    return float(np.linalg.norm(totals) / weights.sum() / 2)
+def _further_error(gap: "pd.Series[float]", deviations: Floats, trial: Trial) -> float:
+    """The gap's error beyond that of a difference in y: from the link, and from estimating the unit and the items.
+
+    The last is most of it near a ceiling, where much depends on the trait's shape beyond the last threshold.
+    """
+    weights, arm = trial.assignment.balancing_weight, trial.treated.astype(np.int64)
+    pulls = (2 * arm - 1) * weights * deviations / np.bincount(arm, weights)[arm]
+    in_y = np.square(np.bincount(trial.assignment.cluster, pulls)).sum()
+    return float(np.sqrt(gap["linking_error"] ** 2 + max(gap["se_fixed"] ** 2 - in_y, 0)))
 
 
 class _WorkingResponse:
@@ -98,7 +102,7 @@ class _WorkingResponse:
         solution = solution_of(fit)
         equations, sample = scoring_equations(solution).with_items(kept), solution.problem.sample
         control = np.eye(len(equations.terms), 1)
-        mean, sd = (equations.mean @ control).item(), equations.sds(control).item()
+        mean, sd = (equations.mean @ control).item(), np.sqrt(fit.variances.iloc[0])
         self._scores: Scores = np.full((len(sample.used), kept.sum()), -1, np.int8)
         self._scores[sample.used] = sample.answers.scores[:, kept]
         self._slopes = (equations.slopes @ control)[:, 0]
