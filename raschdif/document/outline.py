@@ -17,6 +17,8 @@ _LEADS: dict[Topic, str] = {
     "correlations": "How are they related?",
     "gaps": "Do their gaps differ?",
     "effect": "",
+    "validity": "Can it be trusted?",
+    "moderators": "Does it differ between persons?",
     "next": "What to do next.",
     "sample": "Who was left out?",
     "terms": "How to read this page.",

@@ -26,6 +26,8 @@ Topic = Literal[
     "correlations",
     "gaps",
     "effect",
+    "validity",
+    "moderators",
     "next",
     "sample",
     "terms",
@@ -82,9 +84,9 @@ class Finding:
         The question that it answers: "keys" (do a test's keys and options work?), "structure" (do the items hold
         together?), "reliability", "comparison" (can the groups be compared, which items matter, and what are the
         gaps?), "models" (what do the DIF models show?), "features" (do the items' features matter?), "correlations"
-        and "gaps" (how do several scales, and their gaps, compare?), "effect" (what did an experiment find?), "next"
-        (what should be done?), "sample" (who was left out?) or "terms" (what do the page's words mean?). Those on terms
-        have no subject, and close the page.
+        and "gaps" (how do several scales, and their gaps, compare?), "effect", "validity" and "moderators" (what did
+        an experiment find, can it be trusted, and for whom?), "next" (what should be done?), "sample" (who was left
+        out?) or "terms" (what do the page's words mean?). Those on terms have no subject, and close the page.
     text
         The sentence, ending in a full stop.
     table

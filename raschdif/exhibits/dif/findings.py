@@ -196,11 +196,16 @@ def impact_findings(name: str, impact: dif.Impact, model: str, table: str, label
         largest = str(changes.abs().idxmax())
         term = coefficient_label(largest, labels, owned=False)
         opening = f"In “{model}”, allowing" if is_named(model) else "Allowing"
+        before, after = (
+            f"{signed(impact.gaps[gap][largest])} (SE {impact.gaps[f'{gap}_se'][largest]:.2f})"
+            for gap in ("without_dif", "with_dif")
+        )
         text = (
             f"{opening} for the items' differences moves the gap for {term}"
-            f"{' most,' * (len(changes) > 1)} by {signed(changes[largest])} standard deviations."
+            f"{' most,' * (len(changes) > 1)} by {signed(changes[largest])} standard deviations: in logits, from "
+            f"{before} to {after}."
         )
-        yield Finding(name, "models", text, table, evidence=Evidence([term], ["SDs"], name))
+        yield Finding(name, "models", text, table, evidence=Evidence([term], panel=name))
 
 
 def anchor_findings(name: str, result: dif.AnchorSensitivity, model: str, table: str) -> Iterator[Finding]:

@@ -123,9 +123,9 @@ class _ShownTest:
 
     @cached_property
     def rivalled(self) -> list[str]:
-        """The other items in which a wrong option goes with the rest more than the key does."""
-        items = self.result.items.loc[self.items.index]
-        lead = (items["rival_correlation"] - items["correlation"].fillna(0)).sort_values(ascending=False)
+        """The other items in which a wrong option goes with the rest more than the key does, and can be shown."""
+        key = self.result.items["correlation"][self.items.index].fillna(0)
+        lead = (self.items["rival_correlation"] - key).sort_values(ascending=False)
         return [item for item in lead.index[lead > 0] if item not in self.doubtful]
 
     def results(self) -> dict[str, object]:
@@ -173,7 +173,8 @@ class _ShownTest:
             text = f"In {self._some(self.rivalled)}, a wrong option goes with high scores more than the key does."
             yield finding(f"{text} The data do not show the key to be wrong, but check it.", keys, len(self.rivalled))
         if not self.doubtful and not self.rivalled:
-            text = "No wrong option goes with high scores more than its key does."
+            common = "common " * bool(self.table["hidden"].any())
+            text = f"No {common}wrong option goes with high scores more than its key does."
             yield finding(text if self.result.items["correlation"].notna().any() else "It cannot be told.", options)
         if (most := (shares := self.items["no_answer"]).max()) > 0:
             text = f"Codes for no answer make up {shares.mean():.1%} of an item's entries on average, and at most"

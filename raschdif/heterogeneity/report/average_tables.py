@@ -88,7 +88,7 @@ def _attrition_tables(result: Attrition, *, labels: Labels = None) -> list[Table
     counts = [Column(heading, kind="count") for heading in ("Assigned", "Lost")]
     columns = [Column(""), *counts, *wording.effect_columns(digits, "Estimate"), P_COLUMN, HOLM_COLUMN]
     shares: list[Row] = [
-        [f"{arm} ({role})", *numbers, *[None] * 5]
+        [arm if str(arm).casefold() == role else f"{arm} ({role})", *numbers, *[None] * 5]
         for role, (arm, *numbers) in zip(("control", "treated"), result.table.itertuples(), strict=True)
     ]
     panels: dict[str, list[Row]] = {

@@ -45,7 +45,7 @@ def on_balance(result: Averages, trial: Trial, labels: Labels) -> Iterator[Findi
             f"The arms differ in {quoted(uneven, labels)} more than chance would usually give. The effects allow for "
             "the covariates, but not for anything else that the chance of treatment may have followed."
         )
-        yield Finding("", "effect", text, "balance")
+        yield Finding("", "validity", text, "balance")
 
 
 def on_items(screen: dif.Screen, labels: Labels) -> Finding:
@@ -55,7 +55,7 @@ def on_items(screen: dif.Screen, labels: Labels) -> Finding:
         text = f"The items fall into two camps with different effects, {camps}, and the data cannot say which is right."
     elif disturbed := disturbed_items(screen):
         text = f"The treatment moves {quoted(disturbed, labels)} apart from the trait, and the effect allows for that."
-    return Finding("", "effect", text, "dif-by-arm")
+    return Finding("", "validity", text, "dif-by-arm")
 
 
 def on_losses(lost: Attrition, trial: Trial, labels: Labels) -> Iterator[Finding]:
@@ -67,7 +67,7 @@ def on_losses(lost: Attrition, trial: Trial, labels: Labels) -> Iterator[Finding
     if lost.unequal:
         where = f" within groups of {quoted(lost.differs_within, labels)}" * bool(lost.differs_within)
         text += f" The arms' losses differ by more than chance{where}, so every effect here may be biased."
-    yield Finding("", "effect", text, "lost-outcomes")
+    yield Finding("", "validity", text, "lost-outcomes")
     if lost.bounds["se"].notna().all():
         digits = wording.effect_digits(trial, lost.bounds["se"].max())
         (low, lower, _), (high, _, upper) = (
@@ -78,7 +78,7 @@ def on_losses(lost: Attrition, trial: Trial, labels: Labels) -> Iterator[Finding
             f"{lower} to {upper}), if the treatment moves the losses in one direction"
             f"{' in each group' * bool(lost.differs_within)}."
         )
-        yield Finding("", "effect", text, "lost-outcomes", evidence=Evidence(list(BOUNDS.values())))
+        yield Finding("", "validity", text, "lost-outcomes", evidence=Evidence(list(BOUNDS.values())))
 
 
 def on_preregistered(found: SubgroupEffects, labels: Labels) -> Finding:
@@ -103,14 +103,14 @@ def on_preregistered(found: SubgroupEffects, labels: Labels) -> Finding:
         )
         text = f"The effect differs by {moderator} ({p}), from {low} to {high}."
     ending = f" {_CEILING}" if found.ceiling and found.confirmed else ""
-    return Finding("", "effect", text + ending, named("subgroup-effects", found.by))
+    return Finding("", "moderators", text + ending, named("subgroup-effects", found.by))
 
 
 def on_search(result: Effects | SplitSample, known: Sequence[str], labels: Labels) -> Iterator[Finding]:
     """`known` are the preregistered moderators that passed their own tests."""
     if isinstance(result, Effects):
         yield Finding(
-            "", "effect", "The curves of the effect against the covariates are exploratory, and confirm nothing."
+            "", "moderators", "The curves of the effect against the covariates are exploratory, and confirm nothing."
         )
     else:
         yield from (_on_confirmed(result, name, labels) for name in result.confirmed)
@@ -124,7 +124,7 @@ def on_search(result: Effects | SplitSample, known: Sequence[str], labels: Label
             further, none = (f"The search confirmed no {word}moderator." for word in ("further ", ""))
             sentences += [further] if known else result.when_none_confirmed(none)
         if sentences:
-            yield Finding("", "effect", " ".join(sentences), "moderators")
+            yield Finding("", "moderators", " ".join(sentences), "moderators")
     if not all(effects.converged for effects in wording.fits_of(result).values()):
         yield Finding("", "next", "Some curves have not settled. Run longer chains before showing them.")
 
@@ -137,7 +137,7 @@ def _on_confirmed(study: SplitSample, name: str, labels: Labels) -> Finding:
         "half of the sample suggested this, and the other confirmed it."
     )
     text += f" {_CEILING}" * (name in study.ceilings)
-    return Finding("", "effect", text, "moderators", evidence=Evidence([label(name, labels)]))
+    return Finding("", "moderators", text, "moderators", evidence=Evidence([label(name, labels)]))
 
 
 def _with_interval(found: wording.Numbers, digits: int, unit: str = "") -> str:

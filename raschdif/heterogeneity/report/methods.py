@@ -52,14 +52,15 @@ MANDEL_BETENSKY = Work(
 )
 
 
-def model_sentences(effects: Effects) -> list[Text]:
+def model_sentences(effects: Effects, labels: Labels) -> list[Text]:
     sampler, codings = effects.sampler, effects.posterior.problem.codings
     sentences: list[Text] = [
         "Following Green and Kern"
         + year_of(GREEN_KERN)
         + ", conditional treatment effects were estimated by Bayesian additive regression "
-        f"trees (BART) with {'a probit link' if effects.latent else 'normal errors'}, {sampler.trees:,} trees and the "
+        f"trees (BART) with {sampler.trees:,} trees and the "
         "priors of Chipman, George and McCulloch" + year_of(CHIPMAN) + f", with k = {sampler.k:g}.",
+        f"For {label(effects.trial.outcome, labels)} it had {'a probit link' if effects.latent else 'normal errors'}.",
         f"{'One chain' if sampler.chains == 1 else f'Each of {sampler.chains} chains'} discarded {sampler.burn_in:,} "
         f"sweeps and kept {sampler.draws:,} of the next {sampler.draws * sampler.thin:,}.",
         "A curve gives the average effect with one covariate set to each of its values and the others as observed; "
@@ -122,8 +123,7 @@ def split_sentences(study: SplitSample, labels: Labels) -> list[Text]:
         how += f", keeping each {label(study.cluster, labels)} together,"
         errors = "cluster-robust (jackknife) standard errors"
     sentences: list[Text] = [
-        f"The sample was split {how} into {study.explore.n_persons:,} persons for exploration and "
-        f"{study.confirm.n_persons:,} for confirmation.",
+        f"The sample was split {how} into a half for exploration and a half for confirmation.",
         "The first half alone chose the candidate moderators and the shape of each one's curve.",
         "The second half tested those shapes as treatment-by-covariate terms in one linear regression, with "
         f"{errors}, one-sided tests and Holm's"

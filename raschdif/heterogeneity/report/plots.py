@@ -10,7 +10,7 @@ from raschdif.document import PAGE_WIDTH, Figure
 from raschdif.exhibits import figures, register_figures
 from raschdif.exhibits.kit import style
 from raschdif.exhibits.kit.intervals import Intervals, interval_figures
-from raschdif.exhibits.kit.wording import Labels, label, named
+from raschdif.exhibits.kit.wording import Labels, label, level_label, named
 from raschdif.heterogeneity.arms import Arms
 from raschdif.heterogeneity.effects import Effects, Scale
 from raschdif.heterogeneity.groups import SubgroupEffects
@@ -93,7 +93,8 @@ def _draw_quantiles(study: SplitSample, labels: Labels, canvas: "Canvas") -> Non
 @register_figures
 def subgroup_figures(result: SubgroupEffects, *, labels: Labels = None) -> list[Figure]:
     frame = result.effects.assign(row=result.effects.index, item="", series="", panel="", filled=True)
-    intervals = Intervals(frame, {}, wording.effect_axis(result.trial, "outcome", labels))
+    names = {group: level_label(result.by, group, labels) for group in frame.index}
+    intervals = Intervals(frame, names, wording.effect_axis(result.trial, "outcome", labels))
     title = f"Treatment effects by {label(result.by, labels)}, in the whole sample"
     return interval_figures(
         named("subgroup-effects", result.by), title, intervals, [wording.contrast(result.trial, labels)]

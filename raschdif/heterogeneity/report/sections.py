@@ -138,7 +138,7 @@ def _part(
     for fit in (one for one in results if isinstance(one, Effects | SplitSample)):
         is_split, notes = isinstance(fit, SplitSample), list(fit.notes)
         figures += plots.effect_figures(fit, labels=labels)
-        sentences += methods.model_sentences(wording.first(wording.fits_of(fit)))
+        sentences += methods.model_sentences(wording.first(wording.fits_of(fit)), labels)
         found += findings.on_search(fit, [groups.by for groups in subgroups if groups.confirmed], labels)
         if isinstance(fit, SplitSample):
             tables += split_tables.search_tables(fit, labels)

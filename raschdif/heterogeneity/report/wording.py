@@ -42,7 +42,8 @@ def scales(effects: Effects) -> dict[Scale, str]:
 
 def owned_by(exhibit: Exhibit, owners: Sequence[str], labels: Labels) -> Exhibit:
     """A table or a figure of one of several outcomes or treated arms."""
-    title = about(exhibit.title, ", ".join(label(owner, labels) for owner in owners))
+    names = (label(owner, labels) for owner in owners)
+    title = about(exhibit.title, ", ".join(name for name in names if not str(exhibit.title).startswith(f"{name} ")))
     return replace(exhibit, name=named(exhibit.name, " ".join(owners)), title=title)
 
 
