@@ -126,7 +126,7 @@ def _subgroup_effects(trial: Trial, alpha: float) -> SubgroupEffects:
     if n_values < 2:
         raise DataError(f"The moderator {moderator.name!r} does not vary. Name a column that differs between persons.")
     # Alone, the moderator predicts nothing within its groups.
-    y = trial.y - trial.prediction if len(trial.covariates) > 1 or trial.has_estimated_chances else trial.y
+    y = trial.y - trial.prediction if len(trial.covariates) > 1 or trial.assignment.is_estimated else trial.y
     names, group = moderator.groups()
     every_group = {name: rows for name, rows in zip(names, members(group, len(names)), strict=True) if len(rows)}
     groups = {name: rows for name, rows in every_group.items() if not is_small(len(rows))}
@@ -205,7 +205,7 @@ def _trend(y: Floats, x: Floats, assignment: Assignment) -> tuple["pd.Series[flo
     """The coefficient of the treatment times the moderator."""
     rows = np.flatnonzero(~np.isnan(x))
     centred, treated = x[rows] - x[rows].mean(), assignment.treated[rows].astype(float)
-    controls = np.column_stack([np.ones(len(rows)), treated, centred])
+    controls = np.column_stack([assignment.controls(rows), treated, centred])
     found = coefficient(y[rows] - y[rows].mean(), treated * centred, controls, assignment, rows)
     if np.isnan(found.se):
         return found.series("trend"), TestResult.not_testable(_NO_TREND, "the moderator varies in too few rows")

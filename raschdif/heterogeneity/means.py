@@ -108,7 +108,7 @@ def _differences(data: pd.DataFrame, trial: Trial, by: str | None) -> Difference
         names, group = column.select(trial.rows).groups()
         groups = zip(names, members(group, len(names)), strict=True)
         # Estimated chances are shrunk, so their weights alone would leave some confounding.
-        adjusted = trial.has_estimated_chances
+        adjusted = trial.assignment.is_estimated
         rows = {name: compare_arms(trial, inside, adjusted=adjusted) for name, inside in groups if len(inside)}
         whole = trial.given(column) if len(column.values) <= limits.MAX_LEVELS else trial
     total = compare_arms(whole, adjusted=not trial.columns.states_chances)

@@ -48,6 +48,8 @@ class Assignment:
     """The chance of treatment. None where it is the same for all."""
     block: Ints | None = None
     """Numbered from 0. Each block holds both arms, and `chance` is its treated share."""
+    is_estimated: bool = False
+    """Whether `chance` is a model's."""
     likeness: float = 0.0
     """The correlation between the outcomes of two rows of a cluster. It bears on no estimate, only on its error."""
 
@@ -65,7 +67,18 @@ class Assignment:
 
     def with_estimated_chance(self, model: AdditiveModel) -> "Assignment":
         chance = estimated_chance(model, self.treated, self.cluster)
-        return replace(self, chance=chance if np.ptp(chance) > _SAME_CHANCE else None)
+        return replace(self, chance=chance, is_estimated=True) if np.ptp(chance) > _SAME_CHANCE else self
+
+    def controls(self, rows: Ints | slice) -> Floats:
+        """What every regression holds fixed: a constant, and an estimated chance.
+
+        That is shrunk, so its weights leave the arms a little unlike. Making up the rest costs precision, and holding
+        the chance fixed is what shows that cost in the standard error.
+        """
+        constant = np.ones(len(self.treated[rows]))
+        return np.column_stack(
+            [constant, *([self.chance[rows]] if self.chance is not None and self.is_estimated else [])]
+        )
 
     def of_the_treated(self) -> "Assignment":
         """The same design, weighted to stand for the persons who were treated."""

@@ -104,14 +104,9 @@ class Trial:
         return assignment.with_estimated_chance(AdditiveModel(self.covariates, np.zeros_like(arm)))
 
     @property
-    def has_estimated_chances(self) -> bool:
-        """Whether the chance of treatment was estimated, and came out unequal."""
-        return self.assignment.chances_vary and not self.columns.states_chances
-
-    @property
     def notes(self) -> list[str]:
         notes, chance, weight = list(self.left_out), self.assignment.chances, self.assignment.balancing_weight
-        if self.has_estimated_chances:
+        if self.assignment.is_estimated:
             low, high = np.quantile(chance, [0.05, 0.95])
             sentences = (
                 "The chance of treatment was not stated, so it was estimated from the covariates and allowed for. For "

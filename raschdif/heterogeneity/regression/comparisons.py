@@ -20,7 +20,7 @@ def effect(y: Floats, assignment: Assignment, rows: Ints | slice = slice(None)) 
     for arm in (~treated, treated):
         if not arm.any() or np.ptp(unit[arm]) == 0:  # an arm's variance needs two units
             return NOT_ESTIMABLE
-    return coefficient(y - y.mean(), treated.astype(float), np.ones((len(y), 1)), assignment, rows)
+    return coefficient(y - y.mean(), treated.astype(float), assignment.controls(rows), assignment, rows)
 
 
 def average_effect(trial: Trial, *, on_treated: bool = False) -> RobustEstimate:
@@ -49,6 +49,8 @@ def compare_arms(trial: Trial, rows: Ints | slice = slice(None), *, adjusted: bo
         float(np.average(y[rows][arm], weights=weight[arm])) if arm.any() else math.nan for arm in (~treated, treated)
     )
     found = effect(y, assignment, rows).with_error(trial.scale_error)
+    if assignment.is_estimated and not math.isnan(found.estimate):  # the means at the same chance
+        control_mean, treated_mean = (control_mean + treated_mean + found.estimate * np.array([-1, 1])) / 2
     lower, upper = found.interval()
     return {
         "n_control": int((~treated).sum()),

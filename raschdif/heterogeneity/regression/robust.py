@@ -66,6 +66,7 @@ def coefficient(
     `y`, `x` and `controls` hold the given `rows` of the experiment. The degrees of freedom count the units that carry
     the information on the coefficient, so one that rests on a few rows is not taken for precise.
     """
+    is_interaction = not np.array_equal(x, assignment.treated[rows])
     root, units = np.sqrt(assignment.balancing_weight[rows]), assignment.units
     y, x, controls = root * y, root * x, root[:, None] * controls
     norms = np.linalg.norm(controls, axis=0)
@@ -81,8 +82,8 @@ def coefficient(
 
     present, unit = np.unique(units.unit[rows], return_inverse=True)
     information = np.bincount(unit, np.square(root * unexplained))
-    # Beside other terms, one that rests on a lone unit could fit it exactly, and so seem to have no error.
-    if controls.shape[1] > 1 and information.sum() ** 2 < (2 - 1e-9) * np.square(information).sum():
+    # An interaction that rests on a lone unit could fit it exactly, and so seem to have no error.
+    if is_interaction and information.sum() ** 2 < (2 - 1e-9) * np.square(information).sum():
         return NOT_ESTIMABLE
     df = _degrees_of_freedom(np.bincount(present, information, len(units.share)).astype(float), units)
     changes = _jackknife(basis, residual, unit) / length * units.deflation[present]

@@ -96,7 +96,7 @@ def design(trial: Trial, labels: Labels) -> str:
             f"The arms are compared within blocks of {in_words(label(b, labels) for b in columns.blocks)}."
         )
     if trial.assignment.chances_vary:
-        source = ", as the covariates predict it" * trial.has_estimated_chances
+        source = ", as the covariates predict it" * trial.assignment.is_estimated
         sentences.append(f"Each person is weighted by the inverse of the chance of their own arm{source}.")
     if columns.weights is not None:
         sentences.append(f"The sampling weights are {label(columns.weights, labels)}.")

@@ -126,7 +126,7 @@ def _split_sample(
     fits = [fit.with_surfaces(pair for pair in pairs if set(pair) <= set(fit.wald.index)) for fit in fits]
     notes = [*trial.notes, *lost.notes, *map(loss_note, losses), *(one.note(name) for name, one in ceilings.items())]
     notes += [*_untested_notes(tests), *fits[0].notes, *fits[1].notes]
-    compared = [compare_arms(fit.trial, adjusted=fit.trial.has_estimated_chances) for fit in fits]
+    compared = [compare_arms(fit.trial, adjusted=fit.trial.assignment.is_estimated) for fit in fits]
     return SplitSample(
         average=whole.average.series("average"),
         on_treated=average_effect(trial, on_treated=True).series("on_treated"),

@@ -65,6 +65,16 @@ def test_a_scale_in_blocks_has_no_effect_whether_or_not_they_are_stated(tmp_path
     assert estimated["estimate"] == pytest.approx(stated["estimate"], abs=0.03)
 
 
+def test_many_small_blocks_that_are_not_stated_get_an_honest_standard_error():
+    rng, block = np.random.default_rng(0), np.arange(600) % 50
+    found = []
+    for _ in range(60):
+        y, treated = block % 2 + rng.normal(size=600), rng.random(600) < np.where(block % 2, 0.8, 0.2)
+        data = pd.DataFrame({"y": y, "d": treated, "block": block})
+        found.append(averages(data, covariates="block", categorical="block").table["se"].item())
+    assert np.mean(found) >= np.sqrt(1 / (600 * 0.8 * 0.2))  # that of one who knows the chances and the blocks' means
+
+
 def test_neither_the_order_of_the_rows_nor_the_outcomes_unit_matters():
     data = blocked_trial()
     options = {"covariates": ["x", "z", "block"], "categorical": "block"}
