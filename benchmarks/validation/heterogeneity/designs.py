@@ -140,7 +140,7 @@ def section() -> str:
 the effect. The first table is about the average effect: its bias, with the Monte Carlo standard error in parentheses,
 and how often its 95% interval covers the truth. "BART" is the first half's fit: what `fit` gives on those rows.
 
-{markdown(["Design", "Whole sample: bias", "Covers", "BART: bias", "Covers"], estimates)}
+{markdown(["Design", "Whole sample: bias", "Covers", "BART: bias", "BART: covers"], estimates)}
 
 The second gives how often BART's 95% band covers a whole curve, and how often each 5% test finds what is not there.
 
