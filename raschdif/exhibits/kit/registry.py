@@ -57,7 +57,7 @@ register_figures = _figures.register
 def tables(result: object, **options: Any) -> Exhibits[Table]:
     """The tables of any result.
 
-    Every result takes the option `labels`, which maps columns to the names to show. docs/api.md lists the others.
+    Every result takes `labels`, which maps columns to the names to show. The guide "Tables and plots" has the others.
     """
     _refuse_unknown(options, _tables.dispatch(type(result)))
     return Exhibits(_tables(result, **options))
@@ -66,7 +66,7 @@ def tables(result: object, **options: Any) -> Exhibits[Table]:
 def figures(result: object, **options: Any) -> Exhibits[Figure]:
     """The plots of any result.
 
-    Every result takes the option `labels`, which maps columns to the names to show. docs/api.md lists the others.
+    Every result takes `labels`, which maps columns to the names to show. The guide "Tables and plots" has the others.
     """
     _refuse_unknown(options, _figures.dispatch(type(result)))
     return Exhibits(_figures(result, **options))
