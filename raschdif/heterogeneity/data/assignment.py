@@ -75,10 +75,10 @@ class Assignment:
         That is shrunk, so its weights leave the arms a little unlike. Making up the rest costs precision, and holding
         the chance fixed is what shows that cost in the standard error.
         """
-        constant = np.ones(len(self.treated[rows]))
-        return np.column_stack(
-            [constant, *([self.chance[rows]] if self.chance is not None and self.is_estimated else [])]
-        )
+        columns = [np.ones(len(self.treated[rows]))]
+        if self.chance is not None and self.is_estimated:
+            columns.append(self.chance[rows])
+        return np.column_stack(columns)
 
     def of_the_treated(self) -> "Assignment":
         """The same design, weighted to stand for the persons who were treated."""
@@ -141,7 +141,7 @@ class Assignment:
 def estimated_chance(model: AdditiveModel, events: Flags, cluster: Ints) -> Floats:
     """A cluster that was assigned whole counts as one row."""
     alike = likeness(events - events.mean(), cluster)
-    return model.chances(events, 1 / design_effects(np.bincount(cluster)[cluster], alike))
+    return model.chances(events, row_worths(cluster, alike))
 
 
 def likeness(deviations: Floats, cluster: Ints) -> float:
@@ -155,6 +155,11 @@ def likeness(deviations: Floats, cluster: Ints) -> float:
 
 def design_effects(sizes: Ints, correlation: float) -> Floats:
     return 1.0 + (sizes - 1) * correlation
+
+
+def row_worths(cluster: Ints, correlation: float) -> Floats:
+    """What each row tells, as a share of a row that stands alone."""
+    return 1 / design_effects(np.bincount(cluster)[cluster], correlation)
 
 
 def renumbered(codes: Ints) -> Ints:

@@ -20,7 +20,7 @@ import dif
 from dif.calibration.reading import scoring_equations
 from dif.fitting.results import solution_of
 from rasch.common.answers import Scores
-from rasch.common.arrays import Flags, Floats
+from rasch.common.arrays import Flags, Floats, ratio
 from rasch.common.errors import DataError
 from rasch.common.integration import normalise
 from raschdif.heterogeneity.data.assignment import group_means
@@ -116,4 +116,4 @@ class _WorkingResponse:
         for scores, slope, expected in zip(self._scores.T, self._slopes, self._expected, strict=True):
             excess += (scores >= 0) * slope * (scores - np.interp(means, _MEANS, expected @ shares))
             rate += (scores >= 0) * slope * np.interp(means, _MEANS, expected @ (shares * z / sd))
-        return means + np.divide(excess, rate, out=np.zeros(len(means)), where=rate > 0)
+        return means + ratio(excess, rate, 0)

@@ -12,7 +12,7 @@ from rasch.common.errors import DataError, counted
 from rasch.common.notes import Note
 from raschdif.heterogeneity import limits
 from raschdif.heterogeneity.data.additive import AdditiveModel, chance_model
-from raschdif.heterogeneity.data.assignment import Assignment, design_effects, group_means, likeness
+from raschdif.heterogeneity.data.assignment import Assignment, group_means, likeness, row_worths
 from raschdif.heterogeneity.data.columns import TrialColumns
 from raschdif.heterogeneity.data.covariates import Covariate
 from raschdif.privacy import is_small
@@ -142,7 +142,7 @@ class Trial:
         assignment, predictors = self.assignment, list(self.covariates)
         if assignment.chances_vary:
             predictors.append(Covariate("", assignment.chances.round(6)))
-        weights = 1 / design_effects(np.bincount(assignment.cluster)[assignment.cluster], assignment.likeness)
+        weights = row_worths(assignment.cluster, assignment.likeness)
         model = AdditiveModel(predictors, self.treated.astype(np.int64))
         prediction = model.predictions(y, weights, assignment.units.unit)
         return np.asarray(prediction - np.average(prediction, weights=assignment.weight))

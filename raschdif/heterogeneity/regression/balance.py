@@ -6,7 +6,7 @@ import pandas as pd
 from rasch.common.arrays import Floats
 from rasch.common.sampling import sum_rows
 from rasch.common.significance import holm
-from raschdif.heterogeneity.data.assignment import Assignment, likeness
+from raschdif.heterogeneity.data.assignment import Assignment, likeness, row_worths
 from raschdif.heterogeneity.data.covariates import Covariate, shown_mean
 from raschdif.heterogeneity.data.trial import Enrolment
 
@@ -48,7 +48,7 @@ def imbalance(columns: Floats, assignment: Assignment) -> float:
     differences = (treated - chance) @ columns
     # A block's share is fixed, so measuring from its mean hides one unit's worth of its variance.
     alike = likeness(treated - chance, cluster)
-    units_in_block = np.bincount(block, 1 / (1 + alike * (np.bincount(cluster)[cluster] - 1)))
+    units_in_block = np.bincount(block, row_worths(cluster, alike))
     columns *= np.sqrt(variance / (1 - 1 / np.maximum(units_in_block, 2))[block])[:, None]
     units, kurtosis = columns, 1 / variance - 6
     if alike:  # the units of assignment are persons, and clusters as far as their persons share an arm
